@@ -1,1 +1,3 @@
-//! The `text` crate.
+//! Text algorithms that need no Python objects.
+
+pub use rustpython_wtf8::{CodePoint, Wtf8, Wtf8Buf};
