@@ -1,0 +1,37 @@
+//! `int.from_bytes` and `int.to_bytes`.
+
+use super::{bit_length, is_negative};
+use crate::{Error, IBig, Result, UBig};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Endian {
+    Little,
+    Big,
+}
+
+pub fn from_bytes(bytes: &[u8], endian: Endian, signed: bool) -> IBig {
+    match (endian, signed) {
+        (Endian::Little, true) => IBig::from_le_bytes(bytes),
+        (Endian::Big, true) => IBig::from_be_bytes(bytes),
+        (Endian::Little, false) => UBig::from_le_bytes(bytes).into(),
+        (Endian::Big, false) => UBig::from_be_bytes(bytes).into(),
+    }
+}
+
+/// Fills `out` with `value` in two's complement.
+pub fn write_bytes(value: &IBig, out: &mut [u8], endian: Endian, signed: bool) -> Result<()> {
+    let negative = is_negative(value);
+    if negative && !signed {
+        return Err(Error::NegativeToUnsigned);
+    }
+    let (complement, flip) = if negative { (&!value, 0xff) } else { (value, 0) };
+    if !value.is_zero() && (bit_length(complement) + usize::from(signed)).div_ceil(8) > out.len() {
+        return Err(Error::IntTooBigForBytes);
+    }
+    let mut magnitude = complement.as_sign_words().1.iter().flat_map(|word| word.to_le_bytes());
+    out.fill_with(|| magnitude.next().unwrap_or(0) ^ flip);
+    if endian == Endian::Big {
+        out.reverse();
+    }
+    Ok(())
+}

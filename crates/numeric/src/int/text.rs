@@ -1,0 +1,77 @@
+//! Integers to and from text. `max_digits` is `sys.get_int_max_str_digits()`, where zero means no limit.
+
+use super::{bit_length, is_negative};
+use crate::{IBig, Sign, UBig};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ParseError {
+    Invalid,
+    /// The text has this many digits, which is over the limit.
+    TooManyDigits(usize),
+}
+
+/// `int(text, base)`, for a base of 2 to 36, or 0 to read it from the prefix.
+pub fn parse(text: &[u8], base: u32, max_digits: usize) -> Result<IBig, ParseError> {
+    let is_space = |byte: &&u8| matches!(byte, b' ' | b'\t'..=b'\r');
+    let text = &text[text.iter().take_while(is_space).count()..];
+    let text = &text[..text.len() - text.iter().rev().take_while(is_space).count()];
+    let (sign, text) = match text {
+        [b'-', rest @ ..] => (Sign::Negative, rest),
+        [b'+', rest @ ..] => (Sign::Positive, rest),
+        _ => (Sign::Positive, text),
+    };
+    let (radix, digits) = match (base, text) {
+        (0 | 2, [b'0', b'b' | b'B', rest @ ..]) => (2, after_prefix(rest)),
+        (0 | 8, [b'0', b'o' | b'O', rest @ ..]) => (8, after_prefix(rest)),
+        (0 | 16, [b'0', b'x' | b'X', rest @ ..]) => (16, after_prefix(rest)),
+        // A leading zero once meant octal.
+        (0, [b'0', rest @ ..]) if rest.iter().any(|byte| !b"0_".contains(byte)) => return Err(ParseError::Invalid),
+        (0, _) => (10, text),
+        (2..=36, _) => (base, text),
+        _ => return Err(ParseError::Invalid),
+    };
+    Ok(IBig::from_parts(sign, parse_magnitude(digits, radix, max_digits)?))
+}
+
+fn after_prefix(text: &[u8]) -> &[u8] {
+    text.strip_prefix(b"_").unwrap_or(text)
+}
+
+fn parse_magnitude(text: &[u8], radix: u32, max_digits: usize) -> Result<UBig, ParseError> {
+    let (mut count, mut word, mut after_digit) = (0, Some(0u64), false);
+    for &byte in text {
+        let digit = char::from(byte).to_digit(radix);
+        match digit {
+            Some(digit) => {
+                count += 1;
+                word = word.and_then(|word| word.checked_mul(radix.into())?.checked_add(digit.into()));
+            }
+            None if byte == b'_' && after_digit => {}
+            None => return Err(ParseError::Invalid),
+        }
+        after_digit = digit.is_some();
+    }
+    if !after_digit {
+        return Err(ParseError::Invalid);
+    }
+    if max_digits != 0 && count > max_digits && !radix.is_power_of_two() {
+        return Err(ParseError::TooManyDigits(count));
+    }
+    let long = || UBig::from_str_radix(str::from_utf8(text).ok()?, radix).ok();
+    word.map(UBig::from).or_else(long).ok_or(ParseError::Invalid)
+}
+
+/// `None` if there would be more than `max_digits` digits.
+pub fn to_decimal(value: &IBig, max_digits: usize) -> Option<String> {
+    let limit = if max_digits == 0 { usize::MAX } else { max_digits };
+    // A digit holds under four bits, so a hopeless case is refused without converting it.
+    let text = (bit_length(value) / 4 <= limit).then(|| value.to_string())?;
+    (text.len() - usize::from(is_negative(value)) <= limit).then_some(text)
+}
+
+/// The sign, then `prefix`, then lower-case digits in a radix of 2 to 36.
+pub fn to_radix(value: &IBig, radix: u8, prefix: &str) -> String {
+    let mut text = value.in_radix(radix).to_string();
+    text.insert_str(usize::from(is_negative(value)), prefix);
+    text
+}

@@ -1,0 +1,59 @@
+//! Integer operations on one word. `None` means that the general path in [`crate::int`] must decide.
+
+use std::cmp::Ordering;
+
+/// Integers up to this magnitude are exact as floats.
+const EXACT_IN_FLOAT: u64 = 1 << f64::MANTISSA_DIGITS;
+
+#[inline(always)]
+pub fn div_mod(a: i64, b: i64) -> Option<(i64, i64)> {
+    let (quotient, remainder) = (a.checked_div(b)?, a.checked_rem(b)?);
+    Some(if remainder != 0 && (remainder ^ b) < 0 { (quotient - 1, remainder + b) } else { (quotient, remainder) })
+}
+
+#[inline(always)]
+pub fn floor_div(a: i64, b: i64) -> Option<i64> {
+    Some(div_mod(a, b)?.0)
+}
+
+#[inline(always)]
+pub fn modulo(a: i64, b: i64) -> Option<i64> {
+    Some(div_mod(a, b)?.1)
+}
+
+#[inline(always)]
+pub fn true_div(a: i64, b: i64) -> Option<f64> {
+    (b != 0 && a.unsigned_abs() <= EXACT_IN_FLOAT && b.unsigned_abs() <= EXACT_IN_FLOAT).then(|| a as f64 / b as f64)
+}
+
+#[inline(always)]
+pub fn shl(a: i64, count: i64) -> Option<i64> {
+    let shifted = a.checked_shl(u32::try_from(count).ok()?)?;
+    (shifted >> count == a).then_some(shifted)
+}
+
+#[inline(always)]
+pub fn shr(a: i64, count: i64) -> Option<i64> {
+    (count >= 0).then(|| a >> count.min(63))
+}
+
+#[inline]
+pub fn pow(base: i64, exponent: i64) -> Option<i64> {
+    base.checked_pow(u32::try_from(exponent).ok()?)
+}
+
+/// Compares exactly; `None` if `b` is a NaN.
+#[inline]
+pub fn compare_float(a: i64, b: f64) -> Option<Ordering> {
+    // Rounding is monotonic, so it can only blur a difference into a tie.
+    match (a as f64).partial_cmp(&b)? {
+        Ordering::Equal => Some(i128::from(a).cmp(&(b as i128))),
+        unequal => Some(unequal),
+    }
+}
+
+/// Truncates towards zero.
+#[inline]
+pub fn from_float(value: f64) -> Option<i64> {
+    (value.abs() < i64::MAX as f64).then_some(value as i64)
+}
