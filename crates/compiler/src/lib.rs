@@ -1,1 +1,4 @@
 //! The `compiler` crate.
+
+pub mod scopes;
+pub mod simplify;

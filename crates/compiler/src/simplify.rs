@@ -1,0 +1,1 @@
+//! Rewrites of the tree that come before code generation.
