@@ -1,3 +1,14 @@
-//! Text algorithms that need no Python objects.
+//! Text algorithms that need no Python objects: Unicode, searching and splitting, number formatting and codecs.
+//!
+//! Results and messages are those of CPython 3.14. A size that a program chooses is reserved fallibly.
 
+#![forbid(unsafe_code)]
+
+mod error;
+pub mod repr;
+mod text;
+pub mod unicode;
+
+pub use error::{Error, Result};
 pub use rustpython_wtf8::{CodePoint, Wtf8, Wtf8Buf};
+pub use text::{Buffer, Text};

@@ -1,0 +1,70 @@
+//! Quoting and escaping, as `repr` and `ascii` do them.
+
+use memchr::memchr;
+
+use crate::{Text, Wtf8, unicode};
+
+/// `repr(text)`.
+pub fn quote_str(text: &Wtf8) -> String {
+    quoted("", text, false)
+}
+
+/// `repr(bytes)`.
+pub fn quote_bytes(bytes: &[u8]) -> String {
+    quoted("b", bytes, false)
+}
+
+/// The part of a `bytearray`'s `repr` between the brackets. It escapes `'` whichever quote it uses.
+pub fn quote_bytearray(bytes: &[u8]) -> String {
+    quoted("b", bytes, true)
+}
+
+fn quoted<T: Text + ?Sized>(prefix: &str, text: &T, escape_apostrophe: bool) -> String {
+    let raw = text.raw();
+    let quote = if memchr(b'\'', raw).is_some() && memchr(b'"', raw).is_none() { '"' } else { '\'' };
+    let mut out = String::with_capacity(raw.len() + 3);
+    out.push_str(prefix);
+    out.push(quote);
+    for unit in text.units() {
+        match char::from_u32(unit) {
+            Some(c) if c == quote || (escape_apostrophe && c == '\'') => out.extend(['\\', c]),
+            Some(c) if T::UNICODE && unit >= 0x80 && unicode::is_printable(unit) => out.push(c),
+            _ => push_escaped(&mut out, unit),
+        }
+    }
+    out.push(quote);
+    out
+}
+
+/// Appends `unit` as it would stand in an ASCII literal, quotes aside.
+#[inline]
+pub fn push_escaped(out: &mut String, unit: u32) {
+    match unit {
+        0x09 => out.push_str("\\t"),
+        0x0a => out.push_str("\\n"),
+        0x0d => out.push_str("\\r"),
+        0x5c => out.push_str("\\\\"),
+        0x20..0x7f => out.push(unit as u8 as char),
+        _ => push_hex_escape(out, unit),
+    }
+}
+
+/// Appends the shortest of `\xNN`, `\uNNNN` and `\UNNNNNNNN`.
+pub fn push_hex_escape(out: &mut String, unit: u32) {
+    let (prefix, digits) = match unit {
+        ..0x100 => ("\\x", 2),
+        0x100..0x1_0000 => ("\\u", 4),
+        _ => ("\\U", 8),
+    };
+    out.push_str(prefix);
+    out.extend((0..digits).rev().filter_map(|place| char::from_digit(unit >> (4 * place) & 0xf, 16)));
+}
+
+/// Escapes everything beyond ASCII, which turns a `repr` into the result of `ascii`.
+pub fn escape_non_ascii(text: &Wtf8) -> String {
+    let mut out = String::with_capacity(text.len());
+    for unit in text.units() {
+        if unit < 0x80 { out.push(unit as u8 as char) } else { push_hex_escape(&mut out, unit) }
+    }
+    out
+}

@@ -1,0 +1,226 @@
+//! What `str` and `bytes` have in common, so that each algorithm is written once.
+//!
+//! A *unit* is one element as Python counts them: a code point or a byte. Offsets are always in bytes. No WTF-8
+//! sequence occurs inside another, so searching the bytes finds only whole code points.
+
+use std::ops::{Deref, Index, Range, RangeFrom, RangeTo};
+
+use crate::{CodePoint, Error, Result, Wtf8, Wtf8Buf, unicode};
+
+/// Borrowed text: [`Wtf8`] or `[u8]`.
+pub trait Text:
+    ToOwned<Owned: Buffer<Target = Self>>
+    + Index<Range<usize>, Output = Self>
+    + Index<RangeFrom<usize>, Output = Self>
+    + Index<RangeTo<usize>, Output = Self>
+    + 'static
+{
+    /// Whether units beyond ASCII have Unicode's properties, or none.
+    const UNICODE: bool;
+
+    fn raw(&self) -> &[u8];
+
+    fn units(&self) -> impl DoubleEndedIterator<Item = u32>;
+
+    fn count_units(&self) -> usize;
+
+    /// The unit that starts at `offset`, and its size.
+    fn unit_at(&self, offset: usize) -> (u32, usize);
+
+    /// The unit that ends at `offset`, and its size.
+    fn unit_before(&self, offset: usize) -> (u32, usize);
+
+    fn is_space(unit: u32) -> bool;
+
+    fn is_linebreak(unit: u32) -> bool;
+
+    /// The first `count` units, or all if there are fewer.
+    fn first_units(&self, count: usize) -> &Self {
+        let mut end = 0;
+        for _ in 0..count {
+            if end == self.raw().len() {
+                break;
+            }
+            end += self.unit_at(end).1;
+        }
+        &self[..end]
+    }
+}
+
+/// Growable text: [`Wtf8Buf`] or `Vec<u8>`.
+pub trait Buffer: Default + Deref {
+    fn push_text(&mut self, text: &Self::Target);
+
+    fn push_ascii(&mut self, ascii: &str);
+
+    fn push_unit(&mut self, unit: u32);
+
+    fn try_grow(&mut self, bytes: usize) -> Result<()>;
+
+    fn with_room(bytes: usize) -> Result<Self> {
+        let mut buffer = Self::default();
+        buffer.try_grow(bytes)?;
+        Ok(buffer)
+    }
+
+    fn push_repeated(&mut self, unit: u32, count: usize) -> Result<()> {
+        const SPACES: &str = "                                                                ";
+        self.try_grow(count.saturating_mul(if unit < 0x80 { 1 } else { 4 }))?;
+        if unit == u32::from(b' ') {
+            (0..count)
+                .step_by(SPACES.len())
+                .for_each(|done| self.push_ascii(&SPACES[..SPACES.len().min(count - done)]));
+        } else {
+            (0..count).for_each(|_| self.push_unit(unit));
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn is_continuation(byte: u8) -> bool {
+    byte & 0xc0 == 0x80
+}
+
+impl Text for Wtf8 {
+    const UNICODE: bool = true;
+
+    #[inline]
+    fn raw(&self) -> &[u8] {
+        self.as_bytes()
+    }
+
+    #[inline]
+    fn units(&self) -> impl DoubleEndedIterator<Item = u32> {
+        self.code_points().map(CodePoint::to_u32)
+    }
+
+    #[inline]
+    fn count_units(&self) -> usize {
+        if self.is_ascii() {
+            return self.len();
+        }
+        // Summing in single bytes lets the loop use whole vectors.
+        let starts = |chunk: &[u8]| chunk.iter().map(|&byte| u8::from(!is_continuation(byte))).sum::<u8>();
+        self.raw().chunks(192).map(|chunk| usize::from(starts(chunk))).sum()
+    }
+
+    #[inline]
+    fn unit_at(&self, offset: usize) -> (u32, usize) {
+        let bytes = self.raw();
+        let first = u32::from(bytes[offset]);
+        let tail = |index: usize| u32::from(bytes[offset + index] & 0x3f);
+        match first {
+            ..0x80 => (first, 1),
+            0x80..0xe0 => ((first & 0x1f) << 6 | tail(1), 2),
+            0xe0..0xf0 => ((first & 0x0f) << 12 | tail(1) << 6 | tail(2), 3),
+            _ => ((first & 0x07) << 18 | tail(1) << 12 | tail(2) << 6 | tail(3), 4),
+        }
+    }
+
+    #[inline]
+    fn unit_before(&self, offset: usize) -> (u32, usize) {
+        let mut start = offset - 1;
+        while is_continuation(self.raw()[start]) {
+            start -= 1;
+        }
+        self.unit_at(start)
+    }
+
+    #[inline]
+    fn is_space(unit: u32) -> bool {
+        unicode::is_space(unit)
+    }
+
+    #[inline]
+    fn is_linebreak(unit: u32) -> bool {
+        unicode::is_linebreak(unit)
+    }
+}
+
+impl Text for [u8] {
+    const UNICODE: bool = false;
+
+    #[inline]
+    fn raw(&self) -> &[u8] {
+        self
+    }
+
+    #[inline]
+    fn units(&self) -> impl DoubleEndedIterator<Item = u32> {
+        self.iter().map(|&byte| byte.into())
+    }
+
+    #[inline]
+    fn count_units(&self) -> usize {
+        self.len()
+    }
+
+    #[inline]
+    fn unit_at(&self, offset: usize) -> (u32, usize) {
+        (self[offset].into(), 1)
+    }
+
+    #[inline]
+    fn unit_before(&self, offset: usize) -> (u32, usize) {
+        self.unit_at(offset - 1)
+    }
+
+    #[inline]
+    fn is_space(unit: u32) -> bool {
+        matches!(unit, 0x09..=0x0d | 0x20)
+    }
+
+    #[inline]
+    fn is_linebreak(unit: u32) -> bool {
+        matches!(unit, 0x0a | 0x0d)
+    }
+}
+
+impl Buffer for Wtf8Buf {
+    #[inline]
+    fn push_text(&mut self, text: &Wtf8) {
+        self.push_wtf8(text);
+    }
+
+    #[inline]
+    fn push_ascii(&mut self, ascii: &str) {
+        self.push_str(ascii);
+    }
+
+    #[inline]
+    fn push_unit(&mut self, unit: u32) {
+        if unit < 0x80 {
+            self.push_str((unit as u8 as char).encode_utf8(&mut [0; 4]));
+        } else {
+            self.push(CodePoint::from_u32(unit).expect("a unit of a string is a code point"));
+        }
+    }
+
+    #[inline]
+    fn try_grow(&mut self, bytes: usize) -> Result<()> {
+        self.try_reserve(bytes).map_err(Error::from)
+    }
+}
+
+impl Buffer for Vec<u8> {
+    #[inline]
+    fn push_text(&mut self, text: &[u8]) {
+        self.extend_from_slice(text);
+    }
+
+    #[inline]
+    fn push_ascii(&mut self, ascii: &str) {
+        self.extend_from_slice(ascii.as_bytes());
+    }
+
+    #[inline]
+    fn push_unit(&mut self, unit: u32) {
+        self.push(unit as u8);
+    }
+
+    #[inline]
+    fn try_grow(&mut self, bytes: usize) -> Result<()> {
+        self.try_reserve(bytes).map_err(Error::from)
+    }
+}
