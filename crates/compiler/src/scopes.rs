@@ -1,1 +1,0 @@
-//! Which scope each name belongs to.

@@ -1,1 +1,0 @@
-//! Rewrites of the tree that come before code generation.
