@@ -5,6 +5,9 @@
 #![forbid(unsafe_code)]
 
 mod error;
+pub mod float;
+pub mod format;
+pub mod ops;
 pub mod repr;
 mod text;
 pub mod unicode;

@@ -34,6 +34,10 @@ pub trait Text:
 
     fn is_linebreak(unit: u32) -> bool;
 
+    fn to_ascii_lower(&self) -> Self::Owned;
+
+    fn to_ascii_upper(&self) -> Self::Owned;
+
     /// The first `count` units, or all if there are fewer.
     fn first_units(&self, count: usize) -> &Self {
         let mut end = 0;
@@ -65,6 +69,9 @@ pub trait Buffer: Default + Deref {
 
     fn push_repeated(&mut self, unit: u32, count: usize) -> Result<()> {
         const SPACES: &str = "                                                                ";
+        if count == 0 {
+            return Ok(());
+        }
         self.try_grow(count.saturating_mul(if unit < 0x80 { 1 } else { 4 }))?;
         if unit == u32::from(b' ') {
             (0..count)
@@ -136,6 +143,14 @@ impl Text for Wtf8 {
     fn is_linebreak(unit: u32) -> bool {
         unicode::is_linebreak(unit)
     }
+
+    fn to_ascii_lower(&self) -> Wtf8Buf {
+        self.to_ascii_lowercase()
+    }
+
+    fn to_ascii_upper(&self) -> Wtf8Buf {
+        self.to_ascii_uppercase()
+    }
 }
 
 impl Text for [u8] {
@@ -174,6 +189,14 @@ impl Text for [u8] {
     #[inline]
     fn is_linebreak(unit: u32) -> bool {
         matches!(unit, 0x0a | 0x0d)
+    }
+
+    fn to_ascii_lower(&self) -> Vec<u8> {
+        self.to_ascii_lowercase()
+    }
+
+    fn to_ascii_upper(&self) -> Vec<u8> {
+        self.to_ascii_uppercase()
     }
 }
 

@@ -1,0 +1,205 @@
+//! Decimal output. Digits come correctly rounded from `zmij` (the shortest) and `std` (a given number).
+
+use crate::{Error, Result};
+
+/// No double has a non-zero digit beyond this place.
+const EXACT_DIGITS: usize = 1100;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Notation {
+    /// The fewest digits that read back as the same number.
+    #[default]
+    Shortest,
+    /// `%f`, with this many decimals.
+    Fixed(usize),
+    /// `%e`, with this many decimals.
+    Exponent(usize),
+    /// `%g`, with this many significant digits.
+    General(usize),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Style {
+    pub notation: Notation,
+    /// Keep the point, and `General`'s trailing zeros.
+    pub alternate: bool,
+    /// Add `.0` to what would look like an integer.
+    pub point_zero: bool,
+    pub upper_case: bool,
+}
+
+impl Style {
+    /// Spells `value` without its sign.
+    pub fn magnitude(self, value: f64) -> Result<String> {
+        let mut out = String::new();
+        if let Notation::Fixed(digits) | Notation::Exponent(digits) = self.notation {
+            out.try_reserve(digits.saturating_add(24))?;
+        } else if let (Notation::General(digits), true) = (self.notation, self.alternate) {
+            out.try_reserve(digits.saturating_add(24))?;
+        }
+        self.append(&mut out, value.abs());
+        Ok(out)
+    }
+
+    fn append(self, out: &mut String, value: f64) {
+        if !value.is_finite() {
+            out.push_str(if value.is_nan() { "nan" } else { "inf" });
+        } else {
+            match self.notation {
+                Notation::Shortest => {
+                    let decimal = Decimal::read(zmij::Buffer::new().format_finite(value));
+                    self.either(out, &decimal, 16, 0);
+                }
+                Notation::Fixed(decimals) => {
+                    let exact = decimals.min(EXACT_DIGITS);
+                    out.push_str(&format!("{value:.exact$}"));
+                    push_zeros(out, decimals - exact);
+                    out.extend((decimals == 0 && self.alternate).then_some('.'));
+                }
+                Notation::Exponent(decimals) => {
+                    self.scientific(out, &Decimal::rounded(value, decimals + 1), decimals + 1);
+                }
+                Notation::General(digits) => {
+                    let digits = digits.max(1);
+                    let widest = digits - usize::from(self.point_zero);
+                    self.either(out, &Decimal::rounded(value, digits), widest, if self.alternate { digits } else { 0 });
+                }
+            }
+        }
+        if self.upper_case {
+            out.make_ascii_uppercase();
+        }
+    }
+
+    /// Positional notation, unless the number is tiny or has more than `widest` digits before the point.
+    fn either(self, out: &mut String, decimal: &Decimal, widest: usize, min_digits: usize) {
+        let Decimal { digits, point } = decimal;
+        let whole = usize::try_from(*point).unwrap_or(0);
+        if *point <= -4 || whole > widest {
+            return self.scientific(out, decimal, min_digits);
+        }
+        let (before, after) = digits.split_at(whole.min(digits.len()));
+        out.push_str(before);
+        push_zeros(out, whole.max(1) - before.len());
+        let trailing = min_digits.saturating_sub(digits.len().max(whole));
+        if !after.is_empty() || self.alternate || self.point_zero {
+            out.push('.');
+            push_zeros(out, usize::try_from(-point).unwrap_or(0));
+            out.push_str(after);
+            push_zeros(out, trailing.max(usize::from(after.is_empty() && self.point_zero)));
+        }
+    }
+
+    fn scientific(self, out: &mut String, decimal: &Decimal, min_digits: usize) {
+        let (first, rest) = decimal.digits.split_at(1);
+        out.push_str(first);
+        out.extend((!rest.is_empty() || min_digits > 1 || self.alternate).then_some('.'));
+        out.push_str(rest);
+        push_zeros(out, min_digits.saturating_sub(decimal.digits.len()));
+        out.push_str(&format!("e{:+03}", decimal.point - 1));
+    }
+}
+
+fn push_zeros(out: &mut String, count: usize) {
+    out.extend(std::iter::repeat_n('0', count));
+}
+
+/// `0.digits × 10^point`. The digits have no zeros at either end, except that zero is `0` with its point at 1.
+struct Decimal {
+    digits: String,
+    point: i32,
+}
+
+impl Decimal {
+    fn rounded(value: f64, digits: usize) -> Self {
+        Self::read(&format!("{value:.*e}", digits.min(EXACT_DIGITS) - 1))
+    }
+
+    fn read(text: &str) -> Self {
+        let (mantissa, exponent) = text.split_once('e').unwrap_or((text, "0"));
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        let mut digits = [whole, fraction].concat();
+        let Some(first) = digits.find(|digit| digit != '0') else { return Self { digits: "0".into(), point: 1 } };
+        digits.truncate(digits.trim_end_matches('0').len());
+        digits.drain(..first);
+        let exponent: i32 = exponent.parse().expect("a printed float has a decimal exponent");
+        Self { digits, point: exponent + whole.len() as i32 - first as i32 }
+    }
+}
+
+fn append_signed(out: &mut String, value: f64, style: Style, plus: bool) {
+    out.extend(if value.is_sign_negative() && !value.is_nan() { Some('-') } else { plus.then_some('+') });
+    style.append(out, value.abs());
+}
+
+/// `repr(value)`.
+pub fn repr(value: f64) -> String {
+    let mut buffer = zmij::Buffer::new();
+    if (1e-4..1e15).contains(&value.abs()) {
+        return buffer.format_finite(value).to_owned();
+    }
+    let mut out = String::new();
+    append_signed(&mut out, value, Style { point_zero: true, ..Style::default() }, false);
+    out
+}
+
+/// `repr(complex(real, imag))`.
+pub fn complex_repr(real: f64, imag: f64) -> String {
+    let show_real = real.to_bits() != 0;
+    let mut out = String::new();
+    if show_real {
+        out.push('(');
+        append_signed(&mut out, real, Style::default(), false);
+    }
+    append_signed(&mut out, imag, Style::default(), show_real);
+    out.push_str(if show_real { "j)" } else { "j" });
+    out
+}
+
+/// `round(value, decimals)`: the float nearest to the exact value rounded half to even.
+pub fn round(value: f64, decimals: isize) -> Result<f64> {
+    if !value.is_finite() || decimals > 323 {
+        return Ok(value);
+    }
+    if decimals < -308 {
+        return Ok(0.0 * value);
+    }
+    let rounded = match usize::try_from(decimals) {
+        Ok(decimals) => round_to_decimals(value.abs(), decimals),
+        Err(_) => round_to_power_of_ten(value.abs(), decimals.unsigned_abs()),
+    };
+    if rounded.is_finite() {
+        Ok(rounded.copysign(value))
+    } else {
+        Err(Error::Overflow("rounded value too large to represent"))
+    }
+}
+
+fn read_back(text: &str) -> f64 {
+    text.parse().expect("a printed float can be read")
+}
+
+fn round_to_decimals(value: f64, decimals: usize) -> f64 {
+    if decimals <= 15 {
+        // The scale is exact, and so is the rounded product unless it is near a tie. Division then rounds correctly.
+        let scale = 10_u64.pow(decimals as u32) as f64;
+        let scaled = value * scale;
+        let whole = scaled.round_ties_even();
+        if scaled < 1e12 && (scaled - whole).abs() < 0.499 {
+            return whole / scale;
+        }
+    }
+    read_back(&format!("{value:.decimals$}"))
+}
+
+fn round_to_power_of_ten(value: f64, zeros: usize) -> f64 {
+    let whole = format!("{:.0}", value.trunc());
+    match whole.len().checked_sub(zeros) {
+        None => 0.0,
+        Some(0) => {
+            let above_half = whole.trim_end_matches('0') > "5" || (whole.starts_with('5') && value.fract() > 0.0);
+            if above_half { read_back(&format!("1e{zeros}")) } else { 0.0 }
+        }
+        Some(kept) => read_back(&format!("{value:.*e}", kept - 1)),
+    }
+}

@@ -1,0 +1,111 @@
+//! Changing case, and the `is…` predicates.
+
+use crate::unicode::{self, Case};
+use crate::{Buffer, Text};
+
+/// Bytes beyond ASCII have no properties.
+#[inline]
+fn has<T: Text + ?Sized>(unit: u32, property: impl Fn(u32) -> bool) -> bool {
+    (T::UNICODE || unit < 0x80) && property(unit)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Recase {
+    Lower,
+    Upper,
+    Fold,
+    Swap,
+    Capitalize,
+    Title,
+}
+
+pub fn recase<T: Text + ?Sized>(text: &T, how: Recase) -> T::Owned {
+    if !T::UNICODE || text.raw().is_ascii() {
+        match how {
+            Recase::Lower | Recase::Fold => return text.to_ascii_lower(),
+            Recase::Upper => return text.to_ascii_upper(),
+            _ => {}
+        }
+    }
+    let mut out = T::Owned::with_room(text.raw().len()).unwrap_or_default();
+    let (mut offset, mut in_word) = (0, false);
+    while offset < text.raw().len() {
+        let (unit, size) = text.unit_at(offset);
+        let case = match how {
+            Recase::Upper => Some(Case::Upper),
+            Recase::Fold => Some(Case::Folded),
+            Recase::Swap if unicode::is_lower(unit) => Some(Case::Upper),
+            Recase::Swap => unicode::is_upper(unit).then_some(Case::Lower),
+            Recase::Capitalize if offset == 0 => Some(Case::Title),
+            Recase::Title if !in_word => Some(Case::Title),
+            Recase::Lower | Recase::Capitalize | Recase::Title => Some(Case::Lower),
+        };
+        match case.filter(|_| T::UNICODE || unit < 0x80).and_then(|case| unicode::case_form(unit, case)) {
+            Some("σ") if case == Some(Case::Lower) && unit == 'Σ'.into() && ends_word(text, offset, size) => {
+                out.push_unit('ς'.into());
+            }
+            Some(form) => form.chars().for_each(|c| out.push_unit(c.into())),
+            None => out.push_unit(unit),
+        }
+        in_word = how == Recase::Title && has::<T>(unit, unicode::is_cased);
+        offset += size;
+    }
+    out
+}
+
+/// Unicode's `Final_Sigma` condition for the unit at `offset`.
+fn ends_word<T: Text + ?Sized>(text: &T, offset: usize, size: usize) -> bool {
+    let counts = |unit: &u32| !unicode::is_case_ignorable(*unit);
+    text[..offset].units().rfind(counts).is_some_and(unicode::is_cased)
+        && !text[offset + size..].units().find(counts).is_some_and(unicode::is_cased)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Alnum,
+    Alpha,
+    Decimal,
+    Digit,
+    Numeric,
+    Space,
+    Lower,
+    Upper,
+    Title,
+}
+
+#[inline]
+pub fn is_class<T: Text + ?Sized>(text: &T, class: Class) -> bool {
+    match class {
+        Class::Alnum => all(text, unicode::is_alnum),
+        Class::Alpha => all(text, unicode::is_alpha),
+        Class::Decimal => all(text, unicode::is_decimal),
+        Class::Digit => all(text, unicode::is_digit),
+        Class::Numeric => all(text, unicode::is_numeric),
+        Class::Space => all(text, T::is_space),
+        Class::Lower => has_only_case(text, unicode::is_lower),
+        Class::Upper => has_only_case(text, unicode::is_upper),
+        Class::Title => is_title(text),
+    }
+}
+
+fn all<T: Text + ?Sized>(text: &T, property: impl Fn(u32) -> bool) -> bool {
+    !text.raw().is_empty() && text.units().all(|unit| has::<T>(unit, &property))
+}
+
+fn has_only_case<T: Text + ?Sized>(text: &T, has_case: impl Fn(u32) -> bool) -> bool {
+    let mut cased = text.units().filter(|&unit| has::<T>(unit, unicode::is_cased)).peekable();
+    cased.peek().is_some() && cased.all(has_case)
+}
+
+fn is_title<T: Text + ?Sized>(text: &T) -> bool {
+    let (mut any_cased, mut in_word) = (false, false);
+    for unit in text.units() {
+        let cased = has::<T>(unit, unicode::is_cased);
+        if cased && unicode::is_lower(unit) != in_word {
+            return false;
+        }
+        any_cased |= cased;
+        in_word = cased;
+    }
+    any_cased
+}

@@ -1,0 +1,113 @@
+//! Making new text from old. A borrowed result means that nothing changed.
+
+use std::borrow::Cow;
+
+use super::search::{count, occurrences};
+use crate::{Buffer, Error, Result, Text};
+
+/// A size in bytes, unless computing it overflowed or no object could have it.
+fn checked_size(size: Option<usize>, complaint: &'static str) -> Result<usize> {
+    size.filter(|&size| size <= isize::MAX as usize).ok_or(Error::Overflow(complaint))
+}
+
+pub fn repeat<T: Text + ?Sized>(text: &T, times: usize) -> Result<T::Owned> {
+    const CHUNK: usize = 256;
+    let len = text.raw().len();
+    let complaint = if T::UNICODE { "repeated string is too long" } else { "repeated bytes are too long" };
+    let mut out = T::Owned::with_room(checked_size(len.checked_mul(times), complaint)?)?;
+    let mut left = if len == 0 { 0 } else { times };
+    if len < CHUNK && left > 2 * CHUNK {
+        let chunk = repeat(text, CHUNK)?;
+        (0..left / CHUNK).for_each(|_| out.push_text(&chunk));
+        left %= CHUNK;
+    }
+    (0..left).for_each(|_| out.push_text(text));
+    Ok(out)
+}
+
+/// Replaces the first `limit` occurrences of `old`.
+pub fn replace<'a, T: Text + ?Sized>(text: &'a T, old: &T, new: &T, limit: usize) -> Result<Cow<'a, T>> {
+    let (len, old_len) = (text.raw().len(), old.raw().len());
+    let mut found = occurrences(text.raw(), old.raw()).take(limit).peekable();
+    if found.peek().is_none() || old.raw() == new.raw() {
+        return Ok(Cow::Borrowed(text));
+    }
+    let size = match new.raw().len().saturating_sub(old_len) {
+        0 => Some(len),
+        growth => count(text, old).min(limit).checked_mul(growth).and_then(|growth| growth.checked_add(len)),
+    };
+    let complaint = if T::UNICODE { "replace string is too long" } else { "replace bytes is too long" };
+    let mut out = T::Owned::with_room(checked_size(size, complaint)?)?;
+    let mut copied = 0;
+    let mut substitute = |start| {
+        out.push_text(&text[copied..start]);
+        out.push_text(new);
+        copied = start + old_len;
+    };
+    if old_len == 0 {
+        let boundaries = std::iter::successors(Some(0), |&at| (at < len).then(|| at + text.unit_at(at).1));
+        boundaries.take(limit).for_each(&mut substitute);
+    } else {
+        found.for_each(&mut substitute);
+    }
+    out.push_text(&text[copied..]);
+    Ok(Cow::Owned(out))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Justify {
+    Left,
+    Right,
+    Center,
+}
+
+pub fn justify<T: Text + ?Sized>(text: &T, width: usize, fill: u32, how: Justify) -> Result<Cow<'_, T>> {
+    let margin = width.saturating_sub(text.count_units());
+    if margin == 0 {
+        return Ok(Cow::Borrowed(text));
+    }
+    let left = match how {
+        Justify::Left => 0,
+        Justify::Right => margin,
+        Justify::Center => margin / 2 + (margin & width & 1),
+    };
+    let mut out = T::Owned::with_room(margin + text.raw().len())?;
+    out.push_repeated(fill, left)?;
+    out.push_text(text);
+    out.push_repeated(fill, margin - left)?;
+    Ok(Cow::Owned(out))
+}
+
+/// Pads with zeros after any sign.
+pub fn zero_fill<T: Text + ?Sized>(text: &T, width: usize) -> Result<Cow<'_, T>> {
+    let margin = width.saturating_sub(text.count_units());
+    if margin == 0 {
+        return Ok(Cow::Borrowed(text));
+    }
+    let sign = usize::from(matches!(text.raw(), [b'+' | b'-', ..]));
+    let mut out = T::Owned::with_room(margin + text.raw().len())?;
+    out.push_text(&text[..sign]);
+    out.push_repeated(b'0'.into(), margin)?;
+    out.push_text(&text[sign..]);
+    Ok(Cow::Owned(out))
+}
+
+pub fn expand_tabs<T: Text + ?Sized>(text: &T, tab_size: usize) -> Result<Cow<'_, T>> {
+    if !text.raw().contains(&b'\t') {
+        return Ok(Cow::Borrowed(text));
+    }
+    let mut out = T::Owned::with_room(text.raw().len())?;
+    let mut column = 0_usize;
+    for unit in text.units() {
+        if unit == u32::from(b'\t') {
+            let spaces = column.checked_rem(tab_size).map_or(0, |past| tab_size - past);
+            out.push_repeated(b' '.into(), spaces)?;
+            column += spaces;
+        } else {
+            out.try_grow(4)?;
+            out.push_unit(unit);
+            column = if matches!(unit, 0x0a | 0x0d) { 0 } else { column + 1 };
+        }
+    }
+    Ok(Cow::Owned(out))
+}

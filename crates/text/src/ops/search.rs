@@ -1,0 +1,49 @@
+//! Substring search. Results are byte offsets.
+
+use memchr::{memchr, memchr_iter, memmem, memrchr};
+
+use crate::Text;
+
+/// Below this size, preparing a vector search costs more than it saves.
+const SHORT_HAYSTACK: usize = 64;
+
+#[inline]
+pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    match *needle {
+        [] => Some(0),
+        [byte] => memchr(byte, haystack),
+        [first, ..] if haystack.len() < SHORT_HAYSTACK => {
+            haystack.windows(needle.len()).position(|window| window[0] == first && window == needle)
+        }
+        _ => memmem::find(haystack, needle),
+    }
+}
+
+#[inline]
+pub fn rfind(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    match *needle {
+        [byte] => memrchr(byte, haystack),
+        _ => memmem::rfind(haystack, needle),
+    }
+}
+
+/// How many times `needle` occurs without overlapping.
+pub fn count<T: Text + ?Sized>(haystack: &T, needle: &T) -> usize {
+    match *needle.raw() {
+        [] => haystack.count_units() + 1,
+        [byte] => memchr_iter(byte, haystack.raw()).count(),
+        _ => occurrences(haystack.raw(), needle.raw()).count(),
+    }
+}
+
+/// Where a non-empty `needle` occurs without overlapping.
+pub(super) fn occurrences<'a>(haystack: &'a [u8], needle: &'a [u8]) -> impl Iterator<Item = usize> {
+    let finder = (needle.len() > 1 && haystack.len() >= SHORT_HAYSTACK).then(|| memmem::Finder::new(needle));
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        let rest = &haystack[from..];
+        let start = from + finder.as_ref().map_or_else(|| find(rest, needle), |finder| finder.find(rest))?;
+        from = start + needle.len();
+        Some(start)
+    })
+}

@@ -1,0 +1,133 @@
+//! Cutting text into pieces, which are handed to `emit` in the order in which they are found.
+
+use super::search::{find, occurrences, rfind};
+use crate::error::invalid;
+use crate::{Result, Text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ends {
+    Left,
+    Right,
+    Both,
+}
+
+/// The offset of the first unit from `offset` on that `skip` refuses.
+#[inline]
+fn skip_forward<T: Text + ?Sized>(text: &T, mut offset: usize, skip: impl Fn(u32) -> bool) -> usize {
+    while offset < text.raw().len() {
+        let (unit, size) = text.unit_at(offset);
+        if !skip(unit) {
+            break;
+        }
+        offset += size;
+    }
+    offset
+}
+
+#[inline]
+fn skip_back<T: Text + ?Sized>(text: &T, mut offset: usize, skip: impl Fn(u32) -> bool) -> usize {
+    while offset > 0 {
+        let (unit, size) = text.unit_before(offset);
+        if !skip(unit) {
+            break;
+        }
+        offset -= size;
+    }
+    offset
+}
+
+/// Removes the units of `set`, or whitespace.
+pub fn strip<'a, T: Text + ?Sized>(text: &'a T, set: Option<&T>, ends: Ends) -> &'a T {
+    match set {
+        None => strip_by(text, ends, T::is_space),
+        Some(set) => strip_by(text, ends, |unit| set.units().any(|member| member == unit)),
+    }
+}
+
+fn strip_by<T: Text + ?Sized>(text: &T, ends: Ends, skip: impl Fn(u32) -> bool) -> &T {
+    let text = if ends == Ends::Right { text } else { &text[skip_forward(text, 0, &skip)..] };
+    if ends == Ends::Left { text } else { &text[..skip_back(text, text.raw().len(), skip)] }
+}
+
+fn non_empty<T: Text + ?Sized>(separator: &T) -> Result<&[u8]> {
+    if separator.raw().is_empty() { invalid("empty separator") } else { Ok(separator.raw()) }
+}
+
+/// Cuts at most `limit` times, at `separator` or at runs of whitespace.
+pub fn split<'a, T: Text + ?Sized>(
+    text: &'a T,
+    separator: Option<&T>,
+    limit: usize,
+    mut emit: impl FnMut(&'a T),
+) -> Result<()> {
+    let Some(separator) = separator else {
+        let (mut start, mut cuts) = (skip_forward(text, 0, T::is_space), 0);
+        while start < text.raw().len() {
+            let end = if cuts == limit { text.raw().len() } else { skip_forward(text, start, |c| !T::is_space(c)) };
+            emit(&text[start..end]);
+            (start, cuts) = (skip_forward(text, end, T::is_space), cuts + 1);
+        }
+        return Ok(());
+    };
+    let separator = non_empty(separator)?;
+    let mut start = 0;
+    for end in occurrences(text.raw(), separator).take(limit) {
+        emit(&text[start..end]);
+        start = end + separator.len();
+    }
+    emit(&text[start..]);
+    Ok(())
+}
+
+/// Like [`split`], from the right: the last piece comes first.
+pub fn rsplit<'a, T: Text + ?Sized>(
+    text: &'a T,
+    separator: Option<&T>,
+    limit: usize,
+    mut emit: impl FnMut(&'a T),
+) -> Result<()> {
+    let Some(separator) = separator else {
+        let (mut end, mut cuts) = (skip_back(text, text.raw().len(), T::is_space), 0);
+        while end > 0 {
+            let start = if cuts == limit { 0 } else { skip_back(text, end, |c| !T::is_space(c)) };
+            emit(&text[start..end]);
+            (end, cuts) = (skip_back(text, start, T::is_space), cuts + 1);
+        }
+        return Ok(());
+    };
+    let separator = non_empty(separator)?;
+    let mut rest = text;
+    for _ in 0..limit {
+        let Some(at) = rfind(rest.raw(), separator) else { break };
+        emit(&rest[at + separator.len()..]);
+        rest = &rest[..at];
+    }
+    emit(rest);
+    Ok(())
+}
+
+pub fn split_lines<'a, T: Text + ?Sized>(text: &'a T, keep_ends: bool, mut emit: impl FnMut(&'a T)) {
+    let mut start = 0;
+    while start < text.raw().len() {
+        let end = skip_forward(text, start, |unit| !T::is_linebreak(unit));
+        let next = match text.raw()[end..] {
+            [] => end,
+            [b'\r', b'\n', ..] => end + 2,
+            _ => end + text.unit_at(end).1,
+        };
+        emit(&text[start..if keep_ends { next } else { end }]);
+        start = next;
+    }
+}
+
+pub fn partition<'a, T: Text + ?Sized>(text: &'a T, separator: &T) -> Result<[&'a T; 3]> {
+    let (separator, len) = (non_empty(separator)?, text.raw().len());
+    let (start, end) = find(text.raw(), separator).map_or((len, len), |at| (at, at + separator.len()));
+    Ok([&text[..start], &text[start..end], &text[end..]])
+}
+
+pub fn rpartition<'a, T: Text + ?Sized>(text: &'a T, separator: &T) -> Result<[&'a T; 3]> {
+    let separator = non_empty(separator)?;
+    let (start, end) = rfind(text.raw(), separator).map_or((0, 0), |at| (at, at + separator.len()));
+    Ok([&text[..start], &text[start..end], &text[end..]])
+}
