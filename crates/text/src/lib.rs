@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod codec;
 mod error;
 pub mod float;
 pub mod format;

@@ -1,5 +1,6 @@
 //! Character names. Looking one up ignores its case.
 
+/// Python reads these names, but never gives them.
 const TANGUT: &str = "TANGUT IDEOGRAPH-";
 
 fn is_tangut_ideograph(c: char) -> bool {
@@ -7,11 +8,7 @@ fn is_tangut_ideograph(c: char) -> bool {
 }
 
 pub fn name(c: u32) -> Option<String> {
-    let c = char::from_u32(c)?;
-    if is_tangut_ideograph(c) {
-        return Some(format!("{TANGUT}{:X}", u32::from(c)));
-    }
-    unicode_names2::name(c).map(|name| name.to_string())
+    unicode_names2::name(char::from_u32(c)?).map(|name| name.to_string())
 }
 
 /// The character with this name or alias.

@@ -1,0 +1,164 @@
+//! UTF-8, UTF-16 and UTF-32.
+
+use super::{Decoder, Encoder, Replacement, Stop, fault, fault_run};
+use crate::unicode::is_surrogate;
+use crate::{Buffer, Text, Wtf8, Wtf8Buf};
+
+const NO_SURROGATES: &str = "surrogates not allowed";
+const BYTE_ORDER_MARK: u32 = 0xfeff;
+
+pub(super) fn is_high_surrogate(unit: u32) -> bool {
+    matches!(unit, 0xd800..0xdc00)
+}
+
+pub(super) fn join_surrogates(high: u32, low: u32) -> Option<u32> {
+    (is_high_surrogate(high) && matches!(low, 0xdc00..0xe000)).then(|| 0x1_0000 + ((high & 0x3ff) << 10 | low & 0x3ff))
+}
+
+pub struct Utf8;
+
+impl<E> Decoder<E> for Utf8 {
+    fn run(&mut self, input: &[u8], start: usize, last: bool, out: &mut Wtf8Buf) -> Result<usize, Stop<E>> {
+        let error = match str::from_utf8(&input[start..]) {
+            Ok(text) => {
+                out.push_str(text);
+                return Ok(input.len());
+            }
+            Err(error) => error,
+        };
+        let at = start + error.valid_up_to();
+        out.push_str(str::from_utf8(&input[start..at]).unwrap_or_default());
+        match (error.error_len(), &input[at..]) {
+            // The start of a surrogate waits too, since `surrogatepass` may want the whole of it.
+            (None, _) | (_, [0xed, 0xa0..=0xbf]) if !last => Ok(at),
+            (None, _) => fault("utf-8", at..input.len(), "unexpected end of data"),
+            (Some(size), [0xc2..=0xf4, ..]) => fault("utf-8", at..at + size, "invalid continuation byte"),
+            (Some(size), _) => fault("utf-8", at..at + size, "invalid start byte"),
+        }
+    }
+}
+
+impl<E> Encoder<E> for Utf8 {
+    fn run(&mut self, text: &Wtf8, out: &mut Vec<u8>) -> Result<(), Stop<E>> {
+        let bytes = text.raw();
+        let surrogate = memchr::memchr_iter(0xed, bytes).find(|&at| bytes[at + 1] >= 0xa0);
+        out.extend_from_slice(&bytes[..surrogate.unwrap_or(bytes.len())]);
+        surrogate.map_or(Ok(()), |at| fault_run("utf-8", text, at, NO_SURROGATES, is_surrogate))
+    }
+
+    fn accepts(&self, replacement: &Replacement) -> bool {
+        !matches!(replacement, Replacement::Text(text) if !text.is_ascii())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ByteOrder {
+    Little,
+    Big,
+}
+
+impl ByteOrder {
+    pub const NATIVE: Self = if cfg!(target_endian = "little") { Self::Little } else { Self::Big };
+}
+
+/// UTF-16 or UTF-32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wide {
+    /// Of a code unit: 2 or 4.
+    pub size: usize,
+    /// Without an order, the machine's is used.
+    pub order: Option<ByteOrder>,
+}
+
+impl Wide {
+    /// If there is no order yet, takes it from a byte order mark. Gives the number of bytes to skip.
+    pub fn read_mark(&mut self, input: &[u8]) -> usize {
+        if self.order.is_some() {
+            return 0;
+        }
+        let marked = |order: &ByteOrder| Self { order: Some(*order), ..*self }.read(input) == Some(BYTE_ORDER_MARK);
+        self.order = [ByteOrder::Little, ByteOrder::Big].into_iter().find(marked);
+        self.order.map_or(0, |_| self.size)
+    }
+
+    /// The byte order mark, if the order is not given.
+    pub fn mark(self) -> Vec<u8> {
+        let mut out = Vec::new();
+        if self.order.is_none() {
+            self.write(&mut out, BYTE_ORDER_MARK);
+        }
+        out
+    }
+
+    fn order(self) -> ByteOrder {
+        self.order.unwrap_or(ByteOrder::NATIVE)
+    }
+
+    fn name(self, order: Option<ByteOrder>) -> &'static str {
+        let names = match order {
+            None => ["utf-16", "utf-32"],
+            Some(ByteOrder::Little) => ["utf-16-le", "utf-32-le"],
+            Some(ByteOrder::Big) => ["utf-16-be", "utf-32-be"],
+        };
+        names[self.size / 4]
+    }
+
+    #[inline]
+    pub(super) fn read(self, input: &[u8]) -> Option<u32> {
+        let (bytes, push) = (input.get(..self.size)?.units(), |unit, byte| unit << 8 | byte);
+        Some(if self.order() == ByteOrder::Big { bytes.fold(0, push) } else { bytes.rfold(0, push) })
+    }
+
+    #[inline]
+    pub(super) fn write(self, out: &mut Vec<u8>, unit: u32) {
+        match self.order() {
+            ByteOrder::Little => out.extend_from_slice(&unit.to_le_bytes()[..self.size]),
+            ByteOrder::Big => out.extend_from_slice(&unit.to_be_bytes()[4 - self.size..]),
+        }
+    }
+}
+
+impl<E> Decoder<E> for Wide {
+    fn run(&mut self, input: &[u8], mut at: usize, last: bool, out: &mut Wtf8Buf) -> Result<usize, Stop<E>> {
+        let name = self.name(Some(self.order()));
+        let unfinished = |at, reason| if last { fault(name, at..input.len(), reason) } else { Ok(at) };
+        while at < input.len() {
+            let Some(unit) = self.read(&input[at..]) else { return unfinished(at, "truncated data") };
+            let bad = |reason| fault(name, at..at + self.size, reason);
+            let (code_point, size) = match unit {
+                0x11_0000.. => return bad("code point not in range(0x110000)"),
+                _ if !is_surrogate(unit) => (unit, self.size),
+                _ if self.size == 4 => return bad("code point in surrogate code point range(0xd800, 0xe000)"),
+                _ if !is_high_surrogate(unit) => return bad("illegal encoding"),
+                _ => match self.read(&input[at + 2..]).map(|low| join_surrogates(unit, low)) {
+                    None => return unfinished(at, "unexpected end of data"),
+                    Some(None) => return bad("illegal UTF-16 surrogate"),
+                    Some(Some(code_point)) => (code_point, 4),
+                },
+            };
+            out.push_unit(code_point);
+            at += size;
+        }
+        Ok(at)
+    }
+}
+
+impl<E> Encoder<E> for Wide {
+    fn run(&mut self, text: &Wtf8, out: &mut Vec<u8>) -> Result<(), Stop<E>> {
+        for (at, code_point) in text.code_point_indices() {
+            match code_point.to_char() {
+                None => return fault(self.name(self.order), at..at + code_point.len_wtf8(), NO_SURROGATES),
+                Some(c) if self.size == 4 => self.write(out, c.into()),
+                Some(c) => c.encode_utf16(&mut [0; 2]).iter().for_each(|&unit| self.write(out, unit.into())),
+            }
+        }
+        Ok(())
+    }
+
+    fn accepts(&self, replacement: &Replacement) -> bool {
+        match replacement {
+            Replacement::Text(text) => text.is_ascii(),
+            Replacement::Bytes(bytes) => bytes.len().is_multiple_of(self.size),
+        }
+    }
+}
