@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod binary;
 pub mod codec;
 mod error;
 pub mod float;

@@ -46,15 +46,13 @@ fn splitting_and_replacing_respect_their_limits() {
 }
 
 #[test]
-fn floats_print_parse_and_round() {
+fn floats_print_and_parse() {
     let values = [1e16, 1e15, 1e-5, -0.0, 5e-324, 123.456];
     assert_eq!(values.map(float::repr), ["1e+16", "1000000000000000.0", "1e-05", "-0.0", "5e-324", "123.456"]);
     assert_eq!(values.map(|value| float::from_hex(float::to_hex(value).as_bytes()).unwrap()), values);
     assert_eq!(float::from_hex(b"0x1.8p-1074"), Ok(1e-323));
     assert_eq!([&b" 1_0.5e1 "[..], b"1_.5", b"."].map(float::parse), [Some(105.0), None, None]);
     assert_eq!([&b"(1e+2-j)"[..], b"1+-2j"].map(float::parse_complex), [Some((100.0, -1.0)), None]);
-    let rounded = [(2.675, 2), (0.125, 2), (25.0, -1), (5.0, -1), (5.5, -1)].map(|(x, n)| float::round(x, n).unwrap());
-    assert_eq!(rounded, [2.67, 0.12, 20.0, 0.0, 10.0]);
 }
 
 #[test]

@@ -2,13 +2,10 @@
 
 use super::utf::{is_high_surrogate, join_surrogates};
 use super::{Decoder, Stop, fault};
+use crate::binary::armor::sextet;
 use crate::{Buffer, Text, Wtf8, Wtf8Buf};
 
 const BASE64: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-fn sextet(byte: u8) -> Option<u32> {
-    memchr::memchr(byte, BASE64).map(|value| value as u32)
-}
 
 pub struct Utf7;
 
@@ -47,7 +44,7 @@ impl<E> Decoder<E> for Utf7 {
 fn decode_run(run: &[u8], next: Option<u8>, out: &mut Wtf8Buf) -> Result<(), &'static str> {
     let (mut bits, mut count, mut high) = (0_u32, 0, None);
     for value in run.iter().filter_map(|&byte| sextet(byte)) {
-        (bits, count) = (bits << 6 | value, count + 6);
+        (bits, count) = (bits << 6 | u32::from(value), count + 6);
         if count >= 16 {
             count -= 16;
             let mut unit = bits >> count;

@@ -6,4 +6,4 @@ mod print;
 
 pub use hex::{from_hex, to_hex};
 pub use parse::{parse, parse_complex};
-pub use print::{Notation, Style, complex_repr, repr, round};
+pub use print::{Notation, Style, complex_repr, repr};

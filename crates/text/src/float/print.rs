@@ -1,6 +1,6 @@
 //! Decimal output. Digits come correctly rounded from `zmij` (the shortest) and `std` (a given number).
 
-use crate::{Error, Result};
+use crate::Result;
 
 /// No double has a non-zero digit beyond this place.
 const EXACT_DIGITS: usize = 1100;
@@ -154,52 +154,4 @@ pub fn complex_repr(real: f64, imag: f64) -> String {
     append_signed(&mut out, imag, Style::default(), show_real);
     out.push_str(if show_real { "j)" } else { "j" });
     out
-}
-
-/// `round(value, decimals)`: the float nearest to the exact value rounded half to even.
-pub fn round(value: f64, decimals: isize) -> Result<f64> {
-    if !value.is_finite() || decimals > 323 {
-        return Ok(value);
-    }
-    if decimals < -308 {
-        return Ok(0.0 * value);
-    }
-    let rounded = match usize::try_from(decimals) {
-        Ok(decimals) => round_to_decimals(value.abs(), decimals),
-        Err(_) => round_to_power_of_ten(value.abs(), decimals.unsigned_abs()),
-    };
-    if rounded.is_finite() {
-        Ok(rounded.copysign(value))
-    } else {
-        Err(Error::Overflow("rounded value too large to represent"))
-    }
-}
-
-fn read_back(text: &str) -> f64 {
-    text.parse().expect("a printed float can be read")
-}
-
-fn round_to_decimals(value: f64, decimals: usize) -> f64 {
-    if decimals <= 15 {
-        // The scale is exact, and so is the rounded product unless it is near a tie. Division then rounds correctly.
-        let scale = 10_u64.pow(decimals as u32) as f64;
-        let scaled = value * scale;
-        let whole = scaled.round_ties_even();
-        if scaled < 1e12 && (scaled - whole).abs() < 0.499 {
-            return whole / scale;
-        }
-    }
-    read_back(&format!("{value:.decimals$}"))
-}
-
-fn round_to_power_of_ten(value: f64, zeros: usize) -> f64 {
-    let whole = format!("{:.0}", value.trunc());
-    match whole.len().checked_sub(zeros) {
-        None => 0.0,
-        Some(0) => {
-            let above_half = whole.trim_end_matches('0') > "5" || (whole.starts_with('5') && value.fract() > 0.0);
-            if above_half { read_back(&format!("1e{zeros}")) } else { 0.0 }
-        }
-        Some(kept) => read_back(&format!("{value:.*e}", kept - 1)),
-    }
 }
