@@ -159,7 +159,7 @@ pub fn div(dividend: Operand, divisor: Operand) -> Result<Complex> {
     let quotient = numerator(scaled).map(|part| part / denominator);
     Ok(if !quotient.is_all_nan() {
         quotient
-    } else if a.is_infinite() && b.is_finite() {
+    } else if matches!(dividend, Operand::Complex(_)) && a.is_infinite() && b.is_finite() {
         a.direction().plain_product(b.conjugate()).map(|part| f64::INFINITY * part)
     } else if b.is_infinite() && a.is_finite() {
         numerator(b.direction()).map(|part| 0.0 * part)

@@ -46,7 +46,10 @@ impl Alphabet {
         }
         let width = first.leading_ones() as usize;
         let rest = subject.get(at + 1..at + width)?;
-        Some((rest.iter().fold(u32::from(first) & 0x7f >> width, |c, &byte| c << 6 | u32::from(byte & 0x3f)), at + width))
+        Some((
+            rest.iter().fold(u32::from(first) & 0x7f >> width, |c, &byte| c << 6 | u32::from(byte & 0x3f)),
+            at + width,
+        ))
     }
 
     /// Where the character before `at` begins.

@@ -66,10 +66,16 @@ enum Member {
     Range(u32, u32),
     /// Holds a character if it holds its upper case.
     CaselessRange(u32, u32),
-    Category { category: Category, wanted: bool },
+    Category {
+        category: Category,
+        wanted: bool,
+    },
     Bitmap(Box<[u32]>),
     /// The high byte of a 16-bit character picks one of the bitmaps.
-    Blocks { index: Box<[u8]>, bitmaps: Box<[u32]> },
+    Blocks {
+        index: Box<[u8]>,
+        bitmaps: Box<[u32]>,
+    },
 }
 
 impl Member {
@@ -100,9 +106,9 @@ impl Member {
             &Self::CaselessRange(low, high) => [c, unicode::simple_upper(c)].iter().any(|c| (low..=high).contains(c)),
             Self::Category { category, wanted } => category.contains(c, alphabet) == *wanted,
             Self::Bitmap(bitmap) => bit(bitmap, c as usize),
-            Self::Blocks { index, bitmaps } => {
-                index.get(c as usize >> 8).is_some_and(|&block| bit(bitmaps, usize::from(block) << 8 | c as usize & 0xff))
-            }
+            Self::Blocks { index, bitmaps } => index
+                .get(c as usize >> 8)
+                .is_some_and(|&block| bit(bitmaps, usize::from(block) << 8 | c as usize & 0xff)),
         }
     }
 
@@ -130,7 +136,8 @@ impl Members {
     /// Reads one instruction that matches one character.
     pub fn read(code: &mut Reader<'_>) -> Result<Self> {
         let (op, fold) = split_fold(code.word()?);
-        let (mut members, mut negated) = (Vec::new(), matches!(op, opcode::ANY | opcode::ANY_ALL | opcode::NOT_LITERAL));
+        let (mut members, mut negated) =
+            (Vec::new(), matches!(op, opcode::ANY | opcode::ANY_ALL | opcode::NOT_LITERAL));
         match op {
             opcode::ANY_ALL => {}
             opcode::ANY => members.push(Member::Range(b'\n'.into(), b'\n'.into())),

@@ -64,19 +64,47 @@ impl Turn {
 
 #[derive(Clone, Copy)]
 enum Frame {
-    UndoMark { mark: u32, old: usize, last_group: u32 },
-    UndoTurn { index: u32, old: Turn },
-    Resume { pc: Pc, at: usize },
+    UndoMark {
+        mark: u32,
+        old: usize,
+        last_group: u32,
+    },
+    UndoTurn {
+        index: u32,
+        old: Turn,
+    },
+    Resume {
+        pc: Pc,
+        at: usize,
+    },
     /// The branch at `pc` has not yet tried `arm`.
-    Arm { pc: Pc, arm: usize, at: usize },
+    Arm {
+        pc: Pc,
+        arm: usize,
+        at: usize,
+    },
     /// The greedy run at `pc` can end anywhere from `floor` to before `at`.
-    Shorten { pc: Pc, floor: usize, at: usize },
+    Shorten {
+        pc: Pc,
+        floor: usize,
+        at: usize,
+    },
     /// The lazy run at `pc` can take `allowance` more characters.
-    Lengthen { pc: Pc, allowance: usize, at: usize },
+    Lengthen {
+        pc: Pc,
+        allowance: usize,
+        at: usize,
+    },
     /// The lazy loop at `pc` can take another turn.
-    Turn { pc: Pc, at: usize },
+    Turn {
+        pc: Pc,
+        at: usize,
+    },
     /// If its body fails, a negative assertion goes on at `otherwise`.
-    Fence { otherwise: Option<Pc>, at: usize },
+    Fence {
+        otherwise: Option<Pc>,
+        at: usize,
+    },
 }
 
 /// An instruction, and a position in the subject.
@@ -235,7 +263,9 @@ impl Matcher {
                 Frame::Resume { pc, at } => Some((pc, at)),
                 Frame::Fence { otherwise, at } => otherwise.map(|pc| (pc, at)),
                 Frame::Arm { pc, arm, at } if let Op::Branch(arms) = op(pc) => self.choose(arms, arm, subject, pc, at),
-                Frame::Shorten { pc, floor, at } if let Op::Run(run) = op(pc) => self.shorten(run, subject, pc, floor, at),
+                Frame::Shorten { pc, floor, at } if let Op::Run(run) = op(pc) => {
+                    self.shorten(run, subject, pc, floor, at)
+                }
                 Frame::Lengthen { pc, allowance, at } if let Op::Run(run) = op(pc) => {
                     let next = run.class.step(subject, at, &program.alphabet);
                     next.and_then(|next| self.lengthen(program, run, subject, pc, allowance - 1, next))
@@ -346,7 +376,8 @@ impl Matcher {
     /// Drops the innermost fence and the choices above it, and says where it was set. Marks must still be undone.
     fn cut(&mut self) -> usize {
         let fences = self.stack.iter().enumerate().rev();
-        let mut fences = fences.filter_map(|(i, frame)| if let Frame::Fence { at, .. } = frame { Some((i, *at)) } else { None });
+        let mut fences =
+            fences.filter_map(|(i, frame)| if let Frame::Fence { at, .. } = frame { Some((i, *at)) } else { None });
         let (fence, began) = fences.next().expect("translation pairs each cut with a fence");
         self.stack.extract_if(fence.., |frame| !matches!(frame, Frame::UndoMark { .. })).for_each(drop);
         began

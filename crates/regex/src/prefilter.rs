@@ -21,7 +21,11 @@ enum Scan {
     LineStarts,
     Literal(Box<memmem::Finder<'static>>),
     /// One of a few bytes stands at `offset`, and the window around it must fit.
-    Rare { bytes: Box<[u8]>, offset: usize, window: Window },
+    Rare {
+        bytes: Box<[u8]>,
+        offset: usize,
+        window: Window,
+    },
     Window(Window),
 }
 

@@ -31,11 +31,20 @@ pub(crate) enum Op {
     Run(Box<Run>),
     At(Anchor),
     /// `\b` if `wanted`, otherwise `\B`.
-    Boundary { word: Rc<Class>, wanted: bool },
+    Boundary {
+        word: Rc<Class>,
+        wanted: bool,
+    },
     /// Records the position: a group's start if even, its end if odd.
     Mark(u32),
-    SameAs { group: u32, fold: Fold },
-    IfGroup { group: u32, otherwise: Pc },
+    SameAs {
+        group: u32,
+        fold: Fold,
+    },
+    IfGroup {
+        group: u32,
+        otherwise: Pc,
+    },
     Jump(Pc),
     Branch(Box<[Arm]>),
     /// Resets the loop whose head is the next instruction.
@@ -43,7 +52,10 @@ pub(crate) enum Op {
     /// Chooses between the body, which comes next, and the exit.
     Loop(Box<Loop>),
     /// Begins an atomic group or an assertion.
-    Fence { kind: FenceKind, after: Pc },
+    Fence {
+        kind: FenceKind,
+        after: Pc,
+    },
     /// Ends one: the choices made since its fence are forgotten.
     Cut(FenceKind),
     /// Moves back this many characters.

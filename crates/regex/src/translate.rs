@@ -36,13 +36,28 @@ pub(crate) fn translate(code: &[u32], groups: usize, alphabet: Alphabet) -> Resu
 enum Open {
     Pattern,
     Fence(FenceKind, Pc),
-    Branch { head: Pc, starts: Vec<Pc>, jumps: Vec<Pc> },
+    Branch {
+        head: Pc,
+        starts: Vec<Pc>,
+        jumps: Vec<Pc>,
+    },
     /// A repeat of at most one: a branch between the body and nothing.
-    Optional { head: Pc, lazy: bool },
-    Loop { head: Pc },
-    Possessive { head: Pc },
-    Then { test: Pc },
-    Else { jump: Pc },
+    Optional {
+        head: Pc,
+        lazy: bool,
+    },
+    Loop {
+        head: Pc,
+    },
+    Possessive {
+        head: Pc,
+    },
+    Then {
+        test: Pc,
+    },
+    Else {
+        jump: Pc,
+    },
 }
 
 struct Translator<'a> {
@@ -67,7 +82,9 @@ impl<'a> Translator<'a> {
     fn land(&mut self, pc: Pc) {
         let here = self.here();
         match &mut self.program.ops[pc as usize] {
-            Op::Jump(target) | Op::Fence { after: target, .. } | Op::IfGroup { otherwise: target, .. } => *target = here,
+            Op::Jump(target) | Op::Fence { after: target, .. } | Op::IfGroup { otherwise: target, .. } => {
+                *target = here
+            }
             Op::Loop(head) => head.exit = here,
             _ => unreachable!("only these instructions are left open"),
         }
