@@ -9,6 +9,7 @@ pub mod float;
 pub mod hash;
 pub mod int;
 pub mod small;
+pub mod twister;
 
 pub use complex::Complex;
 pub use dashu_int::{IBig, Sign, UBig, ops};

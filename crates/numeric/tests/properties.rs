@@ -1,5 +1,6 @@
 //! Laws that tie the operations to each other and to the hardware, on seeded operands.
 
+use keelback_numeric::twister::Twister;
 use keelback_numeric::{Error, IBig, float, hash, int, small};
 
 /// Integers of many lengths, with plenty at or beside a power of two.
@@ -76,4 +77,19 @@ fn huge_results_are_refused() {
     assert_eq!(int::shl(&two, &huge, &reserve), Err(Error::OutOfMemory));
     assert_eq!(int::pow(&two, &huge, &reserve), Err(Error::OutOfMemory));
     assert_eq!(int::pow(&IBig::NEG_ONE, &(&huge * &huge), &reserve), Ok(IBig::ONE));
+}
+
+#[test]
+fn combinations_follow_pascals_rule() {
+    let choose = |n: u64, k| int::combinations(&n.into(), k, &|_| true).unwrap();
+    for (n, k) in (2..150).flat_map(|n| (1..n).map(move |k| (n, k))) {
+        assert_eq!(choose(n, k), choose(n - 1, k - 1) + choose(n - 1, k));
+    }
+}
+
+#[test]
+fn the_twister_gives_pythons_sequence() {
+    let mut twister = Twister::new(&[1, 2]);
+    let thousandth = std::iter::repeat_with(|| twister.next_float()).nth(999);
+    assert_eq!(thousandth, Some(0.7613649696362964));
 }

@@ -5,10 +5,12 @@
 //! allocate.
 
 mod bytes;
+mod counting;
 mod floats;
 mod text;
 
 pub use bytes::{Endian, from_bytes, write_bytes};
+pub use counting::{combinations, permutations};
 pub use floats::{compare_float, frexp, from_float, to_float, true_div};
 pub use text::{ParseError, parse, to_decimal, to_radix};
 
