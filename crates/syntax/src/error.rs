@@ -34,6 +34,8 @@ pub struct ErrorDetails {
     pub span: Option<Span>,
     /// The offending line, where the parser saw it. Later stages have no source.
     pub text: Option<String>,
+    /// What was warned of before the error.
+    pub warnings: Vec<Warning>,
 }
 
 impl SyntaxError {
@@ -43,7 +45,7 @@ impl SyntaxError {
 
     #[cold]
     pub fn of_kind(kind: ErrorKind, message: impl Into<String>, span: Option<Span>) -> Self {
-        Self(Box::new(ErrorDetails { kind, message: message.into(), span, text: None }))
+        Self(Box::new(ErrorDetails { kind, message: message.into(), span, text: None, warnings: Vec::new() }))
     }
 
     /// The tree is nested too deeply to walk.
