@@ -1,5 +1,6 @@
 //! The values that a code object can hold.
 
+use std::collections::HashSet;
 use std::hash::{Hash, Hasher};
 
 use dashu_int::IBig;
@@ -8,6 +9,7 @@ use rustpython_wtf8::Wtf8Buf;
 use crate::CodeData;
 
 /// Two constants are equal when one can stand in for the other: `1`, `1.0` and `True` differ, as do `0.0` and `-0.0`.
+/// Nothing stands in for a NaN, since containers can tell two of them apart.
 #[derive(Clone, Debug)]
 pub enum Constant {
     None,
@@ -20,7 +22,7 @@ pub enum Constant {
     Str(Wtf8Buf),
     Bytes(Vec<u8>),
     Tuple(Vec<Constant>),
-    /// The members, in the order in which they are added.
+    /// The distinct members, in the order in which they are added.
     FrozenSet(Vec<Constant>),
     /// Start, stop and step.
     Slice(Box<[Constant; 3]>),
@@ -74,17 +76,22 @@ impl From<i64> for Constant {
     }
 }
 
+fn same_float(a: f64, b: f64) -> bool {
+    a.to_bits() == b.to_bits() && !a.is_nan()
+}
+
 impl PartialEq for Constant {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::None, Self::None) | (Self::Ellipsis, Self::Ellipsis) => true,
             (Self::Bool(a), Self::Bool(b)) => a == b,
             (Self::Int(a), Self::Int(b)) => a == b,
-            (Self::Float(a), Self::Float(b)) => a.to_bits() == b.to_bits(),
-            (Self::Complex(a, i), Self::Complex(b, j)) => (a.to_bits(), i.to_bits()) == (b.to_bits(), j.to_bits()),
+            (Self::Float(a), Self::Float(b)) => same_float(*a, *b),
+            (Self::Complex(a, i), Self::Complex(b, j)) => same_float(*a, *b) && same_float(*i, *j),
             (Self::Str(a), Self::Str(b)) => a == b,
             (Self::Bytes(a), Self::Bytes(b)) => a == b,
-            (Self::Tuple(a), Self::Tuple(b)) | (Self::FrozenSet(a), Self::FrozenSet(b)) => a == b,
+            (Self::Tuple(a), Self::Tuple(b)) => a == b,
+            (Self::FrozenSet(a), Self::FrozenSet(b)) => HashSet::<&Self>::from_iter(a) == HashSet::from_iter(b),
             (Self::Slice(a), Self::Slice(b)) => a == b,
             (Self::Code(a), Self::Code(b)) => a == b,
             _ => false,
@@ -105,7 +112,8 @@ impl Hash for Constant {
             Self::Complex(real, imaginary) => (real.to_bits(), imaginary.to_bits()).hash(state),
             Self::Str(text) => text.as_bytes().hash(state),
             Self::Bytes(bytes) => bytes.hash(state),
-            Self::Tuple(items) | Self::FrozenSet(items) => items.hash(state),
+            Self::Tuple(items) => items.hash(state),
+            Self::FrozenSet(members) => members.len().hash(state),
             Self::Slice(parts) => parts.hash(state),
             // Where the code is tells it apart, at a fraction of the cost of all that it holds.
             Self::Code(code) => (code.first_line, &code.line_table).hash(state),
