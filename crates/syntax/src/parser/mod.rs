@@ -5,10 +5,18 @@
 //! word the error as CPython would.
 
 mod convert;
+mod diagnose;
+mod extents;
+mod modes;
 mod source;
 
+use std::ops::Range;
+
 use ruff_python_ast::{self as ruff, PythonVersion};
-use ruff_python_parser::Parsed;
+use ruff_python_parser::{
+    LexicalErrorType, Mode as RuffMode, ParseError, ParseErrorType, ParseOptions as RuffOptions, Parsed,
+    UnsupportedSyntaxError, UnsupportedSyntaxErrorKind as Feature,
+};
 
 use crate::ast::Mod;
 use crate::{ErrorKind, SyntaxError, Warning};
@@ -66,23 +74,82 @@ pub fn parse(text: &str, options: &ParseOptions, warnings: &mut Vec<Warning>) ->
     }
     let source = Source::new(text, options);
     warnings.extend_from_slice(source.warnings());
-    let mode = if options.mode == Mode::Eval {
-        ruff_python_parser::Mode::Expression
-    } else {
-        ruff_python_parser::Mode::Module
-    };
-    let settings = ruff_python_parser::ParseOptions::from(mode).with_target_version(PythonVersion::PY314);
-    let parsed = ruff_python_parser::parse_unchecked(source.text(), settings);
-    let tree = match parsed.errors().first() {
-        Some(error) => Err(source.error(error.error.to_string(), source.span(error.location))),
-        None => Converter::new(&source, warnings).module(parsed.syntax()),
-    };
-    discard(parsed, &source);
+    let mut converter = Converter::new(&source, warnings);
+    if options.mode == Mode::FuncType {
+        return modes::function_type(&source, &mut converter);
+    }
+    let version = PythonVersion { major: 3, minor: options.feature_version.min(14) };
+    let mode = if options.mode == Mode::Eval { RuffMode::Expression } else { RuffMode::Module };
+    let settings = RuffOptions::from(mode).with_target_version(version);
+    let parsed = ruff_python_parser::parse_unchecked(&modes::without_diamonds(&source)?, settings);
+    let tree = check(&source, &parsed).and_then(|()| converter.module(parsed.syntax()));
+    discard(parsed, source.tokens.len());
     tree
 }
 
-/// Ruff's tree is dropped recursively, and may have a level for each token.
-fn discard(parsed: Parsed<ruff::Mod>, source: &Source) {
-    let needed = source.tokens.len() * 256;
+/// Fails with the first thing that is wrong with the source's syntax.
+fn check(source: &Source, parsed: &Parsed<ruff::Mod>) -> Result<()> {
+    let error = parsed.errors().iter().filter(|error| !is_in_literal(error)).min_by_key(|error| error.location.start());
+    let from_the_future = parsed.unsupported_syntax_errors().iter().filter(|error| is_from_the_future(error.kind));
+    let ruff_flaw = error.map(|error| source.index_covering(error.location.start()));
+    let other_flaws = from_the_future.map(|error| source.index_covering(error.range.start()));
+    let flaw = other_flaws.chain(source.own_flaw()).chain(ruff_flaw).min();
+
+    if let (Mode::Single, ruff::Mod::Module(module)) = (source.options.mode, parsed.syntax()) {
+        modes::check_single(source, &module.body, flaw)?;
+    }
+    match (flaw, error) {
+        (Some(_), Some(error)) if flaw == ruff_flaw => Err(diagnose::from_ruff(source, error)),
+        (Some(flaw), _) => Err(diagnose::at_token(source, flaw)),
+        (None, _) => parsed.unsupported_syntax_errors().iter().try_for_each(|error| check_version(source, error)),
+    }
+}
+
+/// Conversion decodes literals again, and has the right words for these.
+fn is_in_literal(error: &ParseError) -> bool {
+    use LexicalErrorType::*;
+    matches!(
+        error.error,
+        ParseErrorType::Lexical(UnicodeError | MissingUnicodeLbrace | MissingUnicodeRbrace | InvalidByteLiteral)
+    )
+}
+
+/// Ruff parses what only Python 3.15 has.
+fn is_from_the_future(kind: Feature) -> bool {
+    matches!(kind, Feature::LazyImportStatement | Feature::UnpackingInComprehension(_))
+}
+
+/// Refuses those features newer than the `feature_version` that CPython refuses.
+fn check_version(source: &Source, error: &UnsupportedSyntaxError) -> Result<()> {
+    let (subject, minor) = match error.kind {
+        Feature::Walrus => ("Assignment expressions are", 8),
+        Feature::PositionalOnlyParameter => ("Positional-only parameters are", 8),
+        Feature::Match => ("Pattern matching is", 10),
+        Feature::ExceptStar => ("Except* expressions are", 11),
+        Feature::TypeParameterList => ("Type parameter lists are", 12),
+        Feature::TypeAliasStatement => ("Type statement is", 12),
+        Feature::TypeParamDefault => ("Type parameter defaults are", 13),
+        Feature::UnparenthesizedExceptionTypes => ("except expressions without parentheses are", 14),
+        Feature::TemplateStrings => ("t-strings are", 14),
+        _ => return Ok(()),
+    };
+    Err(source.error(format!("{subject} only supported in Python 3.{minor} and greater"), source.span(error.range)))
+}
+
+/// Shows `inspect` the expression at `offsets`, as far as Ruff can make it out, and whether it is sound.
+fn with_fragment<T>(source: &Source, offsets: Range<u32>, inspect: impl FnOnce(&ruff::Expr, bool) -> T) -> T {
+    let (start, end) = (offsets.start as usize, offsets.end as usize);
+    // The padding keeps the fragment's offsets those of the source.
+    let text = format!("{}{}", " ".repeat(start), &source.text()[start..end]);
+    let parsed = ruff_python_parser::parse_unchecked(&text, RuffMode::ParenthesizedExpression.into());
+    let ruff::Mod::Expression(fragment) = parsed.syntax() else { unreachable!("an expression was asked for") };
+    let result = inspect(&fragment.body, parsed.errors().is_empty());
+    discard(parsed, end - start);
+    result
+}
+
+/// Ruff's tree is dropped recursively, and may have a level for each of its `tokens`.
+fn discard(parsed: Parsed<ruff::Mod>, tokens: usize) {
+    let needed = tokens * 256;
     stacker::maybe_grow(needed, needed + (64 << 10), || drop(parsed));
 }

@@ -43,10 +43,19 @@ impl Source {
 
     fn tokenize(&mut self) {
         loop {
-            let token = self.tokenizer.next(&mut |_| {}).unwrap_or_else(|failure| {
+            let mut token = self.tokenizer.next(&mut |_| {}).unwrap_or_else(|failure| {
                 self.failure = Some(failure);
                 self.tokenizer.placeless(TokenKind::Error)
             });
+            // The end of interactive input ends a line, and then perhaps the blocks that the line is in.
+            let ends_line =
+                self.tokens.last().is_some_and(|last| last.kind != TokenKind::Newline || last.start < last.end);
+            if token.kind == TokenKind::End && self.options.mode == Mode::Single && ends_line {
+                token.kind = TokenKind::Newline;
+                if !self.options.dont_imply_dedent {
+                    self.tokenizer.dedent_fully();
+                }
+            }
             match token.kind {
                 TokenKind::TypeComment => self.type_comments.push(token),
                 TokenKind::TypeIgnore => self.type_ignores.push(token),
@@ -70,7 +79,28 @@ impl Source {
 
     /// The index of the first token that starts at or after `offset`.
     pub fn index_at(&self, offset: TextSize) -> usize {
-        self.tokens.partition_point(|token| token.start < offset.to_u32()).min(self.tokens.len() - 1)
+        self.index_after(|token| token.start < offset.to_u32() || (token.start == offset.to_u32() && is_dent(token)))
+    }
+
+    /// The index of the token that `offset` is in, or else of the next.
+    pub fn index_covering(&self, offset: TextSize) -> usize {
+        self.index_after(|token| token.end <= offset.to_u32() && (token.start < offset.to_u32() || is_dent(token)))
+    }
+
+    fn index_after(&self, is_before: impl Fn(&Token) -> bool) -> usize {
+        self.tokens.partition_point(is_before).min(self.tokens.len() - 1)
+    }
+
+    /// The index of a bad token that Ruff may not mind.
+    pub fn own_flaw(&self) -> Option<usize> {
+        if self.tokens[0].kind == TokenKind::Indent {
+            return Some(1);
+        }
+        self.failure.as_ref().map(|_| self.tokens.len() - 1)
+    }
+
+    pub fn column_of(&self, token: Token) -> i32 {
+        (token.start - self.line_starts[token.span.line.max(1) as usize - 1]) as i32
     }
 
     /// The first token that starts at or after `offset`.
@@ -116,4 +146,8 @@ impl Source {
         error.text = Some(self.line(span.line).into());
         error
     }
+}
+
+fn is_dent(token: &Token) -> bool {
+    matches!(token.kind, TokenKind::Indent | TokenKind::Dedent)
 }

@@ -7,6 +7,7 @@ mod numbers;
 mod strings;
 mod token;
 
+use std::fmt;
 use std::ops::Range;
 
 use keelback_text::unicode;
@@ -31,7 +32,7 @@ pub struct TokenizerOptions {
     pub type_comments: bool,
 }
 
-/// Why there is no next token. The parser and `tokenize` word all but the last of these differently.
+/// Why there is no next token. The parser and `tokenize` place all but the last of these differently.
 #[derive(Clone, Debug)]
 pub enum LexError {
     /// The source ends inside brackets or after a backslash.
@@ -42,6 +43,19 @@ pub enum LexError {
     /// Something follows a backslash on its line.
     Continuation,
     Invalid(SyntaxError),
+}
+
+impl fmt::Display for LexError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Eof => "unexpected EOF in multi-line statement",
+            Self::Dedent => "unindent does not match any outer indentation level",
+            Self::Tabs => "inconsistent use of tabs and spaces in indentation",
+            Self::TooDeep => "too many levels of indentation",
+            Self::Continuation => "unexpected character after line continuation character",
+            Self::Invalid(error) => &error.message,
+        })
+    }
 }
 
 type Result<T = TokenKind> = std::result::Result<T, LexError>;

@@ -113,7 +113,7 @@ impl Tokenizer {
             }
             if self.is_at(quote) {
                 self.at.offset += quote.len;
-                return Ok(TokenKind::String);
+                return Ok(TokenKind::Str);
             }
             self.at.offset += 1;
             if byte == b'\\' {

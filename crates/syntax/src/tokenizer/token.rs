@@ -55,7 +55,7 @@ macro_rules! tokens {
 
 tokens! {
     plain {
-        End = 0, Name = 1, Number = 2, String = 3, Newline = 4, Indent = 5, Dedent = 6, Unknown = 55, TypeIgnore = 56,
+        End = 0, Name = 1, Number = 2, Str = 3, Newline = 4, Indent = 5, Dedent = 6, Unknown = 55, TypeIgnore = 56,
         TypeComment = 57, FStringStart = 59, FStringMiddle = 60, FStringEnd = 61, TStringStart = 62,
         TStringMiddle = 63, TStringEnd = 64, Comment = 65, BlankNewline = 66, Error = 67,
     }
@@ -72,7 +72,7 @@ tokens! {
         AtEqual b"@=" = 50, Arrow b"->" = 51, Ellipsis b"..." = 52, ColonEqual b":=" = 53, Exclamation b"!" = 54,
     }
     keywords {
-        False b"False", None b"None", True b"True", And b"and", As b"as", Assert b"assert", Async b"async",
+        False b"False", NoneWord b"None", True b"True", And b"and", As b"as", Assert b"assert", Async b"async",
         Await b"await", Break b"break", Class b"class", Continue b"continue", Def b"def", Del b"del", Elif b"elif",
         Else b"else", Except b"except", Finally b"finally", For b"for", From b"from", Global b"global", If b"if",
         Import b"import", In b"in", Is b"is", Lambda b"lambda", Nonlocal b"nonlocal", Not b"not", Or b"or",

@@ -42,7 +42,7 @@ impl Converter<'_> {
         self.each(nodes, Self::expression)
     }
 
-    pub(super) fn expression(&mut self, node: &ruff::Expr) -> Result<Expr> {
+    pub fn expression(&mut self, node: &ruff::Expr) -> Result<Expr> {
         use ruff::Expr as In;
         if stack::is_low() {
             // CPython parses what nests to the left with a loop, and only fails later.

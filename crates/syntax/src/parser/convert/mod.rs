@@ -8,7 +8,7 @@ mod strings;
 use ruff_python_ast as ruff;
 use ruff_text_size::{Ranged, TextSize};
 
-use super::{Mode, Result, Source};
+use super::{Mode, Result, Source, diagnose};
 use crate::ast::{Identifier, Mod, TypeIgnore};
 use crate::tokenizer::{Token, TokenKind};
 use crate::{ErrorKind, Span, SyntaxError, Warning, literals};
@@ -49,7 +49,7 @@ impl<'a> Converter<'a> {
     }
 
     fn invalid<T>(&self, node: impl Ranged) -> Result<T> {
-        Err(self.source.error("invalid syntax", self.span(node)))
+        Err(diagnose::at_offset(self.source, node.start()))
     }
 
     fn each<'n, N: 'n, T>(
