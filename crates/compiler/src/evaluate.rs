@@ -13,6 +13,8 @@ const MAX_INT_BITS: usize = 128;
 const MAX_TEXT_LEN: usize = 4096;
 const MAX_TUPLE_LEN: usize = 256;
 const MAX_NESTED_ITEMS: usize = 1024;
+/// CPython has no such limit, and so a few kilobytes of `"a" * 4096 + ...` can take it gigabytes to compile.
+const MAX_BYTES: usize = 64 * 1024;
 
 fn as_int(value: &Constant) -> Option<IBig> {
     match value {
@@ -66,6 +68,7 @@ pub fn binary(left: &Constant, op: BinaryOp, right: &Constant) -> Option<Constan
         (Bool(a), BinaryOp::And, Bool(b)) => Some(Bool(a & b)),
         (Bool(a), BinaryOp::Or, Bool(b)) => Some(Bool(a | b)),
         (Bool(a), BinaryOp::Xor, Bool(b)) => Some(Bool(a ^ b)),
+        (_, BinaryOp::Add, _) if footprint(left) + footprint(right) > MAX_BYTES => None,
         (Str(a), BinaryOp::Add, Str(b)) => Some(Str([a, b].into_iter().collect())),
         (Bytes(a), BinaryOp::Add, Bytes(b)) => Some(Bytes([&a[..], b].concat())),
         (Tuple(a), BinaryOp::Add, Tuple(b)) => Some(Tuple([&a[..], b].concat())),
@@ -141,6 +144,7 @@ fn repeat(sequence: &Constant, count: &Constant) -> Option<Constant> {
     let count = usize::try_from(count).ok()?;
     let within = |len: usize, limit: usize| len.checked_mul(count).is_some_and(|total| total <= limit);
     match sequence {
+        _ if !within(footprint(sequence), MAX_BYTES) => None,
         Constant::Str(text) if within(text.code_points().count(), MAX_TEXT_LEN) => {
             Some(Constant::Str(std::iter::repeat_n(text, count).collect()))
         }
@@ -149,6 +153,16 @@ fn repeat(sequence: &Constant, count: &Constant) -> Option<Constant> {
             Some(Constant::Tuple(std::iter::repeat_n(items, count).flatten().cloned().collect()))
         }
         _ => None,
+    }
+}
+
+/// The bytes that a sequence takes, with all that it holds.
+fn footprint(value: &Constant) -> usize {
+    match value {
+        Constant::Str(text) => text.len(),
+        Constant::Bytes(bytes) => bytes.len(),
+        Constant::Tuple(items) => items.iter().map(|item| size_of::<Constant>() + footprint(item)).sum(),
+        _ => 0,
     }
 }
 

@@ -13,7 +13,7 @@ use super::unit::{Emitter, Heading, UnitKind};
 use super::unwind::Enclosure;
 use super::{Generator, malformed};
 use crate::Result;
-use crate::instruction::{Label, NOWHERE};
+use crate::instruction::NOWHERE;
 use crate::scopes::{Flags, Key, Resolution, Scope, Symbol};
 use crate::tables::Signature;
 
@@ -152,7 +152,7 @@ impl<'a> Generator<'a> {
     ) -> Result<()> {
         check_stack()?;
         let (clause, inner) = (&clauses[0], &clauses[1..]);
-        let [skipped]: [Label; 1] = self.labels();
+        let [skipped] = self.labels();
         self.expression(&clause.target)?;
         clause.ifs.iter().try_for_each(|condition| self.jump_if(condition, false, skipped))?;
         match inner.first() {
