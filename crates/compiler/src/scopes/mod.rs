@@ -5,6 +5,8 @@
 
 mod collect;
 mod resolve;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Index;
 use std::ptr;

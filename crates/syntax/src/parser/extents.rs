@@ -24,7 +24,11 @@ pub fn is_arithmetic(kind: TokenKind) -> bool {
     matches!(kind, Plus | Minus | Star | Slash | DoubleSlash | Percent | At)
 }
 
-fn is_binary(kind: TokenKind) -> bool {
+pub fn is_comparison(kind: TokenKind) -> bool {
+    matches!(kind, EqualEqual | NotEqual | Less | LessEqual | Greater | GreaterEqual | In)
+}
+
+pub fn is_binary(kind: TokenKind) -> bool {
     is_arithmetic(kind) || matches!(kind, DoubleStar | LeftShift | RightShift | Ampersand | Caret | Bar)
 }
 
@@ -99,7 +103,7 @@ impl Extents<'_> {
     pub fn inversion(&self, at: usize) -> Option<usize> {
         Some(repeat(self.arithmetic(self.skip_all(at, &[Not]))?, |at| {
             self.arithmetic(match self.kind(at) {
-                EqualEqual | NotEqual | Less | LessEqual | Greater | GreaterEqual | In => at + 1,
+                kind if is_comparison(kind) => at + 1,
                 Is => self.skip(at + 1, Not),
                 _ => self.take(self.take(at, Not)?, In)?,
             })

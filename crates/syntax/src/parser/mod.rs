@@ -6,7 +6,9 @@
 
 mod convert;
 mod diagnose;
+mod disguises;
 mod extents;
+mod flaws;
 mod modes;
 mod source;
 
@@ -14,8 +16,8 @@ use std::ops::Range;
 
 use ruff_python_ast::{self as ruff, PythonVersion};
 use ruff_python_parser::{
-    LexicalErrorType, Mode as RuffMode, ParseError, ParseErrorType, ParseOptions as RuffOptions, Parsed,
-    UnsupportedSyntaxError, UnsupportedSyntaxErrorKind as Feature,
+    Mode as RuffMode, ParseOptions as RuffOptions, Parsed, UnsupportedSyntaxError,
+    UnsupportedSyntaxErrorKind as Feature,
 };
 
 use crate::ast::Mod;
@@ -81,7 +83,7 @@ pub fn parse(text: &str, options: &ParseOptions, warnings: &mut Vec<Warning>) ->
     let version = PythonVersion { major: 3, minor: options.feature_version.min(14) };
     let mode = if options.mode == Mode::Eval { RuffMode::Expression } else { RuffMode::Module };
     let settings = RuffOptions::from(mode).with_target_version(version);
-    let parsed = ruff_python_parser::parse_unchecked(&modes::without_diamonds(&source)?, settings);
+    let parsed = ruff_python_parser::parse_unchecked(&disguises::text_for_ruff(&source)?, settings);
     let tree = check(&source, &parsed).and_then(|()| converter.module(parsed.syntax()));
     discard(parsed, source.tokens.len());
     tree
@@ -89,34 +91,14 @@ pub fn parse(text: &str, options: &ParseOptions, warnings: &mut Vec<Warning>) ->
 
 /// Fails with the first thing that is wrong with the source's syntax.
 fn check(source: &Source, parsed: &Parsed<ruff::Mod>) -> Result<()> {
-    let error = parsed.errors().iter().filter(|error| !is_in_literal(error)).min_by_key(|error| error.location.start());
-    let from_the_future = parsed.unsupported_syntax_errors().iter().filter(|error| is_from_the_future(error.kind));
-    let ruff_flaw = error.map(|error| source.index_covering(error.location.start()));
-    let other_flaws = from_the_future.map(|error| source.index_covering(error.range.start()));
-    let flaw = other_flaws.chain(source.own_flaw()).chain(ruff_flaw).min();
-
+    let flaw = flaws::first(source, parsed);
     if let (Mode::Single, ruff::Mod::Module(module)) = (source.options.mode, parsed.syntax()) {
-        modes::check_single(source, &module.body, flaw)?;
+        modes::check_single(source, &module.body, flaw.map(|flaw| flaw.at))?;
     }
-    match (flaw, error) {
-        (Some(_), Some(error)) if flaw == ruff_flaw => Err(diagnose::from_ruff(source, error)),
-        (Some(flaw), _) => Err(diagnose::at_token(source, flaw)),
-        (None, _) => parsed.unsupported_syntax_errors().iter().try_for_each(|error| check_version(source, error)),
+    match flaw {
+        Some(flaw) => Err(diagnose::explain(source, flaw)),
+        None => parsed.unsupported_syntax_errors().iter().try_for_each(|error| check_version(source, error)),
     }
-}
-
-/// Conversion decodes literals again, and has the right words for these.
-fn is_in_literal(error: &ParseError) -> bool {
-    use LexicalErrorType::*;
-    matches!(
-        error.error,
-        ParseErrorType::Lexical(UnicodeError | MissingUnicodeLbrace | MissingUnicodeRbrace | InvalidByteLiteral)
-    )
-}
-
-/// Ruff parses what only Python 3.15 has.
-fn is_from_the_future(kind: Feature) -> bool {
-    matches!(kind, Feature::LazyImportStatement | Feature::UnpackingInComprehension(_))
 }
 
 /// Refuses those features newer than the `feature_version` that CPython refuses.

@@ -1,6 +1,4 @@
-//! What Ruff has no mode for: one interactive statement, the type comment of a function, and `<>`.
-
-use std::borrow::Cow;
+//! What Ruff has no mode for: one interactive statement, and the type comment of a function.
 
 use ruff_python_ast as ruff;
 use ruff_text_size::Ranged;
@@ -35,11 +33,7 @@ pub fn check_single(source: &Source, body: &[ruff::Stmt], flaw: Option<usize>) -
     if extents.kind(next) == Newline && count(Indent) == count(Dedent) {
         return Ok(());
     }
-    if flaw.is_some_and(|flaw| flaw <= next) {
-        Ok(())
-    } else {
-        Err(diagnose::at_token(source, next.min(source.tokens.len() - 1)))
-    }
+    if flaw.is_some_and(|flaw| flaw <= next) { Ok(()) } else { Err(diagnose::at_token(source, next)) }
 }
 
 fn is_compound(statement: &ruff::Stmt) -> bool {
@@ -50,7 +44,7 @@ fn is_compound(statement: &ruff::Stmt) -> bool {
 /// Parses `(int, *str, **float) -> bool`.
 pub fn function_type(source: &Source, converter: &mut Converter<'_>) -> Result<Mod> {
     let extents = Extents { tokens: &source.tokens, flaw: None };
-    let stuck = |at: usize| diagnose::at_token(source, at.min(source.tokens.len() - 1));
+    let stuck = |at: usize| diagnose::at_token(source, at);
     let expect = |at, kind| extents.take(at, kind).ok_or_else(|| stuck(at));
     let mut expression = |at: usize| -> Result<(Expr, usize)> {
         let end = extents.expression(at).ok_or_else(|| stuck(at))?;
@@ -63,7 +57,9 @@ pub fn function_type(source: &Source, converter: &mut Converter<'_>) -> Result<M
     let mut argtypes = Vec::new();
     let mut last_stars = 0;
     while extents.kind(at) != RightParen {
-        if !argtypes.is_empty() {
+        if last_stars == 2 {
+            return Err(stuck(at));
+        } else if !argtypes.is_empty() {
             at = expect(at, Comma)?;
         }
         let stars = [Star, DoubleStar].iter().position(|&kind| kind == extents.kind(at)).map_or(0, |index| index + 1);
@@ -77,25 +73,4 @@ pub fn function_type(source: &Source, converter: &mut Converter<'_>) -> Result<M
     let (returns, end) = expression(expect(at + 1, Arrow)?)?;
     expect(repeat(end, |at| extents.take(at, Newline)), End)?;
     Ok(Mod::FunctionType { argtypes, returns: returns.into() })
-}
-
-/// The text to give Ruff. After `from __future__ import barry_as_FLUFL` it has `!=` in place of each `<>`.
-pub fn without_diamonds(source: &Source) -> Result<Cow<'_, str>> {
-    let mut text = Cow::Borrowed(source.text());
-    let mut enabled = source.options.barry_as_flufl;
-    if !enabled && !text.contains("barry_as_FLUFL") {
-        return Ok(text);
-    }
-    let mut in_future_import = false;
-    for (index, &token) in source.tokens.iter().enumerate() {
-        match source.text_of(token) {
-            "__future__" => in_future_import = index > 0 && source.tokens[index - 1].kind == From,
-            "barry_as_FLUFL" => enabled |= in_future_import,
-            _ if matches!(token.kind, Newline | Semicolon) => in_future_import = false,
-            _ if !enabled || token.kind != NotEqual => {}
-            "<>" => text.to_mut().replace_range(token.start as usize..token.end as usize, "!="),
-            _ => return Err(source.error("with Barry as BDFL, use '<>' instead of '!='", token.span)),
-        }
-    }
-    Ok(text)
 }

@@ -91,14 +91,6 @@ impl Source {
         self.tokens.partition_point(is_before).min(self.tokens.len() - 1)
     }
 
-    /// The index of a bad token that Ruff may not mind.
-    pub fn own_flaw(&self) -> Option<usize> {
-        if self.tokens[0].kind == TokenKind::Indent {
-            return Some(1);
-        }
-        self.failure.as_ref().map(|_| self.tokens.len() - 1)
-    }
-
     pub fn column_of(&self, token: Token) -> i32 {
         (token.start - self.line_starts[token.span.line.max(1) as usize - 1]) as i32
     }

@@ -41,7 +41,13 @@ impl Exporter for Dump {
         format!("[{}]", items.join(", "))
     }
 
-    fn node(&mut self, ty: &NodeType, variant: usize, fields: Vec<String>, span: Option<Span>) -> Result<String, SyntaxError> {
+    fn node(
+        &mut self,
+        ty: &NodeType,
+        variant: usize,
+        fields: Vec<String>,
+        span: Option<Span>,
+    ) -> Result<String, SyntaxError> {
         let mut text = ty.classes[variant].name.to_owned();
         if !fields.is_empty() {
             text += &format!("({})", fields.join(", "));

@@ -5,6 +5,8 @@ use ruff_text_size::Ranged;
 
 use super::{Converter, Result, too_complex};
 use crate::ast::{BoolOp, CmpOp, Comprehension, Constant, Expr, ExprContext, ExprKind, Keyword, Operator, UnaryOp};
+use crate::parser::{diagnose, extents::Extents};
+use crate::tokenizer::TokenKind;
 use crate::{Span, SyntaxError, literals, stack};
 
 /// Defines a function between two enums whose variants have the same names.
@@ -103,6 +105,9 @@ impl Converter<'_> {
 
     pub(super) fn arguments(&mut self, node: &ruff::Arguments) -> Result<(Vec<Expr>, Vec<Keyword>)> {
         let keyword = |this: &mut Self, node: &ruff::Keyword| {
+            if let Some(name) = node.arg.as_ref().filter(|name| name.start() != node.start()) {
+                return this.invalid_after(name);
+            }
             let arg = node.arg.as_ref().map(|name| this.identifier(name));
             Ok(Keyword { arg, value: this.expression(&node.value)?, span: this.span(node) })
         };
@@ -116,6 +121,20 @@ impl Converter<'_> {
         })
     }
 
+    /// What follows `**` in a dictionary binds as tightly as `|`, which Ruff does not always insist on.
+    fn check_unpacked(&self, value: &ruff::Expr) -> Result<()> {
+        let tokens = Extents { tokens: &self.source.tokens, flaw: None };
+        let start = self.source.index_at(value.start());
+        match tokens.arithmetic(start).unwrap_or(start) {
+            end if tokens.kind(start - 1) == TokenKind::DoubleStar
+                && tokens.token(end).start < value.end().to_u32() =>
+            {
+                Err(diagnose::at_token(self.source, end))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn display(&mut self, node: &ruff::Expr) -> Result<ExprKind> {
         use ruff::Expr as In;
         Ok(match node {
@@ -124,6 +143,9 @@ impl Converter<'_> {
             In::Set(node) => ExprKind::Set { elts: self.expressions(&node.elts)? },
             In::Dict(node) => {
                 let item = |this: &mut Self, item: &ruff::DictItem| {
+                    if item.key.is_none() {
+                        this.check_unpacked(&item.value)?;
+                    }
                     Ok((item.key.as_ref().map(|key| this.expression(key)).transpose()?, this.expression(&item.value)?))
                 };
                 let (keys, values) = self.each(&node.items, item)?.into_iter().unzip();
@@ -154,6 +176,7 @@ impl Converter<'_> {
                 ExprKind::BoolOp { op: boolean_operator(node.op), values: self.expressions(&node.values)? }
             }
             In::UnaryOp(node) => ExprKind::UnaryOp { op: unary_operator(node.op), operand: self.boxed(&node.operand)? },
+            In::Named(node) if node.target.start() != node.start() => return self.invalid_after(&*node.target),
             In::Named(node) => {
                 ExprKind::NamedExpr { target: self.boxed(&node.target)?, value: self.boxed(&node.value)? }
             }

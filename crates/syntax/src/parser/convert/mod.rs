@@ -39,7 +39,14 @@ impl<'a> Converter<'a> {
             }
         };
         match self.type_comments.first() {
-            Some(misplaced) => Err(self.source.error("invalid syntax", misplaced.span)),
+            Some(misplaced) => {
+                let before = &self.source.tokens[..self.source.index_at(misplaced.start.into())];
+                let after_star = matches!(before, [.., star, comma] if (star.kind, comma.kind) == (TokenKind::Star, TokenKind::Comma));
+                Err(self.source.error(
+                    if after_star { "bare * has associated type comment" } else { "invalid syntax" },
+                    misplaced.span,
+                ))
+            }
             None => Ok(tree),
         }
     }
@@ -49,7 +56,14 @@ impl<'a> Converter<'a> {
     }
 
     fn invalid<T>(&self, node: impl Ranged) -> Result<T> {
-        Err(diagnose::at_offset(self.source, node.start()))
+        Err(diagnose::at_token(self.source, self.source.index_at(node.start())))
+    }
+
+    /// Fails at the token after the parentheses that a name may not have.
+    fn invalid_after<T>(&self, name: impl Ranged) -> Result<T> {
+        let mut following = self.source.index_at(name.end())..;
+        let at = following.find(|&at| self.source.tokens[at].kind != TokenKind::RightParen);
+        Err(diagnose::at_token(self.source, at.unwrap_or_default()))
     }
 
     fn each<'n, N: 'n, T>(
@@ -71,7 +85,7 @@ impl<'a> Converter<'a> {
 
     /// The name of a module, whose dots may have spaces around them.
     fn dotted_name(&self, name: &ruff::Identifier) -> Identifier {
-        literals::identifier(name.as_str())
+        literals::identifier(&self.source.text()[name.range()].replace([' ', '\t', '\x0c', '\\', '\n'], ""))
     }
 
     /// Takes the type comment that comes straight after `offset`, or after the `skipped` tokens there.

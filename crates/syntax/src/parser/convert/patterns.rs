@@ -1,10 +1,12 @@
 //! The patterns of a `match` statement.
 
 use ruff_python_ast as ruff;
+use ruff_text_size::{Ranged, TextRange};
 
 use super::{Converter, Result, too_complex};
-use crate::ast::{Constant, Identifier, Pattern, PatternKind};
+use crate::ast::{Constant, Expr, Identifier, Pattern, PatternKind};
 use crate::stack;
+use crate::tokenizer::TokenKind;
 
 impl Converter<'_> {
     pub(super) fn pattern(&mut self, node: &ruff::Pattern) -> Result<Pattern> {
@@ -13,7 +15,7 @@ impl Converter<'_> {
             return Err(too_complex());
         }
         let kind = match node {
-            In::MatchValue(node) => PatternKind::MatchValue { value: self.boxed(&node.value)? },
+            In::MatchValue(node) => PatternKind::MatchValue { value: self.literal(&node.value)?.into() },
             In::MatchSingleton(node) => PatternKind::MatchSingleton {
                 value: match node.value {
                     ruff::Singleton::None => Constant::None,
@@ -23,7 +25,7 @@ impl Converter<'_> {
             },
             In::MatchSequence(node) => PatternKind::MatchSequence { patterns: self.patterns(&node.patterns)? },
             In::MatchMapping(node) => PatternKind::MatchMapping {
-                keys: self.expressions(&node.keys)?,
+                keys: self.each(&node.keys, Self::literal)?,
                 patterns: self.patterns(&node.patterns)?,
                 rest: self.capture(&node.rest),
             },
@@ -41,6 +43,17 @@ impl Converter<'_> {
             In::MatchOr(node) => PatternKind::MatchOr { patterns: self.patterns(&node.patterns)? },
         };
         Ok(Pattern { kind, span: self.span(node) })
+    }
+
+    /// Ruff takes more arithmetic here than a complex number needs.
+    fn literal(&mut self, node: &ruff::Expr) -> Result<Expr> {
+        let tokens = self.source.tokens_in(node.range());
+        let is_arithmetic = node.is_bin_op_expr() || node.is_unary_op_expr();
+        let is_literal = |kind| matches!(kind, TokenKind::Number | TokenKind::Plus | TokenKind::Minus);
+        match tokens.iter().find(|token| is_arithmetic && !is_literal(token.kind)) {
+            Some(token) => self.invalid(TextRange::empty(token.start.into())),
+            None => self.expression(node),
+        }
     }
 
     fn patterns(&mut self, nodes: &[ruff::Pattern]) -> Result<Vec<Pattern>> {

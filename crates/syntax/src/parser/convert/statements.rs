@@ -30,7 +30,7 @@ impl Converter<'_> {
             In::With(node) => (node.start(), self.with(node)?),
             In::Try(node) => (node.start(), self.try_statement(node)?),
             In::Match(node) => (node.start(), self.match_statement(node)?),
-            _ => return Ok(Stmt { kind: self.simple_statement(node)?, span: self.span(node) }),
+            _ => return self.simple_statement(node).map(|kind| Stmt { span: self.simple_span(node, &kind), kind }),
         };
         Ok(Stmt { kind, span: self.compound_span(start, node.end()) })
     }
@@ -38,6 +38,16 @@ impl Converter<'_> {
     /// A definition starts at its keyword, after any decorators.
     fn keyword_before(&self, name: &ruff::Identifier, is_async: bool) -> TextSize {
         self.source.tokens[self.source.index_at(name.start()) - 1 - usize::from(is_async)].start.into()
+    }
+
+    /// An assignment includes its type comment.
+    fn simple_span(&self, node: &ruff::Stmt, kind: &StmtKind) -> Span {
+        match kind {
+            StmtKind::Assign { type_comment: Some(_), .. } => {
+                self.span(node).to(self.span(TextRange::empty((self.source.token_at(node.end()).end - 1).into())))
+            }
+            _ => self.span(node),
+        }
     }
 
     /// A statement with a body includes the semicolon that ends the body.
@@ -85,6 +95,9 @@ impl Converter<'_> {
             In::Global(node) => StmtKind::Global { names: names(&node.names) },
             In::Nonlocal(node) => StmtKind::Nonlocal { names: names(&node.names) },
             In::Pass(_) => StmtKind::Pass,
+            In::Break(node) if self.source.token_at(node.start()).kind == TokenKind::Raise => {
+                StmtKind::Raise { exc: None, cause: None }
+            }
             In::Break(_) => StmtKind::Break,
             In::Continue(_) => StmtKind::Continue,
             _ => return self.invalid(node),

@@ -62,7 +62,9 @@ impl Doctor<'_> {
 
     /// Checks `*expression` as an argument, a subscript or the first item of a display.
     fn check_starred(&self, at: usize) -> Check<Option<usize>> {
-        let Some(end) = self.check_expression(at + 1)? else { return self.found_on("Invalid star expression", at + 1) };
+        let Some(end) = self.check_expression(at + 1)? else {
+            return self.found_on("Invalid star expression", self.flaw.max(at + 1));
+        };
         self.assigned_unpacking(at, end, "iterable")?;
         if matches!(self.kind(at - 1), LeftParen | LeftBracket | LeftBrace) && self.check_clauses(end)?.is_some() {
             return self.found("iterable unpacking cannot be used in comprehension", at..end);
@@ -113,7 +115,7 @@ impl Doctor<'_> {
         if self.kind(at) == DoubleStar {
             return Ok(self.arithmetic(at + 1));
         }
-        let Some(colon) = self.check_expression(at)? else { return Ok(None) };
+        let Some(colon) = self.expression(at) else { return self.check_expression(at) };
         if self.kind(colon) != Colon {
             let key = self.describe(at..colon).span;
             let span = crate::Span { column: key.end_column - 1, end_column: -1, ..key };

@@ -99,13 +99,18 @@ impl Doctor<'_> {
         if !excused
             && self.is_nested(at)
             && let Some(second_end) = self.expression(end)
+            && let Some(second_end) = [second_end, end + 1].into_iter().find(|&last| self.is_sound(end..last))
         {
             self.blame_both("invalid syntax. Perhaps you forgot a comma?", at..end, end..second_end)?;
+        }
+        if self.kind(end) == Name && end == self.flaw && matches!(self.text(end), "print" | "exec") {
+            self.juxtaposition(end, end + 1)?;
         }
         if is_old_statement
             && self.kind(at + 1) != LeftParen
             && (end == at + 1 || self.flaw >= end)
             && let Some(items_end) = self.check_items(at + 1)?
+            && self.is_sound(at + 1..items_end)
         {
             let message = format!("Missing parentheses in call to '{word}'. Did you mean {word}(...)?");
             return self.blame_both(message, at..at + 1, at + 1..items_end);
@@ -134,7 +139,9 @@ impl Doctor<'_> {
         let Some(end) = self.arithmetic(value).filter(|&end| !matches!(self.kind(end), Equal | ColonEqual)) else {
             return Ok(());
         };
-        if self.kind(at) == Name && value == at + 2 {
+        if !self.is_sound(value..end) {
+            return Ok(());
+        } else if self.kind(at) == Name && value == at + 2 {
             return self.blame_both(MEANT_COMPARISON, at..at + 1, value..end);
         }
         let first = self.describe(at..self.atom(at).unwrap_or(value - 1));

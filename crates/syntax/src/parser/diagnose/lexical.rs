@@ -1,6 +1,7 @@
 //! Chooses between what the rules found and what stopped the tokenizer, and makes the error.
 
 use super::{Check, Doctor, Finding};
+use crate::parser::extents::is_opening;
 use crate::tokenizer::{LexError, TokenKind};
 use crate::{ErrorKind, Span, SyntaxError};
 
@@ -10,7 +11,7 @@ impl Doctor<'_> {
             kind: ErrorKind::Syntax,
             message: "invalid syntax".into(),
             span: self.token(self.flaw).span,
-            reach: self.flaw,
+            reach: self.reach_of_flaw(),
         });
         if self.source.options.allow_incomplete && self.ran_out() {
             let mut error = self.source.error("incomplete input", self.token(self.flaw).span);
@@ -18,8 +19,21 @@ impl Doctor<'_> {
             return error;
         }
         match &self.source.failure {
-            Some(failure) if self.outranks(failure, &finding) => self.lexical_error(failure),
+            Some(failure) if self.outranks(failure, &finding) => {
+                self.lexical_error(failure, self.meets_failure(&finding))
+            }
             _ => self.error(finding),
+        }
+    }
+
+    /// CPython reads what starts at the flaw as an expression, in search of a missing comma.
+    fn reach_of_flaw(&self) -> usize {
+        match self.kind(self.flaw) {
+            kind if is_opening(kind) && self.closing(self.flaw).is_none() => {
+                self.items(self.flaw + 1).unwrap_or(self.flaw + 1)
+            }
+            TokenKind::Pass | TokenKind::Break | TokenKind::Continue | TokenKind::Lambda => self.flaw + 1,
+            _ => self.flaw,
         }
     }
 
@@ -41,22 +55,26 @@ impl Doctor<'_> {
         )
     }
 
+    fn meets_failure(&self, finding: &Finding) -> bool {
+        self.kind(finding.reach.max(self.flaw)) == TokenKind::Error
+    }
+
     /// A bad token is reported even from far below a lesser mistake, which it may well explain.
     fn outranks(&self, failure: &LexError, finding: &Finding) -> bool {
         let tokenizer = &self.source.tokenizer;
         let reached = self.token(finding.reach);
         match failure {
-            _ if reached.kind == TokenKind::Error => true,
+            _ if self.meets_failure(finding) => true,
             _ if tokenizer.in_template() || finding.message.starts_with("unexpected") => false,
             LexError::Invalid(_) => true,
             _ => tokenizer.open_bracket().is_some_and(|bracket| reached.span.line > bracket.line),
         }
     }
 
-    fn lexical_error(&self, failure: &LexError) -> SyntaxError {
+    fn lexical_error(&self, failure: &LexError, reached: bool) -> SyntaxError {
         let tokenizer = &self.source.tokenizer;
         let at = tokenizer.position();
-        let reached = self.kind(self.flaw) == TokenKind::Error;
+
         let on_line = |line, column, end_column| Span { line, column, end_line: line, end_column };
         let (here, line_start) = (on_line(at.line, at.column() - 1, -2), on_line(at.line, 0, -1));
         let (kind, message, span) = match (failure, tokenizer.open_bracket()) {

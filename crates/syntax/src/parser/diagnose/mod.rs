@@ -13,44 +13,28 @@ mod targets;
 
 use std::ops::{Deref, Range};
 
-use ruff_python_parser::{ParseError, ParseErrorType};
-use ruff_text_size::TextSize;
-
 use super::Source;
 use super::extents::{Extents, is_closing};
+use super::flaws::{Flaw, Hint};
 use crate::tokenizer::{TokenKind, TokenKind::*};
 use crate::{ErrorKind, Span, SyntaxError};
 
-/// The error for a source in which Ruff found `error`.
-pub fn from_ruff(source: &Source, error: &ParseError) -> SyntaxError {
-    use ParseErrorType::*;
-    let flaw = source.index_covering(error.location.start());
-    // A bad target is still a good expression.
-    let is_target = matches!(
-        error.error,
-        InvalidAssignmentTarget
-            | InvalidAnnotatedAssignmentTarget
-            | InvalidAugmentedAssignmentTarget
-            | InvalidDeleteTarget
-    );
-    let doctor = Doctor::new(source, flaw, !is_target);
-    doctor.conclude(doctor.ruff_knows(error).and_then(|()| doctor.examine()))
+pub fn explain(source: &Source, flaw: Flaw) -> SyntaxError {
+    let extents = Extents { tokens: &source.tokens, flaw: (flaw.hint != Hint::Target).then_some(flaw.at) };
+    let mut doctor = Doctor { source, extents, flaw: flaw.at, line: 0 };
+    doctor.line = doctor.line_start(flaw.at);
+    doctor.conclude(doctor.follow(flaw.hint).and_then(|()| doctor.examine()))
 }
 
-/// The error for a source that cannot go on with the token at `offset`.
-pub fn at_offset(source: &Source, offset: TextSize) -> SyntaxError {
-    at_token(source, source.index_covering(offset))
-}
-
-pub fn at_token(source: &Source, flaw: usize) -> SyntaxError {
-    let doctor = Doctor::new(source, flaw, true);
-    doctor.conclude(doctor.examine())
+/// The error for a source that cannot go on with the token at index `at`.
+pub fn at_token(source: &Source, at: usize) -> SyntaxError {
+    explain(source, Flaw::at(at.min(source.tokens.len() - 1)))
 }
 
 struct Doctor<'a> {
     source: &'a Source,
     extents: Extents<'a>,
-    /// The index of the token that Ruff objects to.
+    /// The index of the token that the source cannot go on with.
     flaw: usize,
     /// The index of the first token of its logical line.
     line: usize,
@@ -86,13 +70,6 @@ enum Open {
 }
 
 impl<'a> Doctor<'a> {
-    fn new(source: &'a Source, flaw: usize, breaks_brackets: bool) -> Self {
-        let extents = Extents { tokens: &source.tokens, flaw: breaks_brackets.then_some(flaw) };
-        let mut doctor = Self { source, extents, flaw, line: 0 };
-        doctor.line = doctor.line_start(flaw);
-        doctor
-    }
-
     fn line_start(&self, at: usize) -> usize {
         self.tokens[..at].iter().rposition(|token| is_layout(token.kind)).map_or(0, |index| index + 1)
     }
@@ -101,20 +78,13 @@ impl<'a> Doctor<'a> {
         self.source.text_of(self.token(at))
     }
 
-    /// The mistakes that Ruff's own diagnosis settles.
-    fn ruff_knows(&self, error: &ParseError) -> Check {
-        let here = self.flaw..self.source.index_at(error.location.end()).max(self.flaw + 1);
-        match &error.error {
-            ParseErrorType::ExpectedRealNumber => self.found("real number required in complex literal", here),
-            ParseErrorType::ExpectedImaginaryNumber => self.found("imaginary number required in complex literal", here),
-            ParseErrorType::UnexpectedIndentation => self.unexpected_indent(),
-            ParseErrorType::OtherError(words) => match words.as_str() {
-                "Expected `except` or `finally` after `try` block" => self.unfinished_try(),
-                "Cannot have both 'except' and 'except*' on the same 'try'" => self.mixed_handlers(),
-                "Positional patterns cannot follow keyword patterns" => self.late_positional_patterns(),
-                _ => Ok(()),
-            },
-            _ => Ok(()),
+    fn follow(&self, hint: Hint) -> Check {
+        match hint {
+            Hint::Nothing | Hint::Target => Ok(()),
+            Hint::UnfinishedTry => self.unfinished_try(),
+            Hint::MixedHandlers => self.mixed_handlers(),
+            Hint::LatePositional(at) => self.late_positional_patterns(at),
+            Hint::Number(at, kind) => self.found(format!("{kind} number required in complex literal"), at..at + 1),
         }
     }
 

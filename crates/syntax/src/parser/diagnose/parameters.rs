@@ -107,6 +107,7 @@ impl Doctor<'_> {
 
     fn variadic(&self, name: usize, end: TokenKind, what: &str) -> Check<Option<usize>> {
         match self.named_parameter(name, end)? {
+            Some(after) if self.kind(name + 2) == Star => Ok(Some(after)),
             Some(after) if self.kind(after) == Equal => {
                 self.found(format!("var-{what} argument cannot have default value"), after..after + 1)
             }

@@ -18,7 +18,7 @@ impl Doctor<'_> {
         self.found_on(message, at).map_err(|finding| Finding { kind: ErrorKind::Indentation, reach: at, ..finding })
     }
 
-    pub(super) fn unexpected_indent(&self) -> Check {
+    fn unexpected_indent(&self) -> Check {
         self.indentation_error("unexpected indent", self.layout_start())
     }
 
@@ -91,6 +91,9 @@ impl Doctor<'_> {
 
     pub(super) fn mixed_handlers(&self) -> Check {
         let starred = self.kind(self.flaw + 1) == Star;
+        if self.handler(self.flaw + 1)?.is_none_or(|end| self.kind(end) != Colon) {
+            return Ok(());
+        }
         let message = "cannot have both 'except' and 'except*' on the same 'try'";
         self.found(message, self.flaw..self.flaw + 1 + usize::from(starred))
     }
@@ -115,7 +118,7 @@ impl Doctor<'_> {
         let at = keyword + 1;
         let end = match self.kind(keyword) {
             If | Elif | While => self.check_named(at)?,
-            Else if self.previous_clause(start).is_none() || self.flaw == keyword => None,
+            _ if self.flaw <= keyword => None,
             Else | Try | Finally => return self.required(at, Colon, "':'"),
             Def => return self.function_header(at),
             Class => self
@@ -132,7 +135,7 @@ impl Doctor<'_> {
                 self.bracketed(at)
             }
             With => self.with_items(at)?.filter(|&end| self.kind(end - 1) != Comma),
-            Except if self.flaw > keyword => self.handler(at)?,
+            Except => self.handler(at)?,
             At => self.check_named(at)?.and(None),
             Name if self.text(keyword) == "match" => self.check_separated(at, |at| self.check_named_item(at))?,
             Name if self.is_case(keyword) => self.case(at)?,
@@ -183,10 +186,10 @@ impl Doctor<'_> {
         let start = self.skip(after_keyword, Star);
         let keyword = if start > after_keyword { "except*" } else { "except" };
         let Some(end) = self.check_separated(start, |at| self.check_expression(at))? else {
-            if start > after_keyword && self.ends_header(start) {
+            if start > after_keyword && self.ends_header(start) && self.flaw >= start {
                 return self.found_on("expected one or more exception types", start);
             }
-            return Ok(Some(start));
+            return Ok((start == after_keyword).then_some(start));
         };
         let several = self.expression(start) != Some(end);
         let Some(name) = self.take(end, As) else { return Ok((!several || self.kind(end) == Colon).then_some(end)) };
@@ -195,7 +198,8 @@ impl Doctor<'_> {
         if self.kind(name_end) == Colon && several && is_name {
             return self.found_from("multiple exception types must be parenthesized when using 'as'", start, name_end);
         } else if self.kind(name_end) == Colon && !several && !is_name {
-            self.blame(name..name_end, |what| format!("cannot use {keyword} statement with {what}"))?;
+            self.blame(name..name_end, |what| format!("cannot use {keyword} statement with {what}"))
+                .map_err(|finding| Finding { reach: self.clause_end(self.line), ..finding })?;
         }
         Ok((is_name && !several).then_some(name_end))
     }
@@ -228,7 +232,7 @@ impl Doctor<'_> {
 
     fn case(&self, start: usize) -> Check<Option<usize>> {
         let end = self.patterns_end(start);
-        for target in (start..end).filter_map(|at| self.take(at, As)) {
+        for target in (start + 1..end).filter_map(|at| self.take(at, As)) {
             if self.text(target) == "_" {
                 return self.found("cannot use '_' as a target", target..target + 1);
             } else if (self.kind(target) != Name || matches!(self.kind(target + 1), Dot | LeftParen | Equal))
@@ -244,7 +248,7 @@ impl Doctor<'_> {
         }
     }
 
-    pub(super) fn late_positional_patterns(&self) -> Check {
+    pub(super) fn late_positional_patterns(&self, start: usize) -> Check {
         let pattern = |at: usize| {
             let end = repeat(at, |at| match self.kind(at) {
                 Comma | RightParen | Equal | End | Error => None,
@@ -252,8 +256,8 @@ impl Doctor<'_> {
             });
             (end > at && self.kind(end) != Equal).then_some(end)
         };
-        let end = repeat(pattern(self.flaw).unwrap_or(self.flaw + 1), |at| pattern(self.take(at, Comma)?));
-        self.found("positional patterns follow keyword patterns", self.flaw..end)
+        let end = repeat(pattern(start).unwrap_or(start + 1), |at| pattern(self.take(at, Comma)?));
+        self.found("positional patterns follow keyword patterns", start..end)
     }
 }
 
@@ -321,6 +325,11 @@ impl Doctor<'_> {
             self.kind(end).is_operator() && self.kind(end) != ColonEqual && self.text(end).ends_with('=');
         match self.kind(end) {
             Equal => self.chained_assignment(start),
+            _ if self.kind(start) == Yield
+                || (self.kind(start) == Star && self.item(start) == Some(end) && !is_augmented) =>
+            {
+                Ok(())
+            }
             Colon => {
                 let Some(annotation_end) = self.check_expression(end + 1)? else { return Ok(()) };
                 if !is_single() {

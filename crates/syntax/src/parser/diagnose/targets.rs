@@ -48,6 +48,11 @@ impl Doctor<'_> {
         self.found_at(message, self.describe(first).span.to(self.describe(last.clone()).span), last.end)
     }
 
+    /// Whether what is between the brackets of an expression is right too.
+    pub(super) fn is_sound(&self, tokens: Range<usize>) -> bool {
+        with_fragment(self.source, self.token(tokens.start).start..self.token(tokens.end - 1).end, |_, sound| sound)
+    }
+
     pub(super) fn is_target(&self, tokens: Range<usize>) -> bool {
         self.target(tokens, Usage::Assign).is_ok()
     }
