@@ -370,7 +370,10 @@ impl Collector {
             self.table.scope_mut(owner).annotation_block = Some(self.current.id);
             if !self.settings.future_annotations {
                 self.see_class()?;
-self.table.scope_mut(owner).needs_classdict = kind == ScopeKind::Class; } } self.current.unevaluated = kind == ScopeKind::Function;
+                self.table.scope_mut(owner).needs_classdict = kind == ScopeKind::Class;
+            }
+        }
+        self.current.unevaluated = kind == ScopeKind::Function;
         annotation.visit(self)?;
         self.leave();
         Ok(())

@@ -190,7 +190,7 @@ fn provide(scope: &mut Scope, mut wanted: Names) -> Names {
         }
     } else if scope.kind == ScopeKind::Class {
         scope.needs_class_closure = wanted.swap_remove(CLASS);
-        scope.needs_classdict |=  wanted.swap_remove(CLASSDICT);
+        scope.needs_classdict |= wanted.swap_remove(CLASSDICT);
         scope.has_conditional_annotations |= wanted.swap_remove(CONDITIONAL_ANNOTATIONS);
     }
     wanted

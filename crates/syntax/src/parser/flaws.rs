@@ -6,8 +6,8 @@
 use ruff_python_ast as ruff;
 use ruff_python_parser::{LexicalErrorType, ParseError, ParseErrorType, Parsed, UnsupportedSyntaxErrorKind};
 
-use super::Source;
 use super::extents::{Extents, is_binary, is_comparison, repeat};
+use super::{Mode, Source};
 use crate::tokenizer::TokenKind::*;
 
 #[derive(Clone, Copy)]
@@ -54,7 +54,7 @@ fn overlooked(source: &Source) -> Option<usize> {
     let tokens = Extents { tokens: &source.tokens, flaw: None };
     (0..source.tokens.len()).find_map(|at| match tokens.kind(at) {
         Error => Some(at),
-        Indent if at == 0 => Some(1),
+        Indent if at == 0 || source.options.mode == Mode::Eval => Some(at + 1),
         // A `yield` is never an operand.
         Yield if tokens.continues_expression(at + 1) => Some(at + 1),
         Yield => tokens.value(at).filter(|&end| matches!(tokens.kind(end), For | Async)),
@@ -87,12 +87,14 @@ fn locate(source: &Source, error: &ParseError) -> Option<Flaw> {
         ExpectedRealNumber | InvalidStarPatternUsage | InvalidNamedAssignmentTarget => end,
         PositionalAfterKeywordArgument | PositionalAfterKeywordUnpacking => {
             // The argument may start at a parenthesis, which Ruff leaves out.
-            tokens.skip((0..=start).rev().find(|&at| tokens.kind(at - 1) != LeftParen).unwrap_or(start), Name)
+            tokens.skip((1..=start).rev().find(|&at| tokens.kind(at - 1) != LeftParen).unwrap_or(start), Name)
         }
         NonDefaultParamAfterDefaultParam => end,
         InvalidStarredExpressionUsage | IterableUnpackingInComprehension if tokens.allows_star(start) => {
             after_first(tokens.item(start))
         }
+        // Ruff also says this of a generator that is cut short by a mistake inside it.
+        UnparenthesizedGeneratorExpression if !matches!(tokens.kind(end), Comma | RightParen) => end,
         UnparenthesizedTupleExpression | UnparenthesizedGeneratorExpression | UnparenthesizedNamedExpression => {
             after_first(tokens.expression(start))
         }

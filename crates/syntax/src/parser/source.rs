@@ -79,16 +79,19 @@ impl Source {
 
     /// The index of the first token that starts at or after `offset`.
     pub fn index_at(&self, offset: TextSize) -> usize {
-        self.index_after(|token| token.start < offset.to_u32() || (token.start == offset.to_u32() && is_dent(token)))
+        self.index_after(|token| token.start < offset.to_u32())
     }
 
     /// The index of the token that `offset` is in, or else of the next.
     pub fn index_covering(&self, offset: TextSize) -> usize {
-        self.index_after(|token| token.end <= offset.to_u32() && (token.start < offset.to_u32() || is_dent(token)))
+        self.index_after(|token| token.end <= offset.to_u32() && token.start < offset.to_u32())
     }
 
+    /// Indents and dedents are passed over, since they share their offset with the token that follows.
     fn index_after(&self, is_before: impl Fn(&Token) -> bool) -> usize {
-        self.tokens.partition_point(is_before).min(self.tokens.len() - 1)
+        let last = self.tokens.len() - 1;
+        let is_dent = |at: usize| matches!(self.tokens[at].kind, TokenKind::Indent | TokenKind::Dedent);
+        (self.tokens.partition_point(is_before)..last).find(|&at| !is_dent(at)).unwrap_or(last)
     }
 
     pub fn column_of(&self, token: Token) -> i32 {
@@ -138,8 +141,4 @@ impl Source {
         error.text = Some(self.line(span.line).into());
         error
     }
-}
-
-fn is_dent(token: &Token) -> bool {
-    matches!(token.kind, TokenKind::Indent | TokenKind::Dedent)
 }

@@ -332,7 +332,7 @@ impl Tokenizer {
         self.eat(|byte| byte == b'\r');
         let follows = self.peek();
         self.exhausted |= follows == END;
-        self.eat(|byte| byte != END);
+        self.at.offset = self.text.ceil_char_boundary(self.at.offset + 1);
         if follows != b'\n' {
             return Err(LexError::Continuation);
         }

@@ -64,8 +64,9 @@ impl Doctor<'_> {
         let tokenizer = &self.source.tokenizer;
         let reached = self.token(finding.reach);
         match failure {
+            _ if finding.message.starts_with("unexpected") => false,
             _ if self.meets_failure(finding) => true,
-            _ if tokenizer.in_template() || finding.message.starts_with("unexpected") => false,
+            _ if tokenizer.in_template() => false,
             LexError::Invalid(_) => true,
             _ => tokenizer.open_bracket().is_some_and(|bracket| reached.span.line > bracket.line),
         }
