@@ -1,0 +1,9 @@
+//! The class mechanism: `__build_class__`, `type`, `object` and descriptors.
+
+use keelback_core::native::{Members, TypeDef};
+
+/// Methods of the types that the core lays out.
+pub static MEMBERS: &[&Members] = &[];
+
+/// The classes that the `builtins` module names.
+pub static CLASSES: &[fn() -> &'static TypeDef] = &[];

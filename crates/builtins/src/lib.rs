@@ -1,0 +1,9 @@
+//! The built-in types' methods, the class mechanism and the built-in functions, in safe Rust that knows no OS.
+
+#![forbid(unsafe_code)]
+
+pub mod classes;
+pub mod containers;
+pub mod numbers;
+pub mod runtime;
+pub mod text;

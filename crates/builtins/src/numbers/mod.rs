@@ -1,0 +1,9 @@
+//! `int`, `bool`, `float`, `complex`, `range` and `slice`.
+
+use keelback_core::native::{Members, TypeDef};
+
+/// Methods of the types that the core lays out.
+pub static MEMBERS: &[&Members] = &[];
+
+/// The classes that the `builtins` module names.
+pub static CLASSES: &[fn() -> &'static TypeDef] = &[];

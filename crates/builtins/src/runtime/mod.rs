@@ -1,0 +1,9 @@
+//! Built-in functions, exceptions, and the objects that running code is made of.
+
+use keelback_core::native::{Members, TypeDef};
+
+/// Methods of the types that the core lays out.
+pub static MEMBERS: &[&Members] = &[];
+
+/// The classes that the `builtins` module names.
+pub static CLASSES: &[fn() -> &'static TypeDef] = &[];

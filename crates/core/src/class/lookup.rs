@@ -1,0 +1,133 @@
+//! Finding a name on an MRO, and keeping every cache of that true.
+//!
+//! Caches remember where a class attribute is stored and not its value, so a counter on a class can change freely.
+//! Any other write to a class's dict takes away the versions of that class and its dependants, and their shapes' ids.
+//! A class that has no version has no dependant with one.
+
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+use super::{Class, Slot, classes};
+use crate::{Dict, Field, Object, Ref, Str, Value, Vm};
+
+const ENTRIES: usize = 4096;
+
+#[derive(Default)]
+struct Entry {
+    version: Cell<u64>,
+    name: Field<Option<Ref<Str>>>,
+    place: Cell<Option<NonNull<Value>>>,
+}
+
+pub(crate) struct LookupCache(Box<[Entry]>);
+
+impl Default for LookupCache {
+    fn default() -> Self {
+        Self(std::iter::repeat_with(Entry::default).take(ENTRIES).collect())
+    }
+}
+
+impl Class {
+    /// The class's real dict. Writing to it is safe, and updates slots and caches.
+    #[inline]
+    pub fn dict(&self) -> &Ref<Dict> {
+        if !self.is_filled.get() {
+            self.fill_native_dict();
+        }
+        &self.dict
+    }
+
+    pub(super) fn start_watching(&self) {
+        self.is_filled.set(true);
+        self.dict.set_watcher(Some(self));
+    }
+
+    /// The first definition of `name` on the MRO, unbound.
+    #[inline]
+    pub fn lookup(&self, name: &Ref<Str>) -> Option<Value> {
+        // SAFETY: the place was valid a moment ago, and nothing has run since.
+        self.locate(name).map(|place| unsafe { place.as_ref() }.clone())
+    }
+
+    pub(super) fn lookup_uncached(&self, name: &Ref<Str>) -> Option<Value> {
+        classes(&*self.mro()?).find_map(|class| class.dict().get_str(name))
+    }
+
+    /// Where `name` is stored. The place is good for as long as the class keeps its version.
+    #[inline]
+    pub(crate) fn locate(&self, name: &Ref<Str>) -> Option<NonNull<Value>> {
+        let entry = self.cache_entry(name);
+        // SAFETY: the borrow ends at once.
+        let is_hit = unsafe { entry.name.peek() }.as_ref().is_some_and(|cached| cached.is(name));
+        if is_hit && entry.version.get() == self.version.get() { entry.place.get() } else { self.search(name) }
+    }
+
+    #[inline(always)]
+    fn cache_entry(&self, name: &Ref<Str>) -> &Entry {
+        let mixed = (self.version.get() as usize).wrapping_mul(0x9e5) ^ name.as_value().id() >> 3;
+        &self.vm().lookups.0[mixed % ENTRIES]
+    }
+
+    #[inline(never)]
+    fn search(&self, name: &Ref<Str>) -> Option<NonNull<Value>> {
+        let place = classes(&*self.mro()?).find_map(|class| class.dict().locate_str(name));
+        let version = self.ensure_version();
+        if name.is_interned() {
+            let entry = self.cache_entry(name);
+            entry.version.set(version);
+            entry.name.set(Some(name.clone()));
+            entry.place.set(place);
+        }
+        place
+    }
+
+    /// An id that changes whenever a lookup on this class might.
+    pub fn ensure_version(&self) -> u64 {
+        if self.version.get() == 0 {
+            self.version.set(self.vm().fresh_id());
+            stacker::maybe_grow(64 * 1024, 1024 * 1024, || {
+                self.for_each_parent(|parent| {
+                    parent.ensure_version();
+                });
+            });
+        }
+        self.version.get()
+    }
+
+    pub(crate) fn invalidate(&self) {
+        if self.version.replace(0) != 0 {
+            self.shapes.borrow().iter().for_each(|shape| shape.id.set(0));
+            self.for_each_dependant(Self::invalidate);
+        }
+    }
+
+    /// Called by the class's dict after each write. `replaced` has the old and new value of a key that was there.
+    pub(crate) fn note_write(&self, key: &Value, replaced: Option<(&Value, &Value)>) {
+        let vm = self.vm();
+        let slot = key.downcast().and_then(|name| vm.slot_called(name));
+        if slot.is_none() && replaced.is_some_and(|(old, new)| vm.is_plain(old) && vm.is_plain(new)) {
+            return;
+        }
+        self.invalidate();
+        if let Some(slot) = slot {
+            self.refresh_slot_below(slot);
+            if matches!(slot, Slot::Get | Slot::Set | Slot::Delete) {
+                vm.invalidate_all_classes();
+            }
+        }
+    }
+}
+
+impl Vm {
+    /// Whether a class attribute with this value is no descriptor.
+    #[inline]
+    pub(crate) fn is_plain(&self, value: &Value) -> bool {
+        let class = self.shape_of(value).class();
+        !class.has(Slot::Get) && !class.is_data_descriptor()
+    }
+
+    /// For when objects may have become descriptors, or stopped being so: any class could hold one.
+    pub(crate) fn invalidate_all_classes(&self) {
+        self.class::<Object>().invalidate();
+    }
+}

@@ -1,0 +1,183 @@
+//! One interpreter's memory: allocation, release and the cycle collector.
+
+mod collector;
+mod generation;
+mod mark;
+mod pages;
+mod release;
+pub mod weak;
+
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+pub use collector::{Collector, Outcome};
+use generation::Generation;
+pub(crate) use mark::{Mark, State};
+pub(crate) use pages::Bin;
+use pages::Pages;
+use release::Deferred;
+pub(crate) use release::{free, free_instance, free_leaf, free_payload};
+
+use crate::class::Shape;
+use crate::native::Payload;
+use crate::object::{HEADER_SIZE, Header};
+use crate::vm::Interrupt;
+use crate::{Class, PyResult, Ref, Value, Vm};
+
+#[derive(Default)]
+pub(crate) struct Heap {
+    pub pages: Pages,
+    pub young: Generation,
+    pub middle: Generation,
+    /// The size of `young` that asks for a collection.
+    pub young_limit: Cell<usize>,
+    pub deferred: Deferred,
+}
+
+impl Heap {
+    /// Takes an object out of the collector's sight.
+    #[inline(always)]
+    pub fn untrack(&self, object: &Header) {
+        let mark = object.mark.get();
+        if mark.is(State::Young) {
+            self.young.remove(mark);
+        } else if mark.is(State::Middle) {
+            self.middle.remove(mark);
+        }
+        object.mark.set(mark.moved_to(State::Untracked, 0));
+    }
+}
+
+impl Vm {
+    /// A block of `size` bytes, a multiple of 8, with one reference and nothing after its header.
+    ///
+    /// # Safety
+    /// The caller initialises what `shape` says an object has, before the next poll.
+    #[inline(always)]
+    pub(crate) unsafe fn allocate<'a>(&self, shape: &Shape, size: usize, tracked: bool) -> Option<&'a Header> {
+        let (block, mark) = match Bin::of(size, tracked) {
+            Some(bin) => (self.heap.pages.allocate(bin), Mark::UNTRACKED),
+            None => (self.heap.pages.allocate_large(size)?, Mark::UNTRACKED.with(Mark::LARGE)),
+        };
+        // SAFETY: the block is fresh, and at least a header long.
+        let object = unsafe { initialise(block, mark, shape) };
+        if tracked {
+            self.heap.young.add(object, State::Young);
+            self.note_birth();
+        }
+        Some(object)
+    }
+
+    /// Like `allocate` for a small tracked object, but gives up rather than call anything, as handlers must.
+    ///
+    /// # Safety
+    /// As for `allocate`; `bin` is trackable and big enough.
+    #[inline(always)]
+    pub(crate) unsafe fn allocate_quickly<'a>(&self, shape: &Shape, bin: Bin) -> Option<&'a Header> {
+        let young = &self.heap.young;
+        if !young.has_room() || young.len() >= self.heap.young_limit.get() {
+            return None;
+        }
+        // SAFETY: the block is fresh, and the generation has room.
+        unsafe {
+            let object = initialise(self.heap.pages.pop(bin)?, Mark::UNTRACKED, shape);
+            young.add_in_room(object, Mark::UNTRACKED, State::Young);
+            Some(object)
+        }
+    }
+
+    #[inline(always)]
+    fn note_birth(&self) {
+        if self.heap.young.len() > self.heap.young_limit.get() {
+            std::hint::cold_path();
+            self.interrupt(Interrupt::COLLECT);
+        }
+    }
+
+    /// An object of `shape`, complete apart from its payload. `extra` is the length of a tuple's items.
+    ///
+    /// # Safety
+    /// The caller writes the payload before the next poll.
+    #[inline(always)]
+    pub(crate) unsafe fn allocate_instance<'a>(&self, shape: &Shape, extra: usize) -> Option<&'a Header> {
+        // SAFETY: the rest is initialised here, and the payload by the caller.
+        unsafe {
+            let object = self.allocate(shape, extra.checked_add(shape.size as usize)?, shape.tracked)?;
+            shape.initialise_instance(object, extra);
+            Some(object)
+        }
+    }
+
+    /// A new object of `T`'s own class.
+    #[inline]
+    pub fn alloc<T: Payload>(&self, payload: T) -> Ref<T> {
+        self.alloc_with_shape(self.native_shape::<T>(), payload)
+    }
+
+    /// A new object of `class`, which is `T`'s class or a subclass.
+    #[inline]
+    pub fn alloc_as<T: Payload>(&self, class: &Ref<Class>, payload: T) -> PyResult<Ref<T>> {
+        Ok(self.alloc_with_shape(self.shape_for(class, T::def())?, payload))
+    }
+
+    /// A new object of a class that has no payload.
+    pub fn alloc_plain(&self, class: &Ref<Class>) -> PyResult {
+        let shape = self.shape_for(class, <crate::Object as crate::NativeType>::def())?;
+        // SAFETY: there is no payload to write.
+        let object = unsafe { self.allocate_instance(shape, 0) }.ok_or_else(|| self.memory_error())?;
+        // SAFETY: a fresh object has one reference.
+        Ok(unsafe { object.word().own() })
+    }
+
+    #[inline(always)]
+    pub(crate) fn alloc_with_shape<T: Payload>(&self, shape: &Shape, payload: T) -> Ref<T> {
+        debug_assert!(std::ptr::eq(shape.layout, T::def()));
+        // SAFETY: the shape's payload is a `T`, which is written at once.
+        unsafe {
+            let object = self.allocate_instance(shape, 0).unwrap_or_else(|| out_of_memory());
+            object.at::<T>(HEADER_SIZE).write(payload);
+            Ref::own(object.word())
+        }
+    }
+
+    /// The bytes that objects occupy, without the buffers that they own.
+    pub fn heap_bytes(&self) -> usize {
+        self.heap.pages.bytes()
+    }
+
+    /// How many objects are alive.
+    pub fn count_objects(&self) -> usize {
+        let mut count = 0;
+        self.heap.pages.for_each_object(false, |_| count += 1);
+        count
+    }
+}
+
+/// For allocations whose size the program does not choose.
+#[cold]
+pub(crate) fn out_of_memory() -> ! {
+    std::alloc::handle_alloc_error(std::alloc::Layout::new::<Header>())
+}
+
+/// # Safety
+/// `block` is an unused block.
+#[inline(always)]
+unsafe fn initialise<'a>(block: NonNull<Header>, mark: Mark, shape: &Shape) -> &'a Header {
+    // SAFETY: the caller's promise.
+    unsafe {
+        block.write(Header { count: Cell::new(1), mark: Cell::new(mark), shape: Cell::new(shape.into()) });
+        block.as_ref()
+    }
+}
+
+impl Value {
+    /// Whether the collector is watching this object.
+    pub fn is_tracked(&self) -> bool {
+        self.header().is_some_and(|header| !header.mark.get().is(State::Untracked))
+    }
+
+    /// Whether the object's finaliser has run.
+    pub fn is_finalized(&self) -> bool {
+        self.header().is_some_and(|header| header.mark.get().has(Mark::FINALIZED))
+    }
+}

@@ -1,0 +1,182 @@
+//! What happens when an object's count reaches zero.
+//!
+//! Releasing never runs Python code. An object is freed at once, unless it has a finaliser or weak references, or lies
+//! too deep in a teardown: then it is deferred, and so is each container that dies after it. `run_deferred` takes them
+//! depth first, which is the order in which CPython's recursion would have met them.
+
+use std::cell::{Cell, RefCell};
+
+use super::{Heap, Mark, weak};
+use crate::class::{Shape, Slot};
+use crate::object::{HEADER_SIZE, Header};
+use crate::value::Word;
+use crate::{Value, Vm};
+
+const DEEPEST_TEARDOWN: u32 = 64;
+
+#[derive(Default)]
+pub(crate) struct Deferred {
+    /// The depth of the teardown under way, plus `DEEPEST_TEARDOWN` while anything is queued, so that one comparison
+    /// tells whether to defer.
+    depth: Cell<u32>,
+    queue: RefCell<Vec<Value>>,
+}
+
+impl Deferred {
+    #[inline(always)]
+    pub fn is_pending(&self) -> bool {
+        self.depth.get() != 0
+    }
+
+    #[cold]
+    fn push(&self, object: &Header) {
+        let mut queue = self.queue.borrow_mut();
+        if queue.is_empty() {
+            self.depth.set(self.depth.get() + DEEPEST_TEARDOWN);
+        }
+        queue.push(object.to_value());
+    }
+
+    /// Moves the queue to the top of `stack`, with its first entry uppermost.
+    fn move_onto(&self, stack: &mut Vec<Value>) {
+        let mut queue = self.queue.borrow_mut();
+        if !queue.is_empty() {
+            self.depth.set(self.depth.get() - DEEPEST_TEARDOWN);
+            stack.extend(queue.drain(..).rev());
+        }
+    }
+}
+
+/// # Safety
+/// `word` is an object whose count has just reached zero.
+#[inline(always)]
+pub(crate) unsafe fn free(word: Word) {
+    // SAFETY: the caller's promise, which is also what a shape's `free` needs.
+    unsafe { (word.header().shape().free)(word) }
+}
+
+impl Heap {
+    /// # Safety
+    /// The object is untracked and empty.
+    #[inline(always)]
+    unsafe fn give_back(&self, object: &Header, mark: Mark) {
+        // SAFETY: the mark tells where the block came from.
+        unsafe { if mark.has(Mark::LARGE) { self.pages.free_large(object) } else { self.pages.free(object) } }
+    }
+
+    /// Frees an object, with `empty` to release what it holds.
+    ///
+    /// # Safety
+    /// As for `free`.
+    #[inline(always)]
+    unsafe fn tear_down(&self, object: &Header, needs_python: bool, empty: impl FnOnce()) {
+        let (mark, depth) = (object.mark.get(), &self.deferred.depth);
+        if mark.has(Mark::PINNED) {
+            return;
+        }
+        if needs_python || depth.get() >= DEEPEST_TEARDOWN {
+            return self.deferred.push(object);
+        }
+        self.untrack(object);
+        depth.set(depth.get() + 1);
+        empty();
+        depth.set(depth.get() - 1);
+        // SAFETY: it has just been untracked and emptied.
+        unsafe { self.give_back(object, mark) };
+    }
+}
+
+/// `free` for a small object that holds no references, such as a string or a number.
+///
+/// # Safety
+/// As for `free`.
+pub(crate) unsafe fn free_leaf<T>(word: Word) {
+    // SAFETY: the caller's promise; this function is only installed in shapes with payload `T`.
+    unsafe {
+        let (object, mark) = (word.header(), word.header().mark.get());
+        if !mark.has(Mark::PINNED) {
+            object.at::<T>(HEADER_SIZE).drop_in_place();
+            object.shape().vm().heap.give_back(object, mark);
+        }
+    }
+}
+
+/// `free` for an object that is only a payload: a native class's instance with no dict, slots or weak references.
+///
+/// # Safety
+/// As for `free_leaf`.
+pub(crate) unsafe fn free_payload<T>(word: Word) {
+    // SAFETY: the caller's promise; this function is only installed in shapes with payload `T`.
+    unsafe {
+        let object = word.header();
+        object.shape().vm().heap.tear_down(object, false, || object.at::<T>(HEADER_SIZE).drop_in_place());
+    }
+}
+
+/// `free` for any object.
+///
+/// # Safety
+/// As for `free`.
+pub(crate) unsafe fn free_instance(word: Word) {
+    // SAFETY: the caller's promise. The shape outlives the teardown, because the class is released last.
+    unsafe {
+        let (object, shape) = (word.header(), &*word.header().shape.get().as_ptr());
+        let mut class = None;
+        shape.vm().heap.tear_down(object, needs_python(object, shape), || {
+            class = shape.owns_class().then(|| shape.class().as_value().word().own());
+            shape.drop_instance(object);
+        });
+        drop(class);
+    }
+}
+
+#[inline(always)]
+fn needs_python(object: &Header, shape: &Shape) -> bool {
+    awaits_finalizer(object, shape) || shape.extra(object).is_some_and(|extra| extra.is_weakly_referenced())
+}
+
+#[inline(always)]
+pub(super) fn awaits_finalizer(object: &Header, shape: &Shape) -> bool {
+    shape.class().has(Slot::Del) && !object.mark.get().has(Mark::FINALIZED) && crate::objects::needs_finalizer(object)
+}
+
+impl Vm {
+    /// Runs the finalisers and weak-reference callbacks that releases have left behind.
+    #[inline(always)]
+    pub fn run_deferred(&self) {
+        if self.heap.deferred.is_pending() {
+            self.drain_deferred();
+        }
+    }
+
+    #[cold]
+    fn drain_deferred(&self) {
+        let raised = self.thread.raised.take();
+        let mut stack = Vec::new();
+        self.heap.deferred.move_onto(&mut stack);
+        while let Some(dying) = stack.pop() {
+            if dying.reference_count() == Some(1) {
+                self.finalize(&dying);
+            }
+            if dying.reference_count() == Some(1) {
+                weak::clear_and_call_back(self, &dying);
+            }
+            drop(dying);
+            self.heap.deferred.move_onto(&mut stack);
+        }
+        self.thread.raised.set(raised);
+    }
+
+    /// Runs the object's finaliser, unless it has run before.
+    pub(super) fn finalize(&self, value: &Value) {
+        let Some(object) = value.header().filter(|object| awaits_finalizer(object, object.shape())) else { return };
+        object.mark.set(object.mark.get().with(Mark::FINALIZED));
+        if self.call_slot(Slot::Del, value, &[]).is_err() {
+            let exception = self.take_exception();
+            let method = self.type_of(value).lookup(self.slot_name(Slot::Del)).unwrap_or_default();
+            let method = self.repr(&method).map_or_else(|_| "<object repr() failed>".into(), |text| text.to_string());
+            self.restore_exception(exception).ignore(self, &format!("while calling deallocator {method}"), None);
+        }
+        self.run_deferred();
+    }
+}

@@ -1,0 +1,405 @@
+//! Storage for `dict`, and its one write path, which keeps caches and classes true.
+//!
+//! Comparing keys can run Python code that changes this very dict, so no borrow of the table is held across it.
+
+mod table;
+
+use std::cell::{Cell, UnsafeCell};
+use std::ptr::NonNull;
+
+use table::Table;
+
+use crate::heap::out_of_memory;
+use crate::{Class, IntoValue, OrRaise, PyResult, Ref, Str, Trace, Value, Visitor, Vm, class};
+
+#[class("dict", core = Dict, subclassable, mapping, match_self)]
+/// dict() -> an empty dictionary
+/// dict(mapping) -> a dictionary of a mapping's keys and values
+/// dict(iterable) -> a dictionary of an iterable's (key, value) pairs
+/// dict(**kwargs) -> a dictionary of the keyword arguments
+#[derive(Default)]
+pub struct Dict {
+    table: UnsafeCell<Table>,
+    /// Zero, or an id that stands for the present keys and the places of their values.
+    keys_version: Cell<u64>,
+    /// The class whose dict this is.
+    watcher: Cell<Option<NonNull<Class>>>,
+}
+
+pub struct DictEntry {
+    /// Its place in the order of insertion, which holds until the dict grows.
+    pub position: usize,
+    pub hash: i64,
+    pub key: Value,
+    pub value: Value,
+}
+
+/// Whether two keys with the same hash are equal, if that is known without running Python code.
+#[inline(always)]
+fn plainly_equal(known: &Value, key: &Value) -> Option<bool> {
+    if known.is(key) {
+        return Some(true);
+    }
+    match (known.downcast_exact::<Str>(), key.downcast_exact::<Str>()) {
+        (Some(known), Some(key)) => Some(**known == **key),
+        _ => (known.word().is_int() && key.word().is_int()).then_some(false),
+    }
+}
+
+impl Dict {
+    /// Runs a step that neither releases a value nor comes back to this dict.
+    #[inline(always)]
+    fn with<R>(&self, step: impl FnOnce(&mut Table) -> R) -> R {
+        // SAFETY: no step in this file reenters, so the borrow is unique.
+        step(unsafe { &mut *self.table.get() })
+    }
+
+    pub fn with_capacity(capacity: usize) -> Self {
+        let dict = Self::default();
+        // The capacity is only a hint: insertions report a lack of memory.
+        drop(dict.with(|table| table.reserve(capacity)));
+        dict
+    }
+
+    pub fn from_distinct_names(pairs: Vec<(Ref<Str>, Value)>) -> Self {
+        let dict = Self::with_capacity(pairs.len());
+        pairs.into_iter().for_each(|(name, value)| dict.push_name(name, value));
+        dict
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.with(|table| table.len())
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn buffer_bytes(&self) -> usize {
+        self.with(|table| table.bytes())
+    }
+
+    /// Where a key is, if that is known without running Python code.
+    #[inline(always)]
+    fn find_plainly(&self, key: &Value, hash: i64) -> Option<Option<usize>> {
+        self.with(|table| {
+            let mut probe = table.probe(hash);
+            while let Some((position, known)) = table.next_match(&mut probe, hash) {
+                if plainly_equal(known, key)? {
+                    return Some(Some(position));
+                }
+            }
+            Some(None)
+        })
+    }
+
+    /// The position of a key's entry.
+    #[inline(always)]
+    pub fn find(&self, vm: &Vm, key: &Value, hash: i64) -> PyResult<Option<usize>> {
+        self.find_plainly(key, hash).map_or_else(|| self.find_by_comparing(vm, key, hash), Ok)
+    }
+
+    #[inline(never)]
+    fn find_by_comparing(&self, vm: &Vm, key: &Value, hash: i64) -> PyResult<Option<usize>> {
+        'restart: loop {
+            let (version, mut probe) = (self.keys_version(vm), self.with(|table| table.probe(hash)));
+            while let Some((position, known)) =
+                self.with(|t| t.next_match(&mut probe, hash).map(|(at, k)| (at, k.clone())))
+            {
+                let is_equal = vm.equal(&known, key)?;
+                if self.keys_version.get() != version {
+                    continue 'restart;
+                }
+                if is_equal {
+                    return Ok(Some(position));
+                }
+            }
+            return Ok(None);
+        }
+    }
+
+    /// Finds a name among the keys that are strings, by their text.
+    #[inline(always)]
+    pub(crate) fn find_str(&self, name: &Ref<Str>) -> Option<usize> {
+        let hash = name.hash();
+        self.with(|table| {
+            let mut probe = table.probe(hash);
+            loop {
+                let (position, key) = table.next_match(&mut probe, hash)?;
+                if key.is(name.as_value()) || key.downcast::<Str>().is_some_and(|key| **key == **name) {
+                    return Some(position);
+                }
+            }
+        })
+    }
+
+    #[inline(always)]
+    pub fn value_at(&self, position: usize) -> Option<Value> {
+        self.with(|table| table.entries.get(position).map(|entry| entry.value.clone()))
+    }
+
+    /// Where the value at `position` is stored, if its key is this very object.
+    #[inline(always)]
+    pub(crate) fn place_if_key_is(&self, position: usize, key: crate::value::Word) -> Option<NonNull<Value>> {
+        self.with(|table| {
+            let entry = table.entries.get_mut(position)?;
+            (entry.key.as_ref()?.word() == key).then(|| NonNull::from(&mut entry.value))
+        })
+    }
+
+    /// Where a name's value is stored, which holds until a key is added or removed.
+    #[inline]
+    pub(crate) fn locate_str(&self, name: &Ref<Str>) -> Option<NonNull<Value>> {
+        let position = self.find_str(name)?;
+        self.with(|table| Some(NonNull::from(&mut table.entries[position].value)))
+    }
+
+    #[inline]
+    pub fn get(&self, vm: &Vm, key: &Value) -> PyResult<Option<Value>> {
+        self.get_hashed(vm, key, vm.hash_dict_key(key)?)
+    }
+
+    #[inline]
+    pub fn get_hashed(&self, vm: &Vm, key: &Value, hash: i64) -> PyResult<Option<Value>> {
+        Ok(self.find(vm, key, hash)?.and_then(|position| self.value_at(position)))
+    }
+
+    pub fn get_str(&self, name: &Ref<Str>) -> Option<Value> {
+        self.value_at(self.find_str(name)?)
+    }
+
+    #[inline]
+    pub fn contains(&self, vm: &Vm, key: &Value) -> PyResult<bool> {
+        Ok(self.find(vm, key, vm.hash_dict_key(key)?)?.is_some())
+    }
+
+    #[inline]
+    pub fn set(&self, vm: &Vm, key: &Value, value: Value) -> PyResult<()> {
+        self.set_hashed(vm, key, vm.hash_dict_key(key)?, value)
+    }
+
+    pub fn set_hashed(&self, vm: &Vm, key: &Value, hash: i64, value: Value) -> PyResult<()> {
+        match self.find(vm, key, hash)? {
+            Some(position) => self.overwrite(position, key, value),
+            None => self.push_absent(vm, key, hash, value)?,
+        }
+        Ok(())
+    }
+
+    pub fn set_str(&self, name: &Ref<Str>, value: Value) {
+        match self.find_str(name) {
+            Some(position) => self.overwrite(position, name.as_value(), value),
+            None => self.push_name(name.clone(), value),
+        }
+    }
+
+    /// For setting up modules and classes.
+    pub fn define(&self, vm: &Vm, name: &str, value: impl IntoValue) {
+        self.set_str(&vm.intern(name), value.into_value(vm));
+    }
+
+    /// Adds a key that `find` has just failed to find.
+    #[inline]
+    pub fn push_absent(&self, vm: &Vm, key: &Value, hash: i64, value: Value) -> PyResult<()> {
+        self.with(|table| table.reserve(1)).or_raise(vm)?;
+        self.with(|table| table.push(hash, key.clone(), value));
+        self.note_new_keys(key);
+        Ok(())
+    }
+
+    fn push_name(&self, name: Ref<Str>, value: Value) {
+        self.with(|table| table.reserve(1)).unwrap_or_else(|_| out_of_memory());
+        self.with(|table| table.push(name.hash(), name.to_value(), value));
+        self.note_new_keys(name.as_value());
+    }
+
+    #[inline(always)]
+    fn overwrite(&self, position: usize, key: &Value, value: Value) {
+        let old = self.with(|table| std::mem::replace(&mut table.entries[position].value, value));
+        if let Some(class) = self.watcher() {
+            class.note_write(key, self.value_at(position).as_ref().map(|new| (&old, new)));
+        }
+    }
+
+    #[inline(always)]
+    fn note_new_keys(&self, key: &Value) {
+        self.keys_version.set(0);
+        if let Some(class) = self.watcher() {
+            class.note_write(key, None);
+        }
+    }
+
+    /// Removes the entry at a position, and gives its key and value.
+    pub fn remove_at(&self, position: usize) -> Option<(Value, Value)> {
+        self.with(|table| table.remove(position)).inspect(|(key, _)| self.note_new_keys(key))
+    }
+
+    pub fn remove(&self, vm: &Vm, key: &Value) -> PyResult<Option<Value>> {
+        Ok(self.find(vm, key, vm.hash_dict_key(key)?)?.and_then(|position| Some(self.remove_at(position)?.1)))
+    }
+
+    pub fn remove_str(&self, name: &Ref<Str>) -> Option<Value> {
+        Some(self.remove_at(self.find_str(name)?)?.1)
+    }
+
+    pub fn pop_last(&self) -> Option<(Value, Value)> {
+        self.remove_at(self.with(Table::last)?)
+    }
+
+    pub fn clear(&self) {
+        let old = self.with(std::mem::take);
+        self.keys_version.set(0);
+        if self.watcher().is_some() {
+            old.entries.iter().filter_map(|entry| entry.key.as_ref()).for_each(|key| self.note_new_keys(key));
+        }
+    }
+
+    pub fn copy(&self) -> Self {
+        Self { table: self.with(|table| table.clone()).into(), ..Self::default() }
+    }
+
+    /// The first entry at or after a position.
+    #[inline(always)]
+    pub fn entry_from(&self, position: usize) -> Option<DictEntry> {
+        (position..self.end()).find_map(|position| self.entry_at(position))
+    }
+
+    /// The last entry before a position.
+    pub fn entry_before(&self, position: usize) -> Option<DictEntry> {
+        (0..position.min(self.end())).rev().find_map(|position| self.entry_at(position))
+    }
+
+    /// One more than the highest position.
+    #[inline(always)]
+    pub fn end(&self) -> usize {
+        self.with(|table| table.entries.len())
+    }
+
+    #[inline(always)]
+    fn entry_at(&self, position: usize) -> Option<DictEntry> {
+        self.with(|table| {
+            let entry = table.entries.get(position)?;
+            Some(DictEntry { position, hash: entry.hash, key: entry.key.clone()?, value: entry.value.clone() })
+        })
+    }
+
+    /// The entries by position. Changing the dict meanwhile is safe, and may skip or repeat some.
+    #[inline]
+    pub fn entries(&self) -> impl Iterator<Item = DictEntry> {
+        let mut position = 0;
+        std::iter::from_fn(move || self.entry_from(position).inspect(|entry| position = entry.position + 1))
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = (Value, Value)> {
+        self.entries().map(|entry| (entry.key, entry.value))
+    }
+
+    /// `dict.update` with a mapping.
+    pub fn update(&self, vm: &Vm, mapping: &Value) -> PyResult<()> {
+        if let Some(other) = vm.as_plain_dict(mapping)
+            && self.end() == 0
+            && self.watcher().is_none()
+            && other.len() == other.end()
+        {
+            let copy = other.with(|table| table.clone());
+            self.with(|table| *table = copy);
+            self.keys_version.set(0);
+            return Ok(());
+        }
+        vm.for_each_pair(mapping, |key, hash, value| self.set_hashed(vm, key, hash, value))
+    }
+
+    /// An id that changes when a key is added or removed.
+    #[inline]
+    pub fn keys_version(&self, vm: &Vm) -> u64 {
+        if self.keys_version.get() == 0 {
+            self.keys_version.set(vm.fresh_id());
+        }
+        self.keys_version.get()
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_keys_version(&self, version: u64) -> bool {
+        self.keys_version.get() == version
+    }
+
+    #[inline(always)]
+    pub(crate) fn watcher(&self) -> Option<&Class> {
+        // SAFETY: a class stops watching before it is freed.
+        self.watcher.get().map(|class| unsafe { class.as_ref() })
+    }
+
+    pub(crate) fn set_watcher(&self, class: Option<&Class>) {
+        self.watcher.set(class.map(NonNull::from));
+    }
+}
+
+impl Trace for Dict {
+    const HOLDS_OBJECTS: bool = true;
+
+    #[inline]
+    fn trace(&self, visitor: &mut Visitor) {
+        self.with(|table| {
+            for entry in &table.entries {
+                if let Some(key) = &entry.key {
+                    if !key.is_exactly::<Str>() {
+                        visitor.visit(key);
+                    }
+                    visitor.visit(&entry.value);
+                }
+            }
+        });
+    }
+
+    fn break_cycles(&self) {
+        Self::clear(self);
+    }
+}
+
+impl Vm {
+    #[inline]
+    pub fn new_dict(&self) -> Ref<Dict> {
+        self.alloc(Dict::default())
+    }
+
+    /// The dict, unless its class iterates in a way of its own.
+    pub fn as_plain_dict<'a>(&self, value: &'a Value) -> Option<&'a Ref<Dict>> {
+        value.downcast().filter(|_| self.shape_of(value).class().shares_slot(self.class::<Dict>(), crate::Slot::Iter))
+    }
+
+    /// Shows each key of a mapping with its hash and value. Without `keys`, it raises `AttributeError`.
+    pub fn for_each_pair(
+        &self,
+        mapping: &Value,
+        mut visit: impl FnMut(&Value, i64, Value) -> PyResult<()>,
+    ) -> PyResult<()> {
+        if let Some(dict) = self.as_plain_dict(mapping) {
+            let end = dict.end();
+            for entry in dict.entries() {
+                visit(&entry.key, entry.hash, entry.value)?;
+                if dict.end() != end {
+                    return Err(self.runtime_error("dict mutated during update"));
+                }
+            }
+            return Ok(());
+        }
+        let keys = self.mapping_list(mapping, crate::name!(self, "keys"))?;
+        keys.iter().try_for_each(|key| {
+            let value = self.get_item(mapping, key)?;
+            visit(key, self.hash_dict_key(key)?, value)
+        })
+    }
+
+    /// The items of `mapping.method()`, for `keys`, `values` and `items`.
+    pub fn mapping_list(&self, mapping: &Value, method: &Ref<Str>) -> PyResult<Vec<Value>> {
+        let view = self.call_method(mapping, method, &[])?;
+        if !self.is_iterable(&view) {
+            let (owner, kind) = (self.type_name(mapping), self.type_name(&view));
+            return Err(self.type_error(format!("{owner}.{method}() returned a non-iterable (type {kind})")));
+        }
+        self.collect(&view)
+    }
+}

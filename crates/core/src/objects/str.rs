@@ -1,0 +1,448 @@
+//! Storage for `str`: WTF-8, a cached hash, and an index that makes subscripts amortised O(1).
+//!
+//! Short text follows the payload in the same block. Long text, and that of subclasses, spills into a buffer of its
+//! own, which `s += x` can grow in place.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::fmt;
+use std::hash::Hasher;
+use std::ops::Range;
+
+use hashbrown::HashTable;
+use siphasher::sip::SipHasher13;
+
+use crate::heap::out_of_memory;
+use crate::native::Core;
+use crate::object::{HEADER_SIZE, Header};
+use crate::{Class, CodePoint, IntoValue, PyResult, Ref, Slot, Trace, Visitor, Vm, Wtf8, Wtf8Buf, class, exc};
+
+const LONGEST_INLINE: usize = 400;
+/// Inline text has no index, so a subscript scans it.
+const LONGEST_UNINDEXED: usize = 64;
+const INDEX_STRIDE: usize = 32;
+const NO_HASH: i64 = -1;
+
+const ASCII: usize = 1;
+const INTERNED: usize = 2;
+const SPILLED: usize = 4;
+const FLAGS: usize = 7;
+const COUNT_SHIFT: u32 = 16;
+const SLOT_SHIFT: u32 = 8;
+
+#[class("str", core = Str, subclassable, match_self)]
+/// str(object='') -> str
+/// str(bytes_or_buffer[, encoding[, errors]]) -> str
+///
+/// An immutable sequence of Unicode code points.
+pub struct Str {
+    data: Cell<*const u8>,
+    len: Cell<usize>,
+    hash: Cell<i64>,
+    /// The flags, and above them either a `Box<Spill>` or, for inline text, the slot that it names and its length in
+    /// code points.
+    meta: Cell<usize>,
+}
+
+struct Spill {
+    text: Wtf8Buf,
+    code_points: usize,
+    /// The byte offset of every `INDEX_STRIDE`th code point.
+    index: OnceCell<Box<[usize]>>,
+}
+
+#[inline(always)]
+fn starts_code_point(byte: u8) -> bool {
+    byte as i8 >= -0x40
+}
+
+#[inline]
+fn count_code_points(bytes: &[u8]) -> usize {
+    if bytes.is_ascii() { bytes.len() } else { bytes.iter().filter(|&&byte| starts_code_point(byte)).count() }
+}
+
+fn starts(bytes: &[u8]) -> impl Iterator<Item = usize> {
+    bytes.iter().enumerate().filter(|&(_, &byte)| starts_code_point(byte)).map(|(at, _)| at)
+}
+
+impl Str {
+    fn spilled(text: Wtf8Buf) -> Self {
+        let (data, len, code_points) = (text.as_bytes().as_ptr(), text.len(), count_code_points(text.as_bytes()));
+        let spill = Box::into_raw(Box::new(Spill { text, code_points, index: OnceCell::new() }));
+        let meta = spill as usize | SPILLED | usize::from(code_points == len);
+        Self { data: data.into(), len: len.into(), hash: NO_HASH.into(), meta: meta.into() }
+    }
+
+    #[inline(always)]
+    fn spill_pointer(&self) -> Option<*mut Spill> {
+        (self.meta.get() & SPILLED != 0).then(|| (self.meta.get() & !FLAGS) as *mut Spill)
+    }
+
+    #[inline(always)]
+    fn spill(&self) -> Option<&Spill> {
+        // SAFETY: the box lives as long as the string, and changes only while nothing else refers to the string.
+        self.spill_pointer().map(|spill| unsafe { &*spill })
+    }
+
+    #[inline(always)]
+    pub fn as_bytes(&self) -> &[u8] {
+        // SAFETY: `data` and `len` describe the inline text or the spill's.
+        unsafe { std::slice::from_raw_parts(self.data.get(), self.len.get()) }
+    }
+
+    #[inline(always)]
+    pub fn as_wtf8(&self) -> &Wtf8 {
+        // SAFETY: the text was WTF-8 when it was copied in.
+        unsafe { Wtf8::from_bytes_unchecked(self.as_bytes()) }
+    }
+
+    /// `None` if the text has surrogates.
+    #[inline]
+    pub fn as_str(&self) -> Option<&str> {
+        // SAFETY: ASCII is UTF-8.
+        if self.is_ascii() {
+            Some(unsafe { std::str::from_utf8_unchecked(self.as_bytes()) })
+        } else {
+            self.as_wtf8().as_str().ok()
+        }
+    }
+
+    /// Raises `UnicodeEncodeError` if the text has surrogates.
+    #[inline]
+    pub fn to_utf8(&self, vm: &Vm) -> PyResult<&str> {
+        self.as_str().ok_or_else(|| self.refuse_surrogates(vm))
+    }
+
+    #[cold]
+    fn refuse_surrogates(&self, vm: &Vm) -> crate::Raised {
+        let is_scalar = |code_point: &CodePoint| code_point.to_char().is_some();
+        let start = self.as_wtf8().code_points().take_while(is_scalar).count();
+        let end = start + self.as_wtf8().code_points().skip(start).take_while(|each| !is_scalar(each)).count();
+        let arguments = ("utf-8", self.as_wtf8(), start, end, "surrogates not allowed").into_value(vm);
+        vm.raise_with::<exc::UnicodeEncodeError>(arguments.downcast::<crate::Tuple>().map_or(&[], |all| all.items()))
+    }
+
+    #[inline(always)]
+    pub fn is_ascii(&self) -> bool {
+        self.meta.get() & ASCII != 0
+    }
+
+    #[inline(always)]
+    pub fn is_interned(&self) -> bool {
+        self.meta.get() & INTERNED != 0
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len.get() == 0
+    }
+
+    /// The length in code points.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        if self.is_ascii() {
+            self.len.get()
+        } else {
+            self.spill().map_or(self.meta.get() >> COUNT_SHIFT, |s| s.code_points)
+        }
+    }
+
+    /// Where the code point at `index` begins, or the text's end.
+    #[inline]
+    pub fn byte_offset(&self, index: usize) -> usize {
+        if self.is_ascii() { index.min(self.len.get()) } else { self.find_byte_offset(index) }
+    }
+
+    fn index(&self) -> &[usize] {
+        self.spill()
+            .map_or(&[0], |spill| spill.index.get_or_init(|| starts(self.as_bytes()).step_by(INDEX_STRIDE).collect()))
+    }
+
+    fn find_byte_offset(&self, index: usize) -> usize {
+        if index >= self.len() {
+            return self.len.get();
+        }
+        let landmarks = if index < INDEX_STRIDE { &[0] } else { self.index() };
+        let landmark = (index / INDEX_STRIDE).min(landmarks.len() - 1);
+        let from = landmarks[landmark];
+        starts(&self.as_bytes()[from..]).nth(index - landmark * INDEX_STRIDE).map_or(self.len.get(), |at| from + at)
+    }
+
+    /// The index of the code point that begins at a byte offset.
+    pub fn index_of_offset(&self, offset: usize) -> usize {
+        if self.is_ascii() {
+            return offset;
+        }
+        let landmark = self.index().partition_point(|&start| start <= offset) - 1;
+        landmark * INDEX_STRIDE + count_code_points(&self.as_bytes()[self.index()[landmark]..offset])
+    }
+
+    /// The text of a range of code points.
+    #[inline]
+    pub fn substring(&self, range: Range<usize>) -> &Wtf8 {
+        let (start, end) = (self.byte_offset(range.start), self.byte_offset(range.end));
+        // SAFETY: both offsets are at the start of a code point.
+        unsafe { Wtf8::from_bytes_unchecked(&self.as_bytes()[start..end.max(start)]) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn known_hash(&self) -> Option<i64> {
+        Some(self.hash.get()).filter(|&hash| hash != NO_HASH)
+    }
+
+    #[inline(always)]
+    pub fn hash(&self) -> i64 {
+        self.known_hash().unwrap_or_else(|| self.compute_hash())
+    }
+
+    #[inline(never)]
+    fn compute_hash(&self) -> i64 {
+        self.hash.set(self.vm().hash_bytes(self.as_bytes()));
+        self.hash.get()
+    }
+
+    fn vm(&self) -> &Vm {
+        // SAFETY: only this module makes a `Str`, and moves it into an object at once.
+        unsafe { Header::of(self) }.shape().vm()
+    }
+
+    pub(crate) fn mark_as_name_of(&self, slot: Slot) {
+        debug_assert!(self.is_interned() && self.spill().is_none());
+        self.meta.set(self.meta.get() | (slot as usize + 1) << SLOT_SHIFT);
+    }
+
+    /// The slot that this interned string names.
+    #[inline]
+    pub(crate) fn slot(&self) -> Option<Slot> {
+        let code = if self.spill().is_some() { 0 } else { (self.meta.get() >> SLOT_SHIFT) as u8 };
+        Slot::ALL.get(usize::from(code).wrapping_sub(1)).copied()
+    }
+}
+
+impl Ref<Str> {
+    /// Appends to a long string that nothing else refers to, and tells whether it could.
+    ///
+    /// # Safety
+    /// Nothing borrows the string's text.
+    pub(crate) unsafe fn append_in_place(&self, more: &Str) -> bool {
+        let Some(spill) = self.spill_pointer().filter(|_| self.header().count.get() == 1 && !self.is_interned()) else {
+            return false;
+        };
+        // SAFETY: the caller's promise.
+        let spill = unsafe { &mut *spill };
+        if std::ptr::eq(&**self, more) || spill.text.try_reserve(more.as_bytes().len()).is_err() {
+            return false;
+        }
+        spill.text.push_wtf8(more.as_wtf8());
+        spill.code_points += more.len();
+        spill.index.take();
+        self.data.set(spill.text.as_bytes().as_ptr());
+        self.len.set(spill.text.len());
+        self.hash.set(NO_HASH);
+        self.meta.set(self.meta.get() & !usize::from(!more.is_ascii()));
+        true
+    }
+}
+
+impl PartialEq for Str {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+            || self.meta.get() & other.meta.get() & INTERNED == 0 && self.as_bytes() == other.as_bytes()
+    }
+}
+
+impl fmt::Display for Str {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(&self.as_wtf8().to_string_lossy())
+    }
+}
+
+impl Trace for Str {
+    const HOLDS_OBJECTS: bool = false;
+
+    fn trace(&self, _: &mut Visitor) {}
+}
+
+impl Drop for Str {
+    #[inline]
+    fn drop(&mut self) {
+        if self.meta.get() & (INTERNED | SPILLED) != 0 {
+            self.release_parts();
+        }
+    }
+}
+
+impl Str {
+    #[inline(never)]
+    fn release_parts(&self) {
+        if self.is_interned() {
+            let mut table = self.vm().interned.0.borrow_mut();
+            drop(
+                table
+                    .find_entry(self.hash.get() as u64, |&known| std::ptr::eq(known, self))
+                    .map(|entry| entry.remove().0),
+            );
+        }
+        // SAFETY: the string is being dropped, so this is the box's last use.
+        drop(self.spill_pointer().map(|spill| unsafe { Box::from_raw(spill) }));
+    }
+}
+
+/// The interned strings. It does not keep them alive: each leaves when it is freed.
+#[derive(Default)]
+pub(crate) struct InternTable(RefCell<HashTable<*const Str>>);
+
+impl Vm {
+    /// The hash of `str` and `bytes`.
+    pub fn hash_bytes(&self, bytes: &[u8]) -> i64 {
+        let mut hasher = SipHasher13::new_with_keys(self.hash_key.0, self.hash_key.1);
+        hasher.write(bytes);
+        match hasher.finish() as i64 {
+            _ if bytes.is_empty() => 0,
+            -1 => -2,
+            hash => hash,
+        }
+    }
+
+    #[inline]
+    pub fn str(&self, text: &(impl AsRef<Wtf8> + ?Sized)) -> Ref<Str> {
+        self.copy_text(text.as_ref())
+    }
+
+    fn copy_text(&self, text: &Wtf8) -> Ref<Str> {
+        match *text.as_bytes() {
+            [] => self.empty_str().clone(),
+            [byte] => self.latin1(byte).clone(),
+            [lead @ (0xc2 | 0xc3), last] => self.latin1(lead << 6 | last & 0x3f).clone(),
+            _ => self.fresh_str(text),
+        }
+    }
+
+    #[inline]
+    fn fresh_str(&self, text: &Wtf8) -> Ref<Str> {
+        let inline = (text.len() <= LONGEST_INLINE)
+            .then(|| self.inline_str(&[text], text.len(), count_code_points(text.as_bytes())));
+        inline.flatten().unwrap_or_else(|| self.alloc(Str::spilled(text.to_wtf8_buf())))
+    }
+
+    /// `None` if text of this size must spill.
+    #[inline(always)]
+    fn inline_str(&self, parts: &[&Wtf8], len: usize, code_points: usize) -> Option<Ref<Str>> {
+        if len > if code_points == len { LONGEST_INLINE } else { LONGEST_UNINDEXED } {
+            return None;
+        }
+        let (start, meta) =
+            (HEADER_SIZE + size_of::<Str>(), code_points << COUNT_SHIFT | usize::from(code_points == len));
+        // SAFETY: the block has room for the payload and `len` bytes, which is what the parts add up to.
+        unsafe {
+            let object = self.allocate(self.core_shape(Core::Str), start + len.next_multiple_of(8), false);
+            let object = object.unwrap_or_else(|| out_of_memory());
+            let (data, mut written) = (object.at::<u8>(start), 0);
+            for part in parts {
+                data.add(written).copy_from_nonoverlapping(part.as_bytes().as_ptr(), part.len());
+                written += part.len();
+            }
+            let payload = Str { data: Cell::new(data), len: len.into(), hash: NO_HASH.into(), meta: meta.into() };
+            object.at::<Str>(HEADER_SIZE).write(payload);
+            Some(Ref::own(object.word()))
+        }
+    }
+
+    /// Takes over a long buffer instead of copying it.
+    #[inline]
+    pub fn str_from(&self, text: impl Into<Wtf8Buf>) -> Ref<Str> {
+        self.adopt_text(text.into())
+    }
+
+    fn adopt_text(&self, mut text: Wtf8Buf) -> Ref<Str> {
+        if text.len() <= LONGEST_INLINE {
+            return self.copy_text(&text);
+        }
+        text.shrink_to(text.len() + text.len() / 4);
+        self.alloc(Str::spilled(text))
+    }
+
+    /// An instance of `str` or of a subclass.
+    pub fn str_as(&self, class: &Ref<Class>, text: &Wtf8) -> PyResult<Ref<Str>> {
+        if class.is(self.class::<Str>()) {
+            Ok(self.str(text))
+        } else {
+            self.alloc_as(class, Str::spilled(text.to_wtf8_buf()))
+        }
+    }
+
+    #[inline]
+    pub fn char(&self, code_point: CodePoint) -> Ref<Str> {
+        match u8::try_from(code_point.to_u32()) {
+            Ok(code) => self.latin1(code).clone(),
+            Err(_) => self.fresh_str(code_point.encode_wtf8(&mut [0; 4])),
+        }
+    }
+
+    pub fn concat(&self, left: &Str, right: &Str) -> PyResult<Ref<Str>> {
+        let (parts, len) = ([left.as_wtf8(), right.as_wtf8()], left.as_bytes().len() + right.as_bytes().len());
+        if len > 2
+            && let Some(joined) = self.inline_str(&parts, len, left.len() + right.len())
+        {
+            return Ok(joined);
+        }
+        let mut text = Wtf8Buf::new();
+        text.try_reserve_exact(len).map_err(|_| self.memory_error())?;
+        parts.into_iter().for_each(|part| text.push_wtf8(part));
+        Ok(self.adopt_text(text))
+    }
+
+    fn interned_text(&self, hash: i64, text: &[u8]) -> Option<Ref<Str>> {
+        // SAFETY: the table holds live strings, in objects.
+        unsafe {
+            self.interned
+                .0
+                .borrow()
+                .find(hash as u64, |&known| (*known).as_bytes() == text)
+                .map(|&s| Ref::from_payload(&*s))
+        }
+    }
+
+    /// The interned string with this text, if there is one.
+    pub fn find_interned(&self, text: &Str) -> Option<Ref<Str>> {
+        self.interned_text(text.hash(), text.as_bytes())
+    }
+
+    fn enter_interned(&self, text: Ref<Str>, hash: i64) -> Ref<Str> {
+        text.hash.set(hash);
+        text.meta.set(text.meta.get() | INTERNED);
+        // SAFETY: the table holds live strings.
+        self.interned
+            .0
+            .borrow_mut()
+            .insert_unique(hash as u64, &raw const *text, |&known| unsafe { &*known }.hash.get() as u64);
+        text
+    }
+
+    pub(super) fn new_interned(&self, text: &str) -> Ref<Str> {
+        self.enter_interned(self.fresh_str(text.as_ref()), self.hash_bytes(text.as_bytes()))
+    }
+
+    #[inline]
+    pub fn intern(&self, text: &(impl AsRef<Wtf8> + ?Sized)) -> Ref<Str> {
+        self.intern_text(text.as_ref())
+    }
+
+    fn intern_text(&self, text: &Wtf8) -> Ref<Str> {
+        let hash = self.hash_bytes(text.as_bytes());
+        self.interned_text(hash, text.as_bytes()).unwrap_or_else(|| self.enter_interned(self.fresh_str(text), hash))
+    }
+
+    /// The interned equal of a string. An instance of a subclass comes back as it is.
+    #[inline]
+    pub fn intern_str(&self, text: &Ref<Str>) -> Ref<Str> {
+        if text.is_interned() || !text.as_value().is_exactly::<Str>() {
+            return text.clone();
+        }
+        self.find_interned(text).unwrap_or_else(|| self.enter_interned(text.clone(), text.hash()))
+    }
+
+    pub fn interned_count(&self) -> usize {
+        self.interned.0.borrow().len()
+    }
+}

@@ -1,0 +1,149 @@
+//! Storage for `tuple`: a length, and that many values after it in the same block.
+
+use std::cell::Cell;
+
+use crate::class::Shape;
+use crate::heap::out_of_memory;
+use crate::native::Core;
+use crate::object::HEADER_SIZE;
+use crate::{Class, Field, NativeType, PyResult, Ref, Trace, Value, Visitor, Vm, class};
+
+#[class("tuple", core = Tuple, subclassable, sequence, match_self)]
+/// An immutable sequence, of an iterable's items or else empty.
+pub struct Tuple {
+    len: usize,
+}
+
+impl Tuple {
+    pub(crate) const ITEMS_OFFSET: usize = HEADER_SIZE + size_of::<Self>();
+
+    #[inline(always)]
+    fn first(&self) -> *mut Value {
+        (std::ptr::from_ref(self) as usize + size_of::<Self>()) as *mut Value
+    }
+
+    #[inline(always)]
+    pub fn items(&self) -> &[Value] {
+        // SAFETY: only this module makes a `Tuple`, always with `len` items after it.
+        unsafe { std::slice::from_raw_parts(self.first(), self.len) }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+}
+
+impl Trace for Tuple {
+    const HOLDS_OBJECTS: bool = true;
+
+    #[inline]
+    fn trace(&self, visitor: &mut Visitor) {
+        self.items().iter().for_each(|item| visitor.visit(item));
+    }
+}
+
+impl Drop for Tuple {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: each item is owned, and dropped once.
+        (0..self.len).rev().for_each(|index| unsafe { self.first().add(index).drop_in_place() });
+    }
+}
+
+impl Vm {
+    /// `None` if there is no memory for it. Items that `items` fails to give are `None`.
+    #[inline(always)]
+    fn fill_tuple(&self, shape: &Shape, len: usize, mut items: impl Iterator<Item = Value>) -> Option<Ref<Tuple>> {
+        // SAFETY: the block has room for `len` items. The length is set last, and only this module's iterators and
+        // those of `tuple_with` run in between, none of which polls.
+        unsafe {
+            let object = self.allocate_instance(shape, len.checked_mul(8)?)?;
+            object.at::<Tuple>(HEADER_SIZE).write(Tuple { len });
+            let first = object.at::<Value>(Tuple::ITEMS_OFFSET);
+            (0..len).for_each(|index| first.add(index).write(items.next().unwrap_or_default()));
+            Some(Ref::own(object.word()))
+        }
+    }
+
+    pub(super) fn new_empty_tuple(&self) -> Ref<Tuple> {
+        let empty =
+            self.fill_tuple(self.core_shape(Core::Tuple), 0, std::iter::empty()).unwrap_or_else(|| out_of_memory());
+        self.heap.untrack(empty.header());
+        empty
+    }
+
+    /// `items` must not run Python code.
+    #[inline(always)]
+    pub(crate) fn tuple_with(&self, len: usize, items: impl Iterator<Item = Value>) -> Ref<Tuple> {
+        if len == 0 {
+            return self.empty_tuple().clone();
+        }
+        self.fill_tuple(self.core_shape(Core::Tuple), len, items).unwrap_or_else(|| out_of_memory())
+    }
+
+    #[inline]
+    pub fn tuple<const N: usize>(&self, items: [Value; N]) -> Ref<Tuple> {
+        self.tuple_with(N, items.into_iter())
+    }
+
+    pub fn tuple_from(&self, items: Vec<Value>) -> Ref<Tuple> {
+        self.tuple_with(items.len(), items.into_iter())
+    }
+
+    pub fn tuple_cloned(&self, items: &[Value]) -> Ref<Tuple> {
+        self.tuple_with(items.len(), items.iter().cloned())
+    }
+
+    /// An instance of `tuple` or of a subclass.
+    pub fn tuple_as(&self, class: &Ref<Class>, items: &[Value]) -> PyResult<Ref<Tuple>> {
+        if items.is_empty() && class.is(self.class::<Tuple>()) {
+            return Ok(self.empty_tuple().clone());
+        }
+        let shape = self.shape_for(class, Tuple::def())?;
+        assert_eq!(shape.slot_count, 0, "a tuple's items lie where slots would");
+        self.fill_tuple(shape, items.len(), items.iter().cloned()).ok_or_else(|| self.memory_error())
+    }
+}
+
+#[class("tuple_iterator", core = TupleIterator)]
+#[derive(Trace)]
+pub struct TupleIterator {
+    /// Dropped at the end.
+    pub tuple: Field<Option<Ref<Tuple>>>,
+    pub position: Cell<usize>,
+}
+
+impl TupleIterator {
+    pub fn new(tuple: Ref<Tuple>) -> Self {
+        Self { tuple: Some(tuple).into(), position: Cell::new(0) }
+    }
+
+    /// The next item, leaving the tuple in place at the end.
+    #[inline(always)]
+    pub(crate) fn advance(&self) -> Option<Value> {
+        // SAFETY: nothing here writes to the field.
+        let item = unsafe { self.tuple.peek() }.as_ref()?.items().get(self.position.get())?;
+        self.position.set(self.position.get() + 1);
+        Some(item.clone())
+    }
+
+    #[inline]
+    pub fn next(&self) -> Option<Value> {
+        self.advance().or_else(|| self.tuple.take().and(None))
+    }
+}
+
+/// Iterates over anything that has `__getitem__`, from index zero to the first `IndexError`.
+#[class("iterator")]
+#[derive(Trace)]
+pub struct SequenceIterator {
+    /// Dropped at the end.
+    pub sequence: Field<Option<Value>>,
+    pub position: Cell<isize>,
+}

@@ -1,0 +1,121 @@
+//! Calling any object from native code.
+
+use crate::class::{Resolved, SlotFn};
+use crate::objects::{Method, MethodDescriptor, NativeFunction};
+use crate::{Args, Class, Dict, Function, PyResult, Ref, Slot, Str, Value, Vm};
+
+impl Vm {
+    #[inline]
+    pub fn call(&self, callable: &Value, args: &[Value]) -> PyResult {
+        self.call_with(callable, Args::new(args))
+    }
+
+    pub fn call_with(&self, callable: &Value, args: Args) -> PyResult {
+        if let Some(function) = callable.downcast::<Function>() {
+            return self.call_function(function, None, args);
+        }
+        self.check_stack(" while calling a Python object")?;
+        if let Some(native) = callable.downcast::<NativeFunction>() {
+            return (native.def.call)(self, &native.receiver, args);
+        }
+        if let Some(method) = callable.downcast::<Method>() {
+            return self.call_with_receiver(&method.function, &method.receiver, args);
+        }
+        match self.shape_of(callable).class().slot(Slot::Call) {
+            Resolved::Native(SlotFn::Call(call, _)) => call(self, callable, args),
+            Resolved::Absent => Err(self.type_error(format!("'{}' object is not callable", self.type_name(callable)))),
+            _ => self.call_slot_with(Slot::Call, callable, args),
+        }
+    }
+
+    /// Calls with one more positional argument in front.
+    pub fn call_with_receiver(&self, callable: &Value, receiver: &Value, args: Args) -> PyResult {
+        if let Some(function) = callable.downcast::<Function>() {
+            return self.call_function(function, Some(receiver), args);
+        }
+        if let Some(method) = callable.downcast::<MethodDescriptor>() {
+            self.check_stack(" while calling a Python object")?;
+            return method.call(self, receiver, args);
+        }
+        let values: Vec<_> = std::iter::once(receiver).chain(args.values()).cloned().collect();
+        self.call_with(callable, Args::with_names(&values, args.names()))
+    }
+
+    /// `callable(*positional, **keywords)`.
+    pub fn call_with_dict(&self, callable: &Value, positional: &[Value], keywords: Option<&Dict>) -> PyResult {
+        let Some(keywords) = keywords.filter(|keywords| !keywords.is_empty()) else {
+            return self.call(callable, positional);
+        };
+        let (mut values, mut names) =
+            (Vec::with_capacity(positional.len() + keywords.len()), Vec::with_capacity(keywords.len()));
+        values.extend_from_slice(positional);
+        for (name, value) in keywords.iter() {
+            if !name.is_a::<Str>() {
+                return Err(self.type_error("keywords must be strings"));
+            }
+            names.push(name);
+            values.push(value);
+        }
+        self.call_with(callable, Args::with_names(&values, Some(&self.tuple_from(names))))
+    }
+
+    /// `receiver.name(*args)`, without making a bound method.
+    pub fn call_method(&self, receiver: &Value, name: &Ref<Str>, args: &[Value]) -> PyResult {
+        match self.find_method(receiver, name) {
+            Some(method) => self.call_with_receiver(&method, receiver, Args::new(args)),
+            None => self.call(&self.get_attr(receiver, name)?, args),
+        }
+    }
+
+    /// Calls a special method that has no slot, if the class has it.
+    pub fn call_special(&self, receiver: &Value, name: &Ref<Str>, args: &[Value]) -> PyResult<Option<Value>> {
+        let Some(found) = self.shape_of(receiver).class().lookup(name) else { return Ok(None) };
+        if is_unbound_method(&found) {
+            return self.call_with_receiver(&found, receiver, Args::new(args)).map(Some);
+        }
+        self.call(&self.get_through(&found, receiver)?, args).map(Some)
+    }
+
+    pub fn is_callable(&self, value: &Value) -> bool {
+        self.has_slot(value, Slot::Call)
+    }
+
+    /// What `type.__call__` does for any class but `type` with one argument: `__new__`, then `__init__`.
+    pub fn instantiate(&self, class: &Ref<Class>, args: Args) -> PyResult {
+        let instance = match class.slot(Slot::New) {
+            Resolved::Native(SlotFn::Call(new, _)) => new(self, class.as_value(), args)?,
+            Resolved::Absent => return Err(self.type_error(format!("cannot create '{}' instances", class.name()))),
+            _ => {
+                let new = self.get_attr(class.as_value(), self.slot_name(Slot::New))?;
+                self.call_with_receiver(&new, class.as_value(), args)?
+            }
+        };
+        if self.is_of_class(&instance, class) && self.has_slot(&instance, Slot::Init) {
+            self.check_init_result(&self.call_slot_with(Slot::Init, &instance, args)?)?;
+        }
+        Ok(instance)
+    }
+
+    #[inline]
+    pub(crate) fn check_init_result(&self, result: &Value) -> PyResult<()> {
+        let complaint = || format!("__init__() should return None, not '{}'", self.type_name(result));
+        if result.is_none() { Ok(()) } else { Err(self.type_error(complaint())) }
+    }
+
+    /// How errors about a call's arguments name the callable, such as `module.f()`.
+    pub fn describe_callable(&self, callable: &Value) -> PyResult<String> {
+        let Some(qualname) = self.find_attr(callable, crate::name!(self, "__qualname__"))? else {
+            return Ok(self.to_str(callable)?.to_string());
+        };
+        let module = self.find_attr(callable, crate::name!(self, "__module__"))?.filter(|module| !module.is_none());
+        let module =
+            module.map(|module| self.to_str(&module)).transpose()?.filter(|module| module.as_bytes() != b"builtins");
+        Ok(format!("{}{}()", module.map(|module| format!("{module}.")).unwrap_or_default(), self.to_str(&qualname)?))
+    }
+}
+
+/// Whether binding this class attribute and calling it is the same as passing the instance first.
+#[inline(always)]
+pub(crate) fn is_unbound_method(attribute: &Value) -> bool {
+    attribute.is_a::<Function>() || attribute.is_a::<MethodDescriptor>()
+}

@@ -1,0 +1,123 @@
+//! Iteration.
+
+use std::cell::Cell;
+
+use crate::class::SlotFn;
+use crate::objects::SequenceIterator;
+use crate::{Dict, List, PyResult, Ref, Slot, Tuple, Value, Vm, exc};
+
+/// A native loop's view of an iterable. Each step polls.
+pub enum Iter {
+    List(Ref<List>, usize),
+    Tuple(Ref<Tuple>, usize),
+    Other(Value),
+}
+
+impl Iter {
+    #[inline(always)]
+    pub fn next(&mut self, vm: &Vm) -> PyResult<Option<Value>> {
+        vm.poll()?;
+        let step = |position: &mut usize| std::mem::replace(position, *position + 1);
+        match self {
+            Self::List(list, position) => Ok(list.get(step(position))),
+            Self::Tuple(tuple, position) => Ok(tuple.items().get(step(position)).cloned()),
+            Self::Other(iterator) => vm.next(iterator),
+        }
+    }
+}
+
+impl Vm {
+    /// Whether `iter` has a way to try.
+    pub fn is_iterable(&self, value: &Value) -> bool {
+        self.has_slot(value, Slot::Iter) || self.is_sequence(value)
+    }
+
+    /// Whether the value takes integer subscripts, as far as its class can tell.
+    pub fn is_sequence(&self, value: &Value) -> bool {
+        let class = self.shape_of(value).class();
+        class.has(Slot::GetItem)
+            && !value.is_a::<Dict>()
+            && (class.native_slot(Slot::GetItem).is_none() || class.has(Slot::Len))
+    }
+
+    /// `iter(value)`.
+    pub fn iter(&self, value: &Value) -> PyResult {
+        let result = if self.disables(value, Slot::Iter) {
+            None
+        } else if !self.has_slot(value, Slot::Iter) && self.is_sequence(value) {
+            return Ok(self
+                .alloc(SequenceIterator { sequence: Some(value.clone()).into(), position: Cell::new(0) })
+                .into());
+        } else {
+            self.try_unary_slot(Slot::Iter, value)
+        };
+        let not_iterable = || Err(self.type_error(format!("'{}' object is not iterable", self.type_name(value))));
+        self.checked_iterator(result.unwrap_or_else(not_iterable)?)
+    }
+
+    #[inline]
+    pub(crate) fn checked_iterator(&self, iterator: Value) -> PyResult {
+        if !self.has_slot(&iterator, Slot::Next) {
+            return Err(
+                self.type_error(format!("iter() returned non-iterator of type '{}'", self.type_name(&iterator)))
+            );
+        }
+        Ok(iterator)
+    }
+
+    /// The next item, or `None` at the end. It does not poll.
+    #[inline]
+    pub fn next(&self, iterator: &Value) -> PyResult<Option<Value>> {
+        self.next_or_stop(iterator).or_else(|raised| self.caught::<exc::StopIteration>(raised).map(|_| None))
+    }
+
+    /// Like `next`, but a `StopIteration` that the iterator really raises, with its value, goes on.
+    #[inline]
+    pub fn next_or_stop(&self, iterator: &Value) -> PyResult<Option<Value>> {
+        self.check_stack(" while iterating")?;
+        match self.shape_of(iterator).class().native_slot(Slot::Next) {
+            Some(SlotFn::Next(next)) => next(self, iterator),
+            _ => self.next_in_python(iterator).map(Some),
+        }
+    }
+
+    fn next_in_python(&self, iterator: &Value) -> PyResult {
+        if !self.has_slot(iterator, Slot::Next) {
+            return Err(self.type_error(format!("'{}' object is not an iterator", self.type_name(iterator))));
+        }
+        self.call_slot(Slot::Next, iterator, &[])
+    }
+
+    #[inline]
+    pub fn iterate(&self, iterable: &Value) -> PyResult<Iter> {
+        Ok(match (iterable.downcast_exact(), iterable.downcast_exact()) {
+            (Some(list), _) => Iter::List(Ref::clone(list), 0),
+            (_, Some(tuple)) => Iter::Tuple(Ref::clone(tuple), 0),
+            _ => Iter::Other(self.iter(iterable)?),
+        })
+    }
+
+    #[inline]
+    pub fn for_each(&self, iterable: &Value, mut visit: impl FnMut(Value) -> PyResult<()>) -> PyResult<()> {
+        let mut items = self.iterate(iterable)?;
+        while let Some(item) = items.next(self)? {
+            visit(item)?;
+        }
+        Ok(())
+    }
+
+    pub fn collect(&self, iterable: &Value) -> PyResult<Vec<Value>> {
+        let list = List::default();
+        list.extend(self, iterable)?;
+        Ok(list.replace_all(Vec::new()))
+    }
+
+    /// `tuple(iterable)`.
+    pub fn to_tuple(&self, iterable: &Value) -> PyResult<Ref<Tuple>> {
+        match (iterable.downcast_exact::<Tuple>(), iterable.downcast_exact::<List>()) {
+            (Some(tuple), _) => Ok(tuple.clone()),
+            (_, Some(list)) => Ok(list.with(|items| self.tuple_cloned(items))),
+            _ => Ok(self.tuple_from(self.collect(iterable)?)),
+        }
+    }
+}

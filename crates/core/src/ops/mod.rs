@@ -1,0 +1,19 @@
+//! Python's operations on any object, as methods of `Vm`. Each is written once: the interpreter's slow paths, compiled
+//! code and natives all come here.
+
+pub(crate) mod arithmetic;
+mod attribute;
+mod call;
+mod compare;
+mod convert;
+mod item;
+mod iterate;
+mod operator;
+mod suggest;
+mod text;
+
+pub(crate) use call::is_unbound_method;
+pub use compare::{holds, swapped};
+pub use iterate::Iter;
+pub use suggest::closest_name;
+pub use text::ReprGuard;

@@ -1,0 +1,255 @@
+//! What each thread has to itself, and the lock that lets one at a time use an interpreter.
+//!
+//! The running thread's state sits inline in the `Vm`, where handlers reach it without an indirection. Releasing the
+//! lock moves it out, and taking the lock moves it back.
+
+use std::cell::{Cell, RefCell};
+use std::ptr;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::interpreter::{Fp, Stack};
+use crate::{Field, Interrupt, PyResult, Value, Vm, exc};
+
+/// Native stack kept in reserve, for the work between two checks.
+const NATIVE_RESERVE: usize = 192 * 1024;
+
+#[repr(C)]
+pub struct ThreadState {
+    /// How many more Python frames the recursion limit allows.
+    pub(crate) frames_left: Cell<i32>,
+    /// The innermost frame, as of the last slow path. Nothing else can ask for it.
+    pub(crate) frame: Cell<Option<Fp>>,
+    /// The exception on its way up, which a `Raised` stands for.
+    pub(crate) raised: Field<Option<Value>>,
+    /// The exception that the innermost generator, or else the thread itself, is handling.
+    pub(crate) handled: Field<Option<Value>>,
+    /// What the code outside each running generator is handling, outermost first.
+    pub(crate) handled_outside: RefCell<Vec<Option<Value>>>,
+    pub(crate) stack: Stack,
+    native_floor: Cell<usize>,
+    native_size: Cell<usize>,
+    /// The limit that `frames_left` was counted from.
+    recursion_limit: Cell<i32>,
+    /// The ids of the containers whose `repr` is under way.
+    pub(crate) in_repr: RefCell<Vec<usize>>,
+    /// Whatever the layers above keep for each thread, by a key of their choosing.
+    pub locals: Field<Option<crate::Ref<crate::Dict>>>,
+    /// The `contextvars` context.
+    pub context: Field<Option<Value>>,
+    /// The hooks of `sys.set_asyncgen_hooks`.
+    pub first_iteration_hook: Field<Option<Value>>,
+    pub finalizer_hook: Field<Option<Value>>,
+}
+
+#[inline(always)]
+fn stack_pointer() -> usize {
+    let marker = 0u8;
+    ptr::from_ref(&marker) as usize
+}
+
+impl ThreadState {
+    pub(crate) const DEFAULT_RECURSION_LIMIT: i32 = 1000;
+
+    pub(crate) fn for_this_thread(recursion_limit: i32) -> Self {
+        let size = stacker::remaining_stack().unwrap_or(2 * NATIVE_RESERVE);
+        Self {
+            frames_left: Cell::new(recursion_limit),
+            frame: Cell::new(None),
+            raised: Field::default(),
+            handled: Field::default(),
+            handled_outside: RefCell::default(),
+            stack: Stack::default(),
+            native_floor: Cell::new(stack_pointer() - size + NATIVE_RESERVE.min(size / 2)),
+            native_size: Cell::new(size),
+            recursion_limit: Cell::new(recursion_limit),
+            in_repr: RefCell::default(),
+            locals: Field::default(),
+            context: Field::default(),
+            first_iteration_hook: Field::default(),
+            finalizer_hook: Field::default(),
+        }
+    }
+
+    fn swap(&self, other: &Self) {
+        self.frames_left.swap(&other.frames_left);
+        self.frame.swap(&other.frame);
+        self.handled_outside.swap(&other.handled_outside);
+        self.stack.swap(&other.stack);
+        self.native_floor.swap(&other.native_floor);
+        self.native_size.swap(&other.native_size);
+        self.recursion_limit.swap(&other.recursion_limit);
+        self.in_repr.swap(&other.in_repr);
+        self.locals.set(other.locals.replace(self.locals.take()));
+        for (ours, theirs) in self.values().into_iter().zip(other.values()) {
+            ours.set(theirs.replace(ours.take()));
+        }
+    }
+
+    fn values(&self) -> [&Field<Option<Value>>; 5] {
+        [&self.raised, &self.handled, &self.context, &self.first_iteration_hook, &self.finalizer_hook]
+    }
+
+    fn adopt_limit(&self, limit: i32) {
+        let depth = self.recursion_limit.replace(limit) - self.frames_left.get();
+        self.frames_left.set(limit - depth);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Lock {
+    turn: Mutex<Turn>,
+    changed: Condvar,
+    /// The states of the threads that do not hold the lock. Only the holder looks at them.
+    pub parked: RefCell<Vec<*const ThreadState>>,
+}
+
+/// The lock is fair: threads take tickets and are served in order.
+#[derive(Default)]
+struct Turn {
+    serving: u64,
+    last_ticket: u64,
+    interval: Option<Duration>,
+}
+
+impl Lock {
+    fn turn(&self) -> MutexGuard<'_, Turn> {
+        self.turn.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Turn {
+    fn interval(&self) -> Duration {
+        self.interval.unwrap_or(Duration::from_millis(5))
+    }
+}
+
+/// Carries something to another thread, where it is touched only under the interpreter's lock.
+struct UnderLock<T>(T);
+
+// SAFETY: see above; the lock orders every access.
+unsafe impl<T> Send for UnderLock<T> {}
+
+impl<T> UnderLock<T> {
+    fn open(self) -> T {
+        self.0
+    }
+}
+
+impl Vm {
+    pub fn thread(&self) -> &ThreadState {
+        &self.thread
+    }
+
+    /// Raises `RecursionError` when the native stack is low. Whatever recurses natively calls this.
+    #[inline(always)]
+    pub fn check_stack(&self, activity: &str) -> PyResult<()> {
+        if stack_pointer() < self.thread.native_floor.get() { Err(self.stack_overflow(activity)) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn stack_overflow(&self, activity: &str) -> crate::Raised {
+        let used = self.thread.native_size.get().saturating_sub(NATIVE_RESERVE) / 1024;
+        self.raise::<exc::RecursionError>(format!("Stack overflow (used {used} kB){activity}"))
+    }
+
+    pub fn recursion_limit(&self) -> i32 {
+        self.recursion_limit.get()
+    }
+
+    pub fn recursion_depth(&self) -> i32 {
+        self.recursion_limit() - self.thread.frames_left.get()
+    }
+
+    pub fn set_recursion_limit(&self, limit: i32) {
+        self.recursion_limit.set(limit);
+        self.thread.adopt_limit(limit);
+    }
+
+    pub fn switch_interval(&self) -> Duration {
+        self.lock.turn().interval()
+    }
+
+    pub fn set_switch_interval(&self, interval: Duration) {
+        self.lock.turn().interval = Some(interval);
+    }
+
+    fn release_lock(&self) {
+        let mut turn = self.lock.turn();
+        turn.serving += 1;
+        if turn.serving <= turn.last_ticket {
+            self.lock.changed.notify_all();
+        }
+    }
+
+    fn acquire_lock(&self) {
+        let mut turn = self.lock.turn();
+        turn.last_ticket += 1;
+        let ticket = turn.last_ticket;
+        while turn.serving != ticket {
+            let (holder, interval) = (turn.serving, turn.interval());
+            turn = self.lock.changed.wait_timeout(turn, interval).unwrap_or_else(PoisonError::into_inner).0;
+            if turn.serving == holder {
+                self.interrupt(Interrupt::SWITCH);
+            }
+        }
+    }
+
+    fn resume_thread(&self, state: &ThreadState) {
+        self.thread.swap(state);
+        self.thread.adopt_limit(self.recursion_limit());
+        // The first poll puts this thread's own stack limit in place.
+        self.interrupt(Interrupt::empty());
+    }
+
+    /// Runs `work` with the lock released, so that other threads can run Python meanwhile.
+    pub fn blocking<R>(&self, work: impl FnOnce() -> R + Send) -> R {
+        self.run_deferred();
+        let parked = ThreadState::for_this_thread(0);
+        self.thread.swap(&parked);
+        self.lock.parked.borrow_mut().push(&raw const parked);
+        self.release_lock();
+        let result = work();
+        self.acquire_lock();
+        self.lock.parked.borrow_mut().retain(|&state| !ptr::eq(state, &parked));
+        self.resume_thread(&parked);
+        result
+    }
+
+    pub(crate) fn let_others_run(&self) {
+        self.blocking(|| ());
+    }
+
+    /// Runs `body` on a new thread of this interpreter, under its lock.
+    ///
+    /// # Safety
+    /// The interpreter is not dropped while the thread runs.
+    pub unsafe fn spawn(&self, stack_size: usize, body: impl FnOnce(&Self) + 'static) -> std::io::Result<()> {
+        let start = UnderLock((ptr::from_ref(self), body));
+        let run = move || {
+            let (vm, body) = start.open();
+            // SAFETY: the caller's promise. Until the lock is ours, only its own mutex and atomics are touched.
+            let vm = unsafe { &*vm };
+            vm.acquire_lock();
+            let state = ThreadState::for_this_thread(vm.recursion_limit());
+            vm.resume_thread(&state);
+            body(vm);
+            vm.thread.locals.take();
+            vm.thread.values().into_iter().for_each(|field| drop(field.take()));
+            vm.run_deferred();
+            vm.thread.swap(&state);
+            drop(state);
+            vm.release_lock();
+        };
+        std::thread::Builder::new().stack_size(stack_size).spawn(run).map(drop)
+    }
+
+    /// Runs `fork`, which tells whether it returned in the child. There, the other threads are forgotten.
+    pub fn around_fork(&self, fork: impl FnOnce() -> bool) {
+        let mut turn = self.lock.turn();
+        if fork() {
+            turn.last_ticket = turn.serving;
+            self.lock.parked.borrow_mut().clear();
+        }
+    }
+}

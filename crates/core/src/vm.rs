@@ -1,0 +1,182 @@
+//! One interpreter. A process can hold many: nothing here is global.
+
+use std::any::{Any, TypeId};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashMap;
+use std::ptr;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+
+use crate::class::{LookupCache, Shape};
+use crate::heap::{Collector, Heap};
+use crate::native::{Core, Key, NativeType};
+use crate::objects::{InternTable, ReadyMade};
+use crate::registry::Registry;
+use crate::thread::Lock;
+use crate::{Class, Dict, Hooks, Module, PyResult, Ref, Str, ThreadState, Value, name};
+
+bitflags::bitflags! {
+    /// Work for the next poll.
+    #[derive(Clone, Copy, PartialEq)]
+    pub struct Interrupt: u32 {
+        const COLLECT = 1;
+        const SIGNAL = 2;
+        /// Another thread has waited long enough for the lock.
+        const SWITCH = 4;
+    }
+}
+
+/// Shapes point to their interpreter, so it lives in a box and never moves. Fields that hold values come before the
+/// tables and the heap that releasing them touches, since fields are dropped in order.
+#[repr(C)]
+pub struct Vm {
+    /// Where frames must end, or zero when a poll is wanted, so that a call makes one test for both.
+    pub(crate) stack_limit: AtomicUsize,
+    /// The state of the thread that holds the lock.
+    pub(crate) thread: ThreadState,
+    pub(crate) core_shapes: [Cell<*const Shape>; Core::COUNT],
+    interrupts: AtomicU32,
+    states: RefCell<HashMap<TypeId, Box<dyn Any>, foldhash::fast::FixedState>>,
+    pub(crate) lock: Lock,
+    pub(crate) collector: Collector,
+    builtins: OnceCell<Ref<Module>>,
+    sys: OnceCell<Ref<Module>>,
+    pub(crate) ready_made: OnceCell<ReadyMade>,
+    pub(crate) lookups: LookupCache,
+    pub(crate) slot_names: OnceCell<Box<[Ref<Str>]>>,
+    names: Registry<Ref<Str>>,
+    pub(crate) classes: Registry<Ref<Class>>,
+    pub(crate) interned: InternTable,
+    pub(crate) heap: Heap,
+    next_id: Cell<u64>,
+    pub(crate) recursion_limit: Cell<i32>,
+    pub(crate) hash_key: (u64, u64),
+    pub hooks: &'static Hooks,
+}
+
+impl Vm {
+    /// `hash_key` seeds the hashes of `str` and `bytes`.
+    pub fn new(hooks: &'static Hooks, hash_key: (u64, u64)) -> Box<Self> {
+        let vm = Box::new(Self {
+            stack_limit: AtomicUsize::new(0),
+            thread: ThreadState::for_this_thread(ThreadState::DEFAULT_RECURSION_LIMIT),
+            core_shapes: [const { Cell::new(ptr::null()) }; Core::COUNT],
+            interrupts: AtomicU32::new(0),
+            states: RefCell::default(),
+            lock: Lock::default(),
+            collector: Collector::default(),
+            builtins: OnceCell::new(),
+            sys: OnceCell::new(),
+            ready_made: OnceCell::new(),
+            lookups: LookupCache::default(),
+            slot_names: OnceCell::new(),
+            names: Registry::default(),
+            classes: Registry::default(),
+            interned: InternTable::default(),
+            heap: Heap::default(),
+            next_id: Cell::new(1),
+            recursion_limit: Cell::new(ThreadState::DEFAULT_RECURSION_LIMIT),
+            hash_key,
+            hooks,
+        });
+        vm.collector.arm(&vm);
+        crate::class::bootstrap(&vm);
+        vm
+    }
+
+    /// A number that this interpreter has never given before. Caches compare these.
+    #[inline]
+    pub(crate) fn fresh_id(&self) -> u64 {
+        self.next_id.replace(self.next_id.get() + 1)
+    }
+
+    /// This interpreter's one `T`, made on first use. Native modules keep their state here.
+    pub fn state<T: Default + 'static>(&self) -> &T {
+        let mut states = self.states.borrow_mut();
+        let state: &dyn Any = &**states.entry(TypeId::of::<T>()).or_insert_with(|| Box::new(T::default()));
+        // SAFETY: the box under `T`'s id holds a `T`, and stays until the interpreter is dropped.
+        unsafe { &*ptr::from_ref(state).cast() }
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn static_name(&self, key: &Key, text: &'static str) -> &Ref<Str> {
+        self.names.get(key).unwrap_or_else(|| self.first_static_name(key, text))
+    }
+
+    #[cold]
+    fn first_static_name(&self, key: &Key, text: &'static str) -> &Ref<Str> {
+        self.names.insert(key, self.intern(text))
+    }
+
+    /// The `builtins` module. It is empty until start-up fills it.
+    pub fn builtins(&self) -> &Ref<Module> {
+        self.builtins.get_or_init(|| self.new_module(name!(self, "builtins")))
+    }
+
+    /// The `sys` module. It is empty until start-up fills it.
+    pub fn sys(&self) -> &Ref<Module> {
+        self.sys.get_or_init(|| self.new_module(name!(self, "sys")))
+    }
+
+    pub fn sys_attr(&self, name: &Ref<Str>) -> Option<Value> {
+        self.sys().dict().get_str(name)
+    }
+
+    /// Imports a module by its absolute, possibly dotted, name and gives that very module.
+    pub fn import(&self, module: &str) -> PyResult {
+        let from_list = self.tuple([name!(self, "__name__").to_value()]);
+        (self.hooks.import)(self, &self.str(module), None::<&Ref<Dict>>, from_list.as_value(), 0)
+    }
+
+    pub fn import_attr(&self, module: &str, attribute: &str) -> PyResult {
+        self.get_attr(&self.import(module)?, &self.intern(attribute))
+    }
+
+    pub fn warn<Category: NativeType>(&self, message: &str, stack_level: usize) -> PyResult<()> {
+        (self.hooks.warn)(self, message, self.class::<Category>(), stack_level)
+    }
+
+    /// Asks for a poll. It only touches atomics, so other threads and signal handlers may call it.
+    pub fn interrupt(&self, reason: Interrupt) {
+        self.interrupts.fetch_or(reason.bits(), SeqCst);
+        self.stack_limit.store(0, SeqCst);
+    }
+
+    #[inline(always)]
+    pub(crate) fn wants_poll(&self) -> bool {
+        cfg!(feature = "stress") || self.stack_limit.load(Relaxed) == 0
+    }
+
+    /// Lets finalisers, the collector, signal handlers and other threads run. Unbounded native loops call this.
+    #[inline(always)]
+    pub fn poll(&self) -> PyResult<()> {
+        self.run_deferred();
+        if self.wants_poll() { self.serve_interrupts() } else { Ok(()) }
+    }
+
+    #[cold]
+    pub(crate) fn serve_interrupts(&self) -> PyResult<()> {
+        self.stack_limit.store(self.thread.stack.end(), SeqCst);
+        let reasons = Interrupt::from_bits_retain(self.interrupts.swap(0, SeqCst));
+        if reasons.contains(Interrupt::COLLECT) || cfg!(feature = "stress") {
+            self.collector.collect_if_due(self);
+        }
+        if reasons.contains(Interrupt::SWITCH) {
+            self.let_others_run();
+        }
+        if reasons.contains(Interrupt::SIGNAL) {
+            (self.hooks.signals)(self)?;
+        }
+        Ok(())
+    }
+}
+
+/// The interned string for a literal, as `&Ref<Str>`. After its first use it costs two loads.
+#[macro_export]
+macro_rules! name {
+    ($vm:expr, $text:expr) => {{
+        static KEY: $crate::native::Key = $crate::native::Key::new();
+        $vm.static_name(&KEY, $text)
+    }};
+}

@@ -1,0 +1,5 @@
+//! Native modules for the interpreter itself: `sys`, imports and `marshal`.
+
+use keelback_core::native::ModuleDef;
+
+pub static MODULES: &[&ModuleDef] = &[];

@@ -1,0 +1,5 @@
+//! Native modules for text, binary data and regular expressions.
+
+use keelback_core::native::ModuleDef;
+
+pub static MODULES: &[&ModuleDef] = &[];
