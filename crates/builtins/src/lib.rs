@@ -7,3 +7,9 @@ pub mod containers;
 pub mod numbers;
 pub mod runtime;
 pub mod text;
+
+use keelback_core::native::Members;
+
+/// The methods of the types that the core lays out, for `Hooks::members`.
+pub static MEMBERS: &[&[&Members]] =
+    &[classes::MEMBERS, containers::MEMBERS, numbers::MEMBERS, runtime::MEMBERS, text::MEMBERS];
