@@ -1,9 +1,39 @@
 //! `list`, `tuple`, `dict`, `set` and the built-in iterators.
 
+pub mod iterators;
+pub mod list;
+pub mod sequence;
+mod sort;
+pub mod structs;
+
+pub use iterators::CallableIterator;
 use keelback_core::native::{Members, TypeDef};
+use keelback_core::prelude::*;
+pub use sort::sort;
+
+pub use crate::struct_sequence;
 
 /// Methods of the types that the core lays out.
-pub static MEMBERS: &[&Members] = &[];
+pub static MEMBERS: &[&Members] = &[
+    &list::methods::MEMBERS,
+    &iterators::list_iterator::MEMBERS,
+    &iterators::tuple_iterator::MEMBERS,
+    &iterators::sequence_iterator::MEMBERS,
+];
 
 /// The classes that the `builtins` module names.
-pub static CLASSES: &[fn() -> &'static TypeDef] = &[];
+pub static CLASSES: &[fn() -> &'static TypeDef] = &[List::def, iterators::Reversed::def];
+
+/// A constructor of `T` takes no keywords, unless a subclass overrides its other half, `__new__` or `__init__`.
+#[inline]
+pub fn refuse_keywords<T: NativeType>(vm: &Vm, class: &Class, keywords: Keywords, other_half: Slot) -> PyResult<()> {
+    if keywords.is_empty() || !class.shares_slot(vm.class::<T>(), other_half) {
+        return Ok(());
+    }
+    Err(vm.type_error(format!("{}() takes no keyword arguments", T::def().short_name())))
+}
+
+struct_sequence! {
+    /// A moment, in parts.
+    pub struct Moment = "time.moment" { hour, minute, _ } hidden { zone } sealed
+}

@@ -1,10 +1,12 @@
 //! Storage for `tuple`: a length, and that many values after it in the same block.
 
 use std::cell::Cell;
+use std::vec::Drain;
 
+use super::SliceIndices;
 use crate::class::Shape;
 use crate::heap::out_of_memory;
-use crate::native::Core;
+use crate::native::{Core, TypeDef};
 use crate::object::HEADER_SIZE;
 use crate::{Class, Field, NativeType, PyResult, Ref, Trace, Value, Visitor, Vm, class};
 
@@ -100,6 +102,36 @@ impl Vm {
         self.tuple_with(items.len(), items.iter().cloned())
     }
 
+    /// The items that a slice selects.
+    #[inline]
+    pub fn tuple_slice(&self, items: &[Value], bounds: SliceIndices) -> Ref<Tuple> {
+        let positions = bounds.positions(items.len());
+        self.tuple_with(positions.len(), positions.map(|position| items[position].clone()))
+    }
+
+    /// The items of `first` and then of `second`, `times` over.
+    pub fn tuple_joined(&self, first: &[Value], second: &[Value], times: usize) -> PyResult<Ref<Tuple>> {
+        match (first.len() + second.len()).saturating_mul(times) {
+            0 => Ok(self.empty_tuple().clone()),
+            len => self
+                .fill_tuple(self.core_shape(Core::Tuple), len, first.iter().chain(second).cycle().cloned())
+                .ok_or_else(|| self.memory_error()),
+        }
+    }
+
+    /// Moves the items out of a buffer, which can then be used again.
+    #[inline]
+    pub fn tuple_drained(&self, items: Drain<Value>) -> Ref<Tuple> {
+        self.tuple_with(items.len(), items)
+    }
+
+    /// An instance of a native subclass that adds no slots.
+    pub fn native_tuple(&self, class: &'static TypeDef, items: Drain<Value>) -> Ref<Tuple> {
+        let shape = self.class_of_def(class).root_shape();
+        assert!(shape.is_tuple && shape.slot_count == 0, "a tuple's items lie where slots would");
+        self.fill_tuple(shape, items.len(), items).unwrap_or_else(|| out_of_memory())
+    }
+
     /// An instance of `tuple` or of a subclass.
     pub fn tuple_as(&self, class: &Ref<Class>, items: &[Value]) -> PyResult<Ref<Tuple>> {
         if items.is_empty() && class.is(self.class::<Tuple>()) {
@@ -108,6 +140,19 @@ impl Vm {
         let shape = self.shape_for(class, Tuple::def())?;
         assert_eq!(shape.slot_count, 0, "a tuple's items lie where slots would");
         self.fill_tuple(shape, items.len(), items.iter().cloned()).ok_or_else(|| self.memory_error())
+    }
+}
+
+/// The fields of a struct sequence that are not among its items. Only a class with an extra word can have them.
+impl Ref<Tuple> {
+    pub fn hidden_field(&self, index: usize) -> Option<Value> {
+        self.header().shape().extra(self.header())?.overflow.borrow().get(index).cloned()
+    }
+
+    pub fn set_hidden_fields(&self, fields: Vec<Value>) {
+        let shape = self.header().shape();
+        assert!(!shape.allows_attributes, "hidden fields lie where attributes would");
+        shape.ensure_extra(self.header()).inspect(|extra| drop(extra.overflow.replace(fields)));
     }
 }
 

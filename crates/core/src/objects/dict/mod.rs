@@ -36,7 +36,7 @@ pub struct DictEntry {
 
 /// Whether two keys with the same hash are equal, if that is known without running Python code.
 #[inline(always)]
-fn plainly_equal(known: &Value, key: &Value) -> Option<bool> {
+pub(super) fn plainly_equal(known: &Value, key: &Value) -> Option<bool> {
     if known.is(key) {
         return Some(true);
     }

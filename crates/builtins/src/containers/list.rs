@@ -1,0 +1,310 @@
+//! The methods of `list`.
+
+use keelback_core::objects::{ListIterator, SliceIndices};
+use keelback_core::prelude::*;
+
+use super::iterators::ReversedListIterator;
+use super::sequence::{self, Subscript, bracketed, compare_items, is_equality, repetitions, write_reprs};
+use super::sort::sort;
+
+/// An iterable's items, or a `TypeError` in the caller's words if it is not one.
+pub fn collect_or(vm: &Vm, iterable: &Value, complaint: &str) -> PyResult<Vec<Value>> {
+    if iterable.is_exactly::<List>() || iterable.is_exactly::<Tuple>() {
+        return vm.collect(iterable);
+    }
+    let iterator = vm.catch::<exc::TypeError, _>(vm.iter(iterable))?;
+    vm.collect(&iterator.ok_or_else(|| vm.type_error(complaint))?)
+}
+
+/// Releases items from last to first, as a list does.
+fn release(items: Vec<Value>) {
+    drop(List::new(items));
+}
+
+/// Gives back the memory of a list that has lost most of its items.
+#[inline]
+fn trim(items: &mut Vec<Value>) {
+    if items.capacity() > 64 && items.len() < items.capacity() / 4 {
+        items.shrink_to(items.len() * 2);
+    }
+}
+
+fn slice_of(items: &[Value], bounds: SliceIndices) -> Vec<Value> {
+    match bounds.adjust(items.len()) {
+        (SliceIndices { start, step: 1, .. }, count) => items[start as usize..][..count].to_vec(),
+        _ => bounds.positions(items.len()).map(|position| items[position].clone()).collect(),
+    }
+}
+
+fn assign_slice(vm: &Vm, list: &List, bounds: SliceIndices, iterable: &Value) -> PyResult<()> {
+    let mut new = collect_or(vm, iterable, "must assign iterable to extended slice")?;
+    let (SliceIndices { start, step, .. }, count) = bounds.adjust(list.len());
+    if new.len() == count {
+        let positions = bounds.positions(list.len());
+        list.edit(|items| positions.zip(&mut new).for_each(|(position, item)| std::mem::swap(&mut items[position], item)));
+        if step == 1 {
+            release(new);
+        }
+        return Ok(());
+    }
+    if step != 1 {
+        let size = new.len();
+        return Err(vm.value_error(format!("attempt to assign sequence of size {size} to extended slice of size {count}")));
+    }
+    list.edit(|items| {
+        items.try_reserve(new.len().saturating_sub(count)).or_raise(vm)?;
+        release(items.splice(start as usize..start as usize + count, new).collect());
+        trim(items);
+        Ok(())
+    })
+}
+
+fn delete_slice(items: &mut Vec<Value>, bounds: SliceIndices) {
+    let (SliceIndices { start, step, .. }, count) = bounds.adjust(items.len());
+    if step == 1 {
+        items.drain(start as usize..start as usize + count).rev().for_each(drop);
+    } else if count > 0 {
+        let (span, stride) = ((count - 1) * step.unsigned_abs(), step.unsigned_abs());
+        let (lowest, mut offsets) = (start as usize - if step < 0 { span } else { 0 }, (0..stride).cycle());
+        items.extract_if(lowest..=lowest + span, |_| offsets.next() == Some(0)).for_each(drop);
+    }
+    trim(items);
+}
+
+/// Makes `times` copies of the items, which are at least one.
+fn repeat_in_place(vm: &Vm, items: &mut Vec<Value>, times: usize) -> PyResult<()> {
+    let total = items.len().checked_mul(times).ok_or_else(|| vm.memory_error())?;
+    items.try_reserve_exact(total - items.len()).or_raise(vm)?;
+    if let [only] = &items[..] {
+        items.resize(total, only.clone());
+    }
+    while items.len() < total {
+        items.extend_from_within(..items.len().min(total - items.len()));
+    }
+    Ok(())
+}
+
+fn assignment_out_of_range(vm: &Vm) -> Raised {
+    vm.index_error("list assignment index out of range")
+}
+
+#[methods(List)]
+pub mod methods {
+    #[new]
+    fn new(vm: &Vm, class: &Ref<Class>, _args: Args) -> PyResult<Ref<List>> {
+        vm.alloc_as(class, List::default())
+    }
+
+    #[init("iterable=(), /, **kwargs")]
+    fn init(vm: &Vm, this: &Ref<List>, iterable: Option<&Value>, keywords: Keywords) -> PyResult<()> {
+        crate::containers::refuse_keywords::<List>(vm, &vm.type_of(this.as_value()), keywords, Slot::New)?;
+        clear(this);
+        iterable.map_or(Ok(()), |iterable| this.extend(vm, iterable))
+    }
+
+    #[slot(repr)]
+    fn repr(vm: &Vm, this: &Ref<List>) -> PyResult<Wtf8Buf> {
+        bracketed(vm, this.as_value(), ["[", "]"], |text| write_reprs(vm, text, this.iter()))
+    }
+
+    #[slot(len)]
+    fn len(this: &List) -> usize {
+        this.len()
+    }
+
+    #[slot(iter)]
+    fn iter(vm: &Vm, this: &Ref<List>) -> Ref<ListIterator> {
+        vm.alloc(ListIterator::new(this.clone()))
+    }
+
+    /// An iterator from the last item to the first.
+    #[method]
+    fn __reversed__(vm: &Vm, this: &Ref<List>) -> Ref<ReversedListIterator> {
+        vm.alloc(ReversedListIterator::new(this.clone()))
+    }
+
+    #[slot(contains)]
+    fn contains(vm: &Vm, this: &List, item: &Value) -> PyResult<bool> {
+        Ok(sequence::find(vm, this, item, 0..usize::MAX)?.is_some())
+    }
+
+    #[slot(compare)]
+    fn compare(vm: &Vm, this: &List, other: &Value, op: CompareOp) -> PyResult {
+        match other.downcast::<List>() {
+            Some(other) if is_equality(op) && this.len() != other.len() => Ok((op == CompareOp::Ne).into()),
+            Some(other) => compare_items(vm, op, this, other),
+            None => Ok(Value::NOT_IMPLEMENTED),
+        }
+    }
+
+    #[slot(getitem)]
+    fn getitem(vm: &Vm, this: &List, key: &Value) -> PyResult {
+        match Subscript::of(vm, key, "list")? {
+            Subscript::Index(index) => {
+                let item = index.within(this.len()).and_then(|index| this.get(index));
+                item.ok_or_else(|| vm.index_error("list index out of range"))
+            }
+            Subscript::Slice(bounds) => Ok(this.edit(|items| slice_of(items, bounds)).into_value(vm)),
+        }
+    }
+
+    #[slot(setitem)]
+    fn setitem(vm: &Vm, this: &List, key: &Value, value: &Value) -> PyResult<()> {
+        match Subscript::of(vm, key, "list")? {
+            Subscript::Index(index) => {
+                let old = index.within(this.len()).and_then(|index| this.replace(index, value.clone()).ok());
+                old.map(drop).ok_or_else(|| assignment_out_of_range(vm))
+            }
+            Subscript::Slice(bounds) => assign_slice(vm, this, bounds, value),
+        }
+    }
+
+    #[slot(delitem)]
+    fn delitem(vm: &Vm, this: &List, key: &Value) -> PyResult<()> {
+        match Subscript::of(vm, key, "list")? {
+            Subscript::Index(index) => drop(take(this, index).ok_or_else(|| assignment_out_of_range(vm))?),
+            Subscript::Slice(bounds) => this.edit(|items| delete_slice(items, bounds)),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn take(this: &List, index: Index) -> Option<Value> {
+        let index = index.within(this.len())?;
+        this.edit(|items| {
+            let item = if index + 1 == items.len() { items.pop() } else { Some(items.remove(index)) };
+            trim(items);
+            item
+        })
+    }
+
+    #[slot(concat)]
+    fn concat(vm: &Vm, this: &List, other: &Value) -> PyResult<Vec<Value>> {
+        let Some(other) = other.downcast::<List>() else {
+            return Err(vm.type_error(format!("can only concatenate list (not \"{}\") to list", vm.type_name(other))));
+        };
+        let mut both = Vec::new();
+        both.try_reserve_exact(this.len() + other.len()).or_raise(vm)?;
+        this.edit(|items| both.extend_from_slice(items));
+        other.edit(|items| both.extend_from_slice(items));
+        Ok(both)
+    }
+
+    #[slot(iconcat)]
+    fn iconcat(vm: &Vm, this: &Ref<List>, iterable: &Value) -> PyResult {
+        this.extend(vm, iterable).map(|()| this.to_value())
+    }
+
+    #[slot(repeat)]
+    fn repeat(vm: &Vm, this: &List, count: &Value) -> PyResult<Vec<Value>> {
+        let times = repetitions(vm, count)?;
+        if times == 0 {
+            return Ok(Vec::new());
+        }
+        let mut items = Vec::new();
+        items.try_reserve_exact(this.len().saturating_mul(times)).or_raise(vm)?;
+        this.edit(|own| items.extend_from_slice(own));
+        repeat_in_place(vm, &mut items, times).map(|()| items)
+    }
+
+    #[slot(irepeat)]
+    fn irepeat(vm: &Vm, this: &Ref<List>, count: &Value) -> PyResult {
+        match repetitions(vm, count)? {
+            0 => clear(this),
+            times => this.edit(|items| repeat_in_place(vm, items, times))?,
+        }
+        Ok(this.to_value())
+    }
+
+    /// Append object to the end of the list.
+    #[method]
+    fn append(vm: &Vm, this: &List, object: Value) -> PyResult<()> {
+        this.append(vm, object)
+    }
+
+    /// Add an iterable's items at the end.
+    #[method]
+    fn extend(vm: &Vm, this: &List, iterable: &Value) -> PyResult<()> {
+        this.extend(vm, iterable)
+    }
+
+    /// Put an object before the item at an index.
+    #[method]
+    fn insert(vm: &Vm, this: &List, index: isize, object: Value) -> PyResult<()> {
+        this.edit(|items| {
+            items.try_reserve(1).or_raise(vm)?;
+            items.insert(Clamped(index).within(items.len()), object);
+            Ok(())
+        })
+    }
+
+    /// Take out the item at an index, the last by default, and return it.
+    #[method("index=-1, /")]
+    fn pop(vm: &Vm, this: &List, index: Index) -> PyResult {
+        let complaint = || if this.is_empty() { "pop from empty list" } else { "pop index out of range" };
+        take(this, index).ok_or_else(|| vm.index_error(complaint()))
+    }
+
+    /// Take out the first item that equals a value, or raise ValueError.
+    #[method]
+    fn remove(vm: &Vm, this: &List, value: &Value) -> PyResult<()> {
+        let index = sequence::find(vm, this, value, 0..usize::MAX)?;
+        take(this, Index(index.ok_or_else(|| vm.value_error("list.remove(x): x not in list"))? as isize));
+        Ok(())
+    }
+
+    /// Take out all the items.
+    #[method]
+    fn clear(this: &List) {
+        release(this.replace_all(Vec::new()));
+    }
+
+    /// A new list of the same items.
+    #[method]
+    fn copy(this: &List) -> Vec<Value> {
+        this.to_vec()
+    }
+
+    /// The index of the first item that equals a value, or raise ValueError.
+    #[method("value, start=0, stop=sys.maxsize, /")]
+    fn index(vm: &Vm, this: &List, value: &Value, start: Option<&Value>, stop: Option<&Value>) -> PyResult<usize> {
+        let index = sequence::find(vm, this, value, sequence::search_range(vm, this, start, stop)?)?;
+        index.ok_or_else(|| vm.value_error("list.index(x): x not in list"))
+    }
+
+    /// How many items equal a value.
+    #[method]
+    fn count(vm: &Vm, this: &List, value: &Value) -> PyResult<usize> {
+        sequence::count(vm, this, value)
+    }
+
+    /// Reverse the order of the items, in place.
+    #[method]
+    fn reverse(this: &List) {
+        this.edit(|items| items.reverse());
+    }
+
+    /// Put the items in ascending order, in place. Equal items keep their order.
+    ///
+    /// With a key function, its result for each item is compared. With reverse, the order is descending.
+    #[method("*, key=None, reverse=False", name = "sort")]
+    fn sort_in_place(vm: &Vm, this: &List, key: Option<&Value>, reverse: bool) -> PyResult<()> {
+        let mut items = this.replace_all(Vec::new());
+        let result = sort(vm, &mut items, key, reverse);
+        let intruders = this.replace_all(items);
+        result?;
+        if intruders.capacity() > 0 { Err(vm.value_error("list modified during sort")) } else { Ok(()) }
+    }
+
+    /// The bytes that the list takes up, without its items.
+    #[method]
+    fn __sizeof__(this: &Ref<List>) -> usize {
+        this.as_value().block_size() + this.capacity() * size_of::<Value>()
+    }
+
+    /// The generic alias, such as list[int].
+    #[classmethod]
+    fn __class_getitem__(vm: &Vm, class: &Ref<Class>, item: &Value) -> PyResult {
+        crate::classes::generic_alias(vm, class, item)
+    }
+}

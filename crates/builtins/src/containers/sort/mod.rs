@@ -1,0 +1,133 @@
+//! `list.sort`: stable, adaptive, and safe with any `__lt__`.
+//!
+//! Keys that are all ints, all floats or all strings, or tuples that begin with those, are first sorted by a machine
+//! integer that stands for each. Only the ties that this leaves, and keys of other kinds, are compared as objects.
+
+mod merge;
+
+use keelback_core::prelude::*;
+
+use super::sequence::compare_items;
+
+/// An item's position, and a number that is lower than another item's only if its key is less.
+#[derive(Clone, Copy)]
+struct Ranked {
+    rank: i64,
+    position: usize,
+}
+
+/// After an error the items are as they were.
+pub fn sort(vm: &Vm, items: &mut Vec<Value>, key: Option<&Value>, reverse: bool) -> PyResult<()> {
+    if key.is_none() && (items.len() < 2 || sort_small_ints(vm, items, reverse)) {
+        return Ok(());
+    }
+    let keys = key.map(|key| compute_keys(vm, key, items)).transpose()?;
+    let order = order_of(vm, keys.as_deref().unwrap_or(items), reverse)?;
+    *items = order.iter().map(|ranked| std::mem::take(&mut items[ranked.position])).collect();
+    Ok(())
+}
+
+fn compute_keys(vm: &Vm, key: &Value, items: &[Value]) -> PyResult<Vec<Value>> {
+    let mut keys = Vec::new();
+    keys.try_reserve_exact(items.len()).or_raise(vm)?;
+    for item in items {
+        keys.push(vm.call(key, std::slice::from_ref(item))?);
+    }
+    Ok(keys)
+}
+
+/// Equal small ints cannot be told apart, so these need no stability.
+fn sort_small_ints(vm: &Vm, items: &mut [Value], reverse: bool) -> bool {
+    if !items.iter().all(|item| item.as_small_int().is_some()) {
+        return false;
+    }
+    let mut numbers: Vec<_> = items.iter().map(|item| item.as_small_int().unwrap_or(0)).collect();
+    numbers.sort_unstable();
+    if reverse {
+        numbers.reverse();
+    }
+    items.iter_mut().zip(numbers).for_each(|(item, number)| *item = vm.int(number));
+    true
+}
+
+fn order_of(vm: &Vm, keys: &[Value], reverse: bool) -> PyResult<Vec<Ranked>> {
+    let mut order = Vec::new();
+    order.try_reserve_exact(keys.len()).or_raise(vm)?;
+    order.extend((0..keys.len()).map(|position| Ranked { rank: 0, position }));
+    let are_tuples = keys.iter().all(|key| first_of_tuple(key).is_some());
+    let leading = keys.iter().map(|key| first_of_tuple(key).filter(|_| are_tuples).unwrap_or(key));
+    let ties_are_equal = rank(leading, &mut order) && !are_tuples;
+    // Reversing before and after keeps equal items in their order.
+    if reverse {
+        order.reverse();
+    }
+    order.sort_by_key(|ranked| ranked.rank);
+    if !ties_are_equal {
+        let less = |a: Ranked, b: Ranked| is_less(vm, &keys[a.position], &keys[b.position]);
+        for ties in order.chunk_by_mut(|a, b| a.rank == b.rank).filter(|ties| ties.len() > 1) {
+            merge::sort(ties, &less)?;
+        }
+    }
+    if reverse {
+        order.reverse();
+    }
+    Ok(order)
+}
+
+#[inline(always)]
+fn first_of_tuple(key: &Value) -> Option<&Value> {
+    key.downcast_exact::<Tuple>()?.items().first()
+}
+
+fn is_less(vm: &Vm, left: &Value, right: &Value) -> PyResult<bool> {
+    vm.poll()?;
+    match (left.downcast_exact::<Tuple>(), right.downcast_exact::<Tuple>()) {
+        (Some(left), Some(right)) => vm.is_true(&compare_items(vm, CompareOp::Lt, &**left, &**right)?),
+        _ => vm.compare_bool(CompareOp::Lt, left, right),
+    }
+}
+
+/// Ranks the keys, if they are of a kind that allows it. Tells whether equal ranks mean equal keys.
+fn rank<'a>(keys: impl Iterator<Item = &'a Value> + Clone, order: &mut [Ranked]) -> bool {
+    if assign(order, keys.clone().map(Value::as_small_int)) || assign(order, keys.clone().map(rank_of_real)) {
+        return true;
+    }
+    let texts = keys.map(|key| key.downcast_exact::<Str>().map(|text| text.as_bytes()));
+    if let Some(skipped) = common_prefix(texts.clone()) {
+        assign(order, texts.map(|text| Some(rank_of_text(&text?[skipped..]))));
+    }
+    false
+}
+
+/// Gives every item its rank, or else none.
+fn assign(order: &mut [Ranked], ranks: impl Iterator<Item = Option<i64>>) -> bool {
+    let done = order.iter_mut().zip(ranks).map_while(|(ranked, rank)| rank.map(|rank| ranked.rank = rank)).count();
+    if done < order.len() {
+        order[..done].iter_mut().for_each(|ranked| ranked.rank = 0);
+    }
+    done == order.len()
+}
+
+/// For floats but NaN, and the ints that a float holds exactly.
+#[inline]
+fn rank_of_real(key: &Value) -> Option<i64> {
+    let number = match key.as_small_int() {
+        Some(number) => (number.abs() <= 1 << f64::MANTISSA_DIGITS).then_some(number as f64)?,
+        None if key.is_a::<Float>() && !key.is_exactly::<Float>() => return None,
+        None => key.as_float().filter(|number| !number.is_nan())?,
+    };
+    let magnitude = number.abs().to_bits() as i64;
+    Some(if number < 0.0 { -magnitude } else { magnitude })
+}
+
+#[inline]
+fn rank_of_text(text: &[u8]) -> i64 {
+    let padded = || std::array::from_fn(|index| text.get(index).copied().unwrap_or(0));
+    i64::from_be_bytes(text.first_chunk().copied().unwrap_or_else(padded)) ^ i64::MIN
+}
+
+/// How many bytes all the texts begin with, if all are texts.
+fn common_prefix<'a>(mut texts: impl Iterator<Item = Option<&'a [u8]>>) -> Option<usize> {
+    let first = texts.next()??;
+    texts.try_fold(first.len(), |len, text| Some(first[..len].iter().zip(text?).take_while(|(a, b)| a == b).count()))
+}
