@@ -13,7 +13,13 @@ pub fn builtin(vm: &Vm, name: &Ref<Str>) -> PyResult {
 }
 
 /// The pickle of an iterator that is at some position in a source, or else is finished with one like `empty`.
-pub fn reduce_at(vm: &Vm, maker: Value, source: Option<impl IntoValue>, position: isize, empty: impl IntoValue) -> Value {
+pub fn reduce_at(
+    vm: &Vm,
+    maker: Value,
+    source: Option<impl IntoValue>,
+    position: isize,
+    empty: impl IntoValue,
+) -> Value {
     match source {
         Some(source) => (maker, (source,), position).into_value(vm),
         None => (maker, (empty,)).into_value(vm),
@@ -215,7 +221,7 @@ pub struct Reversed {
 
 #[methods(Reversed)]
 mod reversed {
-    #[new("sequence, /, **kwargs")]
+    #[new("sequence, /, **_")]
     fn new(vm: &Vm, class: &Ref<Class>, sequence: &Value, keywords: Keywords) -> PyResult {
         crate::containers::refuse_keywords::<Reversed>(vm, class, keywords, Slot::Init)?;
         let method = name!(vm, "__reversed__");

@@ -41,7 +41,9 @@ fn assign_slice(vm: &Vm, list: &List, bounds: SliceIndices, iterable: &Value) ->
     let (SliceIndices { start, step, .. }, count) = bounds.adjust(list.len());
     if new.len() == count {
         let positions = bounds.positions(list.len());
-        list.edit(|items| positions.zip(&mut new).for_each(|(position, item)| std::mem::swap(&mut items[position], item)));
+        list.edit(|items| {
+            positions.zip(&mut new).for_each(|(position, item)| std::mem::swap(&mut items[position], item))
+        });
         if step == 1 {
             release(new);
         }
@@ -49,7 +51,9 @@ fn assign_slice(vm: &Vm, list: &List, bounds: SliceIndices, iterable: &Value) ->
     }
     if step != 1 {
         let size = new.len();
-        return Err(vm.value_error(format!("attempt to assign sequence of size {size} to extended slice of size {count}")));
+        return Err(
+            vm.value_error(format!("attempt to assign sequence of size {size} to extended slice of size {count}"))
+        );
     }
     list.edit(|items| {
         items.try_reserve(new.len().saturating_sub(count)).or_raise(vm)?;
@@ -95,7 +99,7 @@ pub mod methods {
         vm.alloc_as(class, List::default())
     }
 
-    #[init("iterable=(), /, **kwargs")]
+    #[init("iterable=(), /, **_")]
     fn init(vm: &Vm, this: &Ref<List>, iterable: Option<&Value>, keywords: Keywords) -> PyResult<()> {
         crate::containers::refuse_keywords::<List>(vm, &vm.type_of(this.as_value()), keywords, Slot::New)?;
         clear(this);
@@ -305,6 +309,6 @@ pub mod methods {
     /// The generic alias, such as list[int].
     #[classmethod]
     fn __class_getitem__(vm: &Vm, class: &Ref<Class>, item: &Value) -> PyResult {
-        crate::classes::generic_alias(vm, class, item)
+        vm.call(&vm.import_attr("_types", "GenericAlias")?, &[class.to_value(), item.clone()])
     }
 }

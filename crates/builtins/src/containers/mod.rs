@@ -32,8 +32,3 @@ pub fn refuse_keywords<T: NativeType>(vm: &Vm, class: &Class, keywords: Keywords
     }
     Err(vm.type_error(format!("{}() takes no keyword arguments", T::def().short_name())))
 }
-
-struct_sequence! {
-    /// A moment, in parts.
-    pub struct Moment = "time.moment" { hour, minute, _ } hidden { zone } sealed
-}

@@ -83,7 +83,12 @@ pub fn count(vm: &Vm, items: &impl Items, wanted: &Value) -> PyResult<usize> {
 
 /// The `start` and `stop` of `index`, as a range that may reach past the end.
 #[inline]
-pub fn search_range(vm: &Vm, items: &impl Items, start: Option<&Value>, stop: Option<&Value>) -> PyResult<Range<usize>> {
+pub fn search_range(
+    vm: &Vm,
+    items: &impl Items,
+    start: Option<&Value>,
+    stop: Option<&Value>,
+) -> PyResult<Range<usize>> {
     let convert = |bound| match vm.has_slot(bound, Slot::Index) {
         true => vm.to_saturated(bound),
         false => Err(vm.type_error("slice indices must be integers or have an __index__ method")),

@@ -221,7 +221,9 @@ impl Fields {
         }
         if self.unnamed_count() > 0 {
             let name = (self.class)().name;
-            return Err(vm.type_error(format!("__replace__() is not supported for {name} because it has unnamed field(s)")));
+            return Err(
+                vm.type_error(format!("__replace__() is not supported for {name} because it has unnamed field(s)"))
+            );
         }
         let changes = changes.keywords_dict(vm);
         let changed = |(index, def): (usize, &GetterDef)| {
