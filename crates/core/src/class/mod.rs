@@ -7,6 +7,7 @@ mod lookup;
 mod native;
 mod shape;
 mod slots;
+mod union;
 mod wrapper;
 
 use std::cell::{Cell, RefCell};
@@ -18,6 +19,7 @@ pub(crate) use native::bootstrap;
 pub(crate) use shape::{Place, Shape};
 use slots::SlotTable;
 pub use slots::{Resolved, Slot, SlotFn};
+pub use union::Union;
 
 use crate::native::{NativeType, TypeDef};
 use crate::{Dict, Field, PyResult, Ref, Str, Trace, Tuple, Value, Visitor, Vm, class};

@@ -7,7 +7,7 @@ use keelback_numeric::hash;
 
 use super::arithmetic;
 use super::operator::answered;
-use crate::class::{Resolved, SlotFn};
+use crate::class::{Resolved, SlotFn, Union};
 use crate::objects::Integer;
 use crate::value::Word;
 use crate::{Class, CompareOp, PyResult, Raised, Slot, Str, Tuple, Value, Vm, exc, name};
@@ -39,6 +39,11 @@ fn compare_plainly(op: CompareOp, left: &Value, right: &Value) -> Option<bool> {
         (Some(a), Some(b)) => Some(arithmetic::ordered(op, a.as_bytes(), b.as_bytes())),
         _ => arithmetic::compare(op, left.word(), right.word()),
     }
+}
+
+/// The classes in a tuple or a union.
+fn alternatives(class: &Value) -> Option<&crate::Ref<Tuple>> {
+    class.downcast().or_else(|| Some(&class.downcast::<Union>()?.members))
 }
 
 impl Vm {
@@ -181,7 +186,7 @@ impl Vm {
             return self.is_instance_by_default(value, class);
         }
         self.check_stack(" in __instancecheck__")?;
-        if let Some(choices) = class.downcast::<Tuple>() {
+        if let Some(choices) = alternatives(class) {
             return self.any_of(choices, |choice| self.is_instance(value, choice));
         }
         match self.call_special(class, name!(self, "__instancecheck__"), from_ref(value))? {
@@ -223,7 +228,7 @@ impl Vm {
             return self.is_subclass_by_default(derived, class);
         }
         self.check_stack(" in __subclasscheck__")?;
-        if let Some(choices) = class.downcast::<Tuple>() {
+        if let Some(choices) = alternatives(class) {
             return self.any_of(choices, |choice| self.is_subclass(derived, choice));
         }
         match self.call_special(class, name!(self, "__subclasscheck__"), from_ref(derived))? {
