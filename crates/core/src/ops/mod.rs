@@ -11,6 +11,7 @@ mod iterate;
 mod operator;
 mod suggest;
 mod text;
+mod text_error;
 
 pub(crate) use call::is_unbound_method;
 pub use compare::{holds, swapped};
