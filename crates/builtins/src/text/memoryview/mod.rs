@@ -392,7 +392,7 @@ macro_rules! attributes {
             #[doc = $doc]
             #[getter]
             fn $name($vm: &Vm, this: &MemoryView) -> PyResult {
-                this.inspect($vm, |$view| $value.into_value($vm))
+                this.inspect($vm, |$view| IntoValue::into_value($value, $vm))
             }
         )*}
     };
