@@ -1,9 +1,65 @@
 //! `int`, `bool`, `float`, `complex`, `range` and `slice`.
 
+mod complex;
+mod float;
+mod int;
+mod int_operators;
+mod int_text;
+mod range;
+mod slice;
+
+pub use complex::to_complex;
+pub use float::format_float;
+pub use int::to_int;
+pub use int_operators::can_allocate;
+pub use int_text::{DEFAULT_MAX_STR_DIGITS, digits, format_int, max_str_digits};
 use keelback_core::native::{Members, TypeDef};
+use keelback_core::objects::{Bool, Complex, Slice};
+use keelback_core::prelude::*;
+pub use range::Range;
 
 /// Methods of the types that the core lays out.
-pub static MEMBERS: &[&Members] = &[];
+pub static MEMBERS: &[&Members] = &[
+    &int::methods::MEMBERS,
+    &int_operators::int::MEMBERS,
+    &int_operators::boolean::MEMBERS,
+    &float::methods::MEMBERS,
+    &float::operators::MEMBERS,
+    &complex::methods::MEMBERS,
+    &range::iterator::MEMBERS,
+    &slice::methods::MEMBERS,
+];
 
 /// The classes that the `builtins` module names.
-pub static CLASSES: &[fn() -> &'static TypeDef] = &[];
+pub static CLASSES: &[fn() -> &'static TypeDef] =
+    &[Int::def, Bool::def, Float::def, Complex::def, Range::def, Slice::def];
+
+/// What an alternative constructor gives: `value`, which is an exact `T`, converted by `class` if that is a subclass.
+fn construct<T: NativeType>(vm: &Vm, class: &Ref<Class>, value: Value) -> PyResult {
+    if class.is(vm.class::<T>()) { Ok(value) } else { vm.call(class.as_value(), &[value]) }
+}
+
+/// Gives `parse` the text of a `str` or a bytes-like object, in ASCII. `None` for other objects.
+fn parse_text<R>(vm: &Vm, value: &Value, parse: impl FnOnce(&[u8]) -> R) -> PyResult<Option<R>> {
+    Ok(match value.downcast::<Str>() {
+        Some(text) if text.is_ascii() => Some(parse(text.as_bytes())),
+        Some(text) => Some(parse(&keelback_text::unicode::number_to_ascii(text.as_wtf8()))),
+        None if vm.has_slot(value, Slot::Buffer) => Some(crate::text::buffer::BytesLike::new(vm, value)?.with(parse)),
+        None => None,
+    })
+}
+
+/// `__format__` for a number, which an empty spec turns into `str`.
+fn format_with(
+    vm: &Vm,
+    this: &Value,
+    spec: &Wtf8,
+    write: impl FnOnce(&mut Wtf8Buf, &str) -> PyResult<()>,
+) -> PyResult<Ref<Str>> {
+    if spec.is_empty() {
+        return vm.to_str(this);
+    }
+    let mut text = Wtf8Buf::new();
+    write(&mut text, &vm.type_name(this))?;
+    Ok(vm.str_from(text))
+}

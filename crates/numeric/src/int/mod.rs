@@ -37,6 +37,17 @@ pub fn bit_length(value: &IBig) -> usize {
     words.last().map_or(0, |top| words.len() * 64 - top.leading_zeros() as usize)
 }
 
+#[inline(always)]
+pub fn to_i128(value: &IBig) -> Option<i128> {
+    let (sign, magnitude) = match value.as_sign_words() {
+        (_, []) => return Some(0),
+        (sign, &[low]) => (sign, i128::from(low)),
+        (sign, &[low, high]) => (sign, i128::from(i64::try_from(high).ok()?) << 64 | i128::from(low)),
+        _ => return None,
+    };
+    Some(if sign == Sign::Negative { -magnitude } else { magnitude })
+}
+
 /// The number of ones in the magnitude.
 pub fn bit_count(value: &IBig) -> usize {
     value.as_sign_words().1.iter().map(|word| word.count_ones() as usize).sum()

@@ -1,0 +1,208 @@
+//! The operators of `int` and `bool`.
+//!
+//! The interpreter handles immediates itself, so most operands here are a little too big for one: hashes, masks and
+//! products of words. Each operator therefore tries 128 bits before it turns to [`IBig`].
+
+use std::hint::black_box;
+
+use keelback_core::objects::{Bool, Integer};
+use keelback_core::ops::holds;
+use keelback_core::prelude::*;
+use keelback_numeric::ops::Abs;
+use keelback_numeric::{self as numeric, int as big, small};
+
+use super::float::{int_to_float, power};
+
+/// Whether a result of this size may be computed. The allocator is asked about large ones.
+#[inline]
+pub fn can_allocate(bytes: usize) -> bool {
+    bytes < 1 << 20 || black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_ok()
+}
+
+#[inline(always)]
+fn wide(value: &Value) -> Option<i128> {
+    match value.as_small_int() {
+        Some(number) => Some(number.into()),
+        None => big::to_i128(&value.downcast::<Int>()?.0),
+    }
+}
+
+#[inline(always)]
+fn operate(
+    vm: &Vm,
+    left: &Value,
+    right: &Value,
+    on_wide: impl FnOnce(i128, i128) -> Option<i128>,
+    on_big: fn(&IBig, &IBig) -> numeric::Result<IBig>,
+) -> PyResult {
+    match wide(left).zip(wide(right)).and_then(|(a, b)| on_wide(a, b)) {
+        Some(result) => Ok(result.into_value(vm)),
+        None => operate_on_big(vm, left, right, on_big),
+    }
+}
+
+#[inline(never)]
+fn operate_on_big(vm: &Vm, left: &Value, right: &Value, on_big: fn(&IBig, &IBig) -> numeric::Result<IBig>) -> PyResult {
+    let (Some(a), Some(b)) = (left.as_int(), right.as_int()) else { return Ok(Value::NOT_IMPLEMENTED) };
+    Ok(vm.big(on_big(&a.as_big(), &b.as_big()).or_raise(vm)?))
+}
+
+fn shift_count(count: i128) -> Option<u32> {
+    u32::try_from(count).ok().filter(|&count| count < i128::BITS)
+}
+
+#[methods(Int)]
+pub(super) mod int {
+    #[slot(add)]
+    fn add(vm: &Vm, left: &Value, right: &Value) -> PyResult {
+        operate(vm, left, right, i128::checked_add, |a, b| Ok(a + b))
+    }
+
+    #[slot(sub)]
+    fn sub(vm: &Vm, left: &Value, right: &Value) -> PyResult {
+        operate(vm, left, right, i128::checked_sub, |a, b| Ok(a - b))
+    }
+
+    #[slot(mul)]
+    fn mul(vm: &Vm, left: &Value, right: &Value) -> PyResult {
+        operate(vm, left, right, i128::checked_mul, |a, b| big::mul(a, b, &can_allocate))
+    }
+
+    #[slot(floordiv)]
+    fn floordiv(vm: &Vm, left: &Value, right: &Value) -> PyResult {
+        operate(vm, left, right, |a, b| (b > 0).then(|| a.div_euclid(b)), big::floor_div)
+    }
+
+    #[slot(mod_)]
+    fn modulo(vm: &Vm, left: &Value, right: &Value) -> PyResult {
+        operate(vm, left, right, |a, b| (b > 0).then(|| a.rem_euclid(b)), big::modulo)
+    }
+
+    #[slot(lshift)]
+    fn lshift(vm: &Vm, left: &Value, right: &Value) -> PyResult {
+        let exact = |a: i128, b| shift_count(b).and_then(|count| Some(a << count).filter(|shifted| shifted >> count == a));
+        operate(vm, left, right, exact, |a, b| big::shl(a, b, &can_allocate))
+    }
+
+    #[slot(rshift)]
+    fn rshift(vm: &Vm, left: &Value, right: &Value) -> PyResult {
+        operate(vm, left, right, |a, b| Some(a >> shift_count(b)?), big::shr)
+    }
+
+    #[slot(and)]
+    pub(super) fn and(vm: &Vm, left: &Value, right: &Value) -> PyResult {
+        operate(vm, left, right, |a, b| Some(a & b), |a, b| Ok(a & b))
+    }
+
+    #[slot(or)]
+    pub(super) fn or(vm: &Vm, left: &Value, right: &Value) -> PyResult {
+        operate(vm, left, right, |a, b| Some(a | b), |a, b| Ok(a | b))
+    }
+
+    #[slot(xor)]
+    pub(super) fn xor(vm: &Vm, left: &Value, right: &Value) -> PyResult {
+        operate(vm, left, right, |a, b| Some(a ^ b), |a, b| Ok(a ^ b))
+    }
+
+    #[slot(truediv)]
+    fn truediv(vm: &Vm, left: &Value, right: &Value) -> PyResult {
+        let (Some(a), Some(b)) = (left.as_int(), right.as_int()) else { return Ok(Value::NOT_IMPLEMENTED) };
+        Ok(vm.float(match a.small().zip(b.small()).and_then(|(a, b)| small::true_div(a, b)) {
+            Some(quotient) => quotient,
+            None => big::true_div(&a.as_big(), &b.as_big()).or_raise(vm)?,
+        }))
+    }
+
+    #[slot(divmod)]
+    fn divmod(vm: &Vm, left: &Value, right: &Value) -> PyResult {
+        let (Some(a), Some(b)) = (left.as_int(), right.as_int()) else { return Ok(Value::NOT_IMPLEMENTED) };
+        Ok(match a.small().zip(b.small()).and_then(|(a, b)| small::div_mod(a, b)) {
+            Some(pair) => pair.into_value(vm),
+            None => big::div_mod(&a.as_big(), &b.as_big()).or_raise(vm)?.into_value(vm),
+        })
+    }
+
+    #[slot(pow)]
+    fn pow(vm: &Vm, left: &Value, right: &Value, modulus: &Value) -> PyResult {
+        let (Some(base), Some(exponent)) = (left.as_int(), right.as_int()) else { return Ok(Value::NOT_IMPLEMENTED) };
+        let result = if !modulus.is_none() {
+            let Some(modulus) = modulus.as_int() else { return Ok(Value::NOT_IMPLEMENTED) };
+            big::pow_mod(&base.as_big(), &exponent.as_big(), &modulus.as_big())
+        } else if let Some(result) = base.small().zip(exponent.small()).and_then(|(a, b)| small::pow(a, b)) {
+            return Ok(vm.int(result));
+        } else if exponent.saturated() < 0 {
+            return power(vm, int_to_float(vm, base)?, int_to_float(vm, exponent)?);
+        } else {
+            big::pow(&base.as_big(), &exponent.as_big(), &can_allocate)
+        };
+        Ok(vm.big(result.or_raise(vm)?))
+    }
+
+    #[slot(neg)]
+    fn neg(vm: &Vm, this: Integer) -> Value {
+        this.small().and_then(i64::checked_neg).map_or_else(|| vm.big(-this.to_big()), |number| vm.int(number))
+    }
+
+    #[slot(abs)]
+    fn abs(vm: &Vm, this: Integer) -> Value {
+        this.small().and_then(i64::checked_abs).map_or_else(|| vm.big(this.to_big().abs()), |number| vm.int(number))
+    }
+
+    #[slot(invert)]
+    pub(super) fn invert(vm: &Vm, this: Integer) -> Value {
+        this.small().map_or_else(|| vm.big(!this.to_big()), |number| vm.int(!number))
+    }
+
+    #[slot(bool)]
+    fn is_true(this: Integer) -> bool {
+        this.small() != Some(0)
+    }
+
+    #[slot(compare)]
+    fn compare(this: Integer, other: &Value, op: CompareOp) -> Value {
+        let ordering = match (this, other.as_int()) {
+            (_, None) => return Value::NOT_IMPLEMENTED,
+            (Integer::Small(a), Some(Integer::Small(b))) => a.cmp(&b),
+            (a, Some(b)) => a.as_big().cmp(&b.as_big()),
+        };
+        holds(op, Some(ordering)).into()
+    }
+}
+
+#[methods(Bool)]
+pub(super) mod boolean {
+    #[new("object=False, /")]
+    fn new(_class: &Ref<Class>, object: bool) -> bool {
+        object
+    }
+
+    #[slot(repr)]
+    fn repr(vm: &Vm, this: bool) -> &Ref<Str> {
+        if this { name!(vm, "True") } else { name!(vm, "False") }
+    }
+
+    #[slot(and)]
+    fn and(vm: &Vm, left: &Value, right: &Value) -> PyResult {
+        left.as_bool().zip(right.as_bool()).map_or_else(|| int::and(vm, left, right), |(a, b)| Ok((a & b).into()))
+    }
+
+    #[slot(or)]
+    fn or(vm: &Vm, left: &Value, right: &Value) -> PyResult {
+        left.as_bool().zip(right.as_bool()).map_or_else(|| int::or(vm, left, right), |(a, b)| Ok((a | b).into()))
+    }
+
+    #[slot(xor)]
+    fn xor(vm: &Vm, left: &Value, right: &Value) -> PyResult {
+        left.as_bool().zip(right.as_bool()).map_or_else(|| int::xor(vm, left, right), |(a, b)| Ok((a ^ b).into()))
+    }
+
+    #[slot(invert)]
+    fn invert(vm: &Vm, this: Integer) -> PyResult {
+        let message = "Bitwise inversion '~' on bool is deprecated and will be removed in Python 3.16. This returns the \
+            bitwise inversion of the underlying int object and is usually not what you expect from negating a bool. \
+            Use the 'not' operator for boolean negation or ~int(x) if you really want the bitwise inversion of the \
+            underlying int.";
+        vm.warn::<exc::DeprecationWarning>(message, 1)?;
+        Ok(int::invert(vm, this))
+    }
+}

@@ -1,0 +1,339 @@
+//! `range` and its iterators.
+
+use std::cell::RefCell;
+
+use keelback_core::native::receiver;
+use keelback_core::objects::{Integer, RangeIterator, Slice};
+use keelback_core::prelude::*;
+
+use super::{int_text, slice};
+
+#[class("range", sequence, methods = [methods])]
+/// range(stop) -> range object
+/// range(start, stop[, step]) -> range object
+///
+/// The integers from start (0 by default) up to but not including stop, step apart.
+#[derive(Trace)]
+pub struct Range(#[trace(skip)] Form);
+
+enum Form {
+    Small(Progression<i64, u64>),
+    Big(Box<Big>),
+}
+
+#[derive(Clone)]
+struct Progression<N, Length> {
+    start: N,
+    stop: N,
+    step: N,
+    len: Length,
+}
+
+/// Any range can take this form. Only what loops do often has a version for words too.
+type Big = Progression<IBig, IBig>;
+
+impl Big {
+    fn new(start: IBig, stop: IBig, step: IBig) -> Self {
+        let len = ((&stop - &start + &step - step.signum()) / &step).max(IBig::ZERO);
+        Self { start, stop, step, len }
+    }
+
+    fn at(&self, index: &IBig) -> IBig {
+        &self.start + index * &self.step
+    }
+
+    fn position(&self, number: &IBig) -> Option<IBig> {
+        let index = (number - &self.start) / &self.step;
+        (IBig::ZERO <= index && index < self.len && self.at(&index) == *number).then_some(index)
+    }
+
+    /// What tells one sequence of numbers from another.
+    fn identity(self) -> (IBig, Option<IBig>, Option<IBig>) {
+        let (start, step) = ((self.len > IBig::ZERO).then_some(self.start), (self.len > IBig::ONE).then_some(self.step));
+        (self.len, start, step)
+    }
+
+    fn iterator(self, vm: &Vm) -> Value {
+        let small = || {
+            let (start, step) = (i64::try_from(&self.start).ok()?, i64::try_from(&self.step).ok()?);
+            RangeIterator::new(start, step, u64::try_from(&self.len).ok()?)
+        };
+        match small() {
+            Some(iterator) => vm.alloc(iterator).into(),
+            None => vm.alloc(LongRangeIterator(RefCell::new(Box::new(self)))).into(),
+        }
+    }
+
+    fn skip(&mut self, count: &IBig) {
+        self.start = self.at(count);
+        self.len -= count;
+    }
+}
+
+impl Range {
+    #[inline]
+    fn small(start: i64, stop: i64, step: i64) -> Self {
+        let span = if (start < stop) == (step > 0) { start.abs_diff(stop) } else { 0 };
+        let len = if step == 1 { span } else { span.div_ceil(step.unsigned_abs()) };
+        Self(Form::Small(Progression { start, stop, step, len }))
+    }
+
+    fn new(start: IBig, stop: IBig, step: IBig) -> Self {
+        match [&start, &stop, &step].map(i64::try_from) {
+            [Ok(start), Ok(stop), Ok(step)] => Self::small(start, stop, step),
+            _ => Self(Form::Big(Box::new(Big::new(start, stop, step)))),
+        }
+    }
+
+    fn big(&self) -> Big {
+        match self.0 {
+            Form::Small(Progression { start, stop, step, len }) => {
+                Big { start: start.into(), stop: stop.into(), step: step.into(), len: len.into() }
+            }
+            Form::Big(ref big) => (**big).clone(),
+        }
+    }
+
+    /// Where `item` first stands, and how often. Only plain integers can be found by arithmetic.
+    fn search(this: &Ref<Self>, vm: &Vm, item: &Value, stop_at_first: bool) -> PyResult<(Option<IBig>, usize)> {
+        if let Some(number) = plain_integer(vm, item) {
+            let position = this.big().position(&number.as_big());
+            let count = position.iter().count();
+            return Ok((position, count));
+        }
+        let (mut numbers, mut index, mut first, mut count) = (vm.iterate(this.as_value())?, 0usize, None, 0);
+        while !(stop_at_first && count > 0)
+            && let Some(number) = numbers.next(vm)?
+        {
+            if vm.equal(&number, item)? {
+                first.get_or_insert(index.into());
+                count += 1;
+            }
+            index += 1;
+        }
+        Ok((first, count))
+    }
+}
+
+fn plain_integer<'a>(vm: &Vm, value: &'a Value) -> Option<Integer<'a>> {
+    value.as_int().filter(|_| vm.is_exactly::<Int>(value) || value.as_bool().is_some())
+}
+
+/// How an iterator over the numbers still to come is pickled.
+fn reduce_iterator(vm: &Vm, start: IBig, step: IBig, len: IBig) -> PyResult {
+    let rest = vm.alloc(Range::new(start.clone(), start + len * &step, step));
+    Ok((vm.get_attr(vm.builtins().as_value(), name!(vm, "iter"))?, (rest,), ()).into_value(vm))
+}
+
+#[methods(Range)]
+mod methods {
+    #[new]
+    fn new(vm: &Vm, _class: &Ref<Class>, first: &Value, stop: Option<&Value>, step: Option<&Value>) -> PyResult<Ref<Range>> {
+        let (zero, one) = (Value::small(0), Value::small(1));
+        let (start, stop) = stop.map_or((&zero, first), |stop| (first, stop));
+        let bounds = [start, stop, step.unwrap_or(&one)];
+        if let [Some(start), Some(stop), Some(step @ (..0 | 1..))] = bounds.map(Value::as_small_int) {
+            return Ok(vm.alloc(Range::small(start, stop, step)));
+        }
+        let (start, stop, step): (_, _, IBig) = (receiver(vm, start)?, receiver(vm, stop)?, receiver(vm, bounds[2])?);
+        if step.is_zero() {
+            return Err(vm.value_error("range() arg 3 must not be zero"));
+        }
+        Ok(vm.alloc(Range::new(start, stop, step)))
+    }
+
+    #[getter]
+    fn start(this: &Range) -> IBig {
+        this.big().start
+    }
+
+    #[getter]
+    fn stop(this: &Range) -> IBig {
+        this.big().stop
+    }
+
+    #[getter]
+    fn step(this: &Range) -> IBig {
+        this.big().step
+    }
+
+    #[slot(repr)]
+    fn repr(vm: &Vm, this: &Range) -> PyResult<String> {
+        let (range, show) = (this.big(), |number| int_text::repr(vm, Integer::Big(number)));
+        let step = if range.step.is_one() { String::new() } else { format!(", {}", show(&range.step)?) };
+        Ok(format!("range({}, {}{step})", show(&range.start)?, show(&range.stop)?))
+    }
+
+    #[slot(len)]
+    fn len(vm: &Vm, this: &Range) -> PyResult<usize> {
+        let len = match &this.0 {
+            Form::Small(range) => isize::try_from(range.len).ok(),
+            Form::Big(range) => isize::try_from(&range.len).ok(),
+        };
+        len.map(isize::unsigned_abs).ok_or_else(|| vm.overflow_error("Python int too large to convert to C ssize_t"))
+    }
+
+    #[slot(bool)]
+    fn is_true(this: &Range) -> bool {
+        !this.big().len.is_zero()
+    }
+
+    #[slot(iter)]
+    fn iter(vm: &Vm, this: &Range) -> Value {
+        if let Form::Small(range) = &this.0
+            && let Some(iterator) = RangeIterator::new(range.start, range.step, range.len)
+        {
+            return vm.alloc(iterator).into();
+        }
+        this.big().iterator(vm)
+    }
+
+    /// An iterator from the last number to the first.
+    #[method]
+    fn __reversed__(vm: &Vm, this: &Range) -> Value {
+        let range = this.big();
+        Big { start: range.at(&(&range.len - 1)), stop: &range.start - &range.step, step: -range.step, len: range.len }
+            .iterator(vm)
+    }
+
+    #[slot(getitem)]
+    fn getitem(vm: &Vm, this: &Range, key: &Value) -> PyResult {
+        if let (Form::Small(range), Some(index)) = (&this.0, key.as_small_int())
+            && (index as u64) < range.len.min(1 << 62)
+        {
+            return Ok(vm.int(range.start.wrapping_add(index.wrapping_mul(range.step))));
+        }
+        let range = this.big();
+        if let Some(key) = key.downcast::<Slice>() {
+            let [start, stop, step] = slice::clip(vm, key, &range.len)?;
+            return Ok(vm.alloc(Range::new(range.at(&start), range.at(&stop), range.step * step)).into());
+        }
+        if !vm.has_slot(key, Slot::Index) {
+            return Err(vm.type_error(format!("range indices must be integers or slices, not {}", vm.type_name(key))));
+        }
+        let index: IBig = receiver(vm, key)?;
+        let index = if index < IBig::ZERO { index + &range.len } else { index };
+        if index < IBig::ZERO || index >= range.len {
+            return Err(vm.index_error("range object index out of range"));
+        }
+        Ok(vm.big(range.at(&index)))
+    }
+
+    #[slot(contains)]
+    fn contains(vm: &Vm, this: &Ref<Range>, item: &Value) -> PyResult<bool> {
+        if let (Form::Small(range @ Progression { step: 1, .. }), Some(number)) = (&this.0, item.as_small_int()) {
+            return Ok((range.start..range.stop).contains(&number));
+        }
+        Ok(Range::search(this, vm, item, true)?.0.is_some())
+    }
+
+    /// How many of the numbers equal `value`.
+    #[method]
+    fn count(vm: &Vm, this: &Ref<Range>, value: &Value) -> PyResult<usize> {
+        Ok(Range::search(this, vm, value, false)?.1)
+    }
+
+    /// Where `value` stands. Raises ValueError if it is absent.
+    #[method]
+    fn index(vm: &Vm, this: &Ref<Range>, value: &Value) -> PyResult<IBig> {
+        Range::search(this, vm, value, true)?.0.ok_or_else(|| {
+            let kind = if plain_integer(vm, value).is_some() { "range" } else { "sequence" };
+            vm.value_error(format!("{kind}.index(x): x not in {kind}"))
+        })
+    }
+
+    #[slot(compare)]
+    fn compare(this: &Range, other: &Value, op: CompareOp) -> Value {
+        match (other.downcast::<Range>(), op) {
+            (Some(other), CompareOp::Eq | CompareOp::Ne) => {
+                ((this.big().identity() == other.big().identity()) == (op == CompareOp::Eq)).into()
+            }
+            _ => Value::NOT_IMPLEMENTED,
+        }
+    }
+
+    #[slot(hash)]
+    fn hash(vm: &Vm, this: &Range) -> PyResult<i64> {
+        vm.hash(&this.big().identity().into_value(vm))
+    }
+
+    #[method]
+    fn __reduce__(vm: &Vm, this: &Range) -> Value {
+        let Big { start, stop, step, .. } = this.big();
+        (vm.class::<Range>(), (start, stop, step)).into_value(vm)
+    }
+}
+
+#[methods(RangeIterator)]
+pub(super) mod iterator {
+    #[slot(iter)]
+    fn iter(this: &Value) -> &Value {
+        this
+    }
+
+    #[slot(next)]
+    fn next(this: &RangeIterator) -> Option<Value> {
+        this.next()
+    }
+
+    /// How many numbers are left.
+    #[method]
+    fn __length_hint__(this: &RangeIterator) -> u64 {
+        this.state().2
+    }
+
+    #[method]
+    fn __reduce__(vm: &Vm, this: &RangeIterator) -> PyResult {
+        let (next, step, remaining) = this.state();
+        reduce_iterator(vm, next.into(), step.into(), remaining.into())
+    }
+
+    #[method]
+    fn __setstate__(this: &RangeIterator, state: i64) {
+        this.skip(state.max(0).unsigned_abs());
+    }
+}
+
+/// Iterates over a range with numbers too big for a word. It holds the part still to come.
+#[class("longrange_iterator", methods = [long_iterator])]
+#[derive(Trace)]
+struct LongRangeIterator(#[trace(skip)] RefCell<Box<Big>>);
+
+#[methods(LongRangeIterator)]
+mod long_iterator {
+    #[slot(iter)]
+    fn iter(this: &Value) -> &Value {
+        this
+    }
+
+    #[slot(next)]
+    fn next(vm: &Vm, this: &LongRangeIterator) -> Option<Value> {
+        let mut rest = this.0.borrow_mut();
+        let number = (!rest.len.is_zero()).then(|| rest.start.clone())?;
+        rest.skip(&IBig::ONE);
+        Some(vm.big(number))
+    }
+
+    /// How many numbers are left.
+    #[method]
+    fn __length_hint__(this: &LongRangeIterator) -> IBig {
+        this.0.borrow().len.clone()
+    }
+
+    #[method]
+    fn __reduce__(vm: &Vm, this: &LongRangeIterator) -> PyResult {
+        let Big { start, step, len, .. } = (**this.0.borrow()).clone();
+        reduce_iterator(vm, start, step, len)
+    }
+
+    #[method]
+    fn __setstate__(vm: &Vm, this: &LongRangeIterator, state: &Value) -> PyResult<()> {
+        let Some(count) = state.as_int().filter(|_| vm.is_exactly::<Int>(state)) else {
+            return Err(vm.type_error(format!("state must be an int, not {}", vm.type_name(state))));
+        };
+        let mut rest = this.0.borrow_mut();
+        let count = count.to_big().clamp(IBig::ZERO, rest.len.clone());
+        rest.skip(&count);
+        Ok(())
+    }
+}
