@@ -57,3 +57,7 @@ pub fn compare_float(a: i64, b: f64) -> Option<Ordering> {
 pub fn from_float(value: f64) -> Option<i64> {
     (value.abs() < i64::MAX as f64).then_some(value as i64)
 }
+
+pub fn gcd(a: i64, b: i64) -> u64 {
+    if a == 0 && b == 0 { 0 } else { crate::ops::Gcd::gcd(a.unsigned_abs(), b.unsigned_abs()) }
+}

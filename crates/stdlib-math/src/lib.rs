@@ -1,5 +1,21 @@
 //! Native modules for numbers and hashes.
 
+#![forbid(unsafe_code)]
+
+mod cmath;
+mod hashes;
+mod math;
+mod random;
+
 use keelback_core::native::ModuleDef;
 
-pub static MODULES: &[&ModuleDef] = &[];
+pub static MODULES: &[&ModuleDef] = &[
+    &math::module::MODULE,
+    &cmath::module::MODULE,
+    &random::module::MODULE,
+    &hashes::sha::md5_module::MODULE,
+    &hashes::sha::sha1_module::MODULE,
+    &hashes::sha::sha2_module::MODULE,
+    &hashes::sha::sha3_module::MODULE,
+    &hashes::blake2::module::MODULE,
+];
