@@ -44,7 +44,7 @@ fn parse_text<R>(vm: &Vm, value: &Value, parse: impl FnOnce(&[u8]) -> R) -> PyRe
     Ok(match value.downcast::<Str>() {
         Some(text) if text.is_ascii() => Some(parse(text.as_bytes())),
         Some(text) => Some(parse(&keelback_text::unicode::number_to_ascii(text.as_wtf8()))),
-        None if vm.has_slot(value, Slot::Buffer) => Some(crate::text::buffer::BytesLike::new(vm, value)?.with(parse)),
+        None if vm.has_slot(value, Slot::Buffer) => Some(parse(&crate::text::buffer::Data::of(vm, value)?)),
         None => None,
     })
 }

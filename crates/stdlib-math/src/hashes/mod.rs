@@ -4,10 +4,10 @@ pub mod blake2;
 pub mod sha;
 
 use std::cell::RefCell;
-use std::fmt::Write;
 
-use keelback_builtins::text::buffer::BytesLike;
+use keelback_builtins::text::buffer::Data;
 use keelback_core::prelude::*;
+use keelback_text::binary::armor::encode_hex;
 
 /// A hash in progress.
 trait State {
@@ -51,7 +51,8 @@ impl Hash {
         if !vm.has_slot(data, Slot::Buffer) {
             return Err(vm.type_error("object supporting the buffer API required"));
         }
-        BytesLike::new(vm, data)?.with(|bytes| self.state.borrow_mut().absorb(bytes));
+        let data = Data::of(vm, data)?;
+        self.state.borrow_mut().absorb(&data);
         Ok(())
     }
 
@@ -66,10 +67,7 @@ impl Hash {
     }
 
     fn hexdigest(&self, size: usize) -> String {
-        self.digest(size).iter().fold(String::with_capacity(2 * size), |mut text, byte| {
-            let _ = write!(text, "{byte:02x}");
-            text
-        })
+        encode_hex(&self.digest(size), None, 0).into_iter().map(char::from).collect()
     }
 }
 
