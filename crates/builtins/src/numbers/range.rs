@@ -132,7 +132,7 @@ mod methods {
         let (zero, one) = (Value::small(0), Value::small(1));
         let (start, stop) = stop.map_or((&zero, first), |stop| (first, stop));
         let bounds = [start, stop, step.unwrap_or(&one)];
-        if let [Some(start), Some(stop), Some(step @ (..0 | 1..))] = bounds.map(Value::as_small_int) {
+        if let [Some(start), Some(stop), Some(step @ (..=-1 | 1..))] = bounds.map(Value::as_small_int) {
             return Ok(vm.alloc(Range::small(start, stop, step)));
         }
         let (start, stop, step): (_, _, IBig) = (receiver(vm, start)?, receiver(vm, stop)?, receiver(vm, bounds[2])?);
