@@ -72,7 +72,8 @@ mod methods {
         };
         let (mut words, mut twister) = (Vec::new(), this.0.borrow_mut());
         words.try_reserve_exact(count.div_ceil(64)).or_raise(vm)?;
-        let mut half = |done: usize| if done < count { twister.next_bits((count - done).min(32) as u32).into() } else { 0u64 };
+        let mut half =
+            |done: usize| if done < count { twister.next_bits((count - done).min(32) as u32).into() } else { 0u64 };
         words.extend((0..count).step_by(64).map(|done| half(done) | half(done + 32) << 32));
         Ok(vm.big(UBig::from_words(&words).into()))
     }

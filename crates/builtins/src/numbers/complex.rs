@@ -77,7 +77,10 @@ fn from_parts(vm: &Vm, real: &Value, imag: Option<&Value>) -> PyResult<Number> {
     // `real + imag * 1j`, with no arithmetic on parts that are absent, so that signed zeros survive.
     let (a, b) = (Number::from(real), Number::from(imag));
     let is_complex = |operand| matches!(operand, Operand::Complex(_));
-    Ok(Number::new(if is_complex(imag) { a.re - b.im } else { a.re }, if is_complex(real) { b.re + a.im } else { b.re }))
+    Ok(Number::new(
+        if is_complex(imag) { a.re - b.im } else { a.re },
+        if is_complex(real) { b.re + a.im } else { b.re },
+    ))
 }
 
 #[inline(always)]

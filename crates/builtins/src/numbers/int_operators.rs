@@ -80,7 +80,8 @@ pub(super) mod int {
 
     #[slot(lshift)]
     fn lshift(vm: &Vm, left: &Value, right: &Value) -> PyResult {
-        let exact = |a: i128, b| shift_count(b).and_then(|count| Some(a << count).filter(|shifted| shifted >> count == a));
+        let exact =
+            |a: i128, b| shift_count(b).and_then(|count| Some(a << count).filter(|shifted| shifted >> count == a));
         operate(vm, left, right, exact, |a, b| big::shl(a, b, &can_allocate))
     }
 

@@ -7,6 +7,7 @@ use keelback_core::objects::{Integer, RangeIterator, Slice};
 use keelback_core::prelude::*;
 
 use super::{int_text, slice};
+use crate::containers::iterators::builtin;
 
 #[class("range", sequence, methods = [methods])]
 /// range(stop) -> range object
@@ -49,7 +50,8 @@ impl Big {
 
     /// What tells one sequence of numbers from another.
     fn identity(self) -> (IBig, Option<IBig>, Option<IBig>) {
-        let (start, step) = ((self.len > IBig::ZERO).then_some(self.start), (self.len > IBig::ONE).then_some(self.step));
+        let (start, step) =
+            ((self.len > IBig::ZERO).then_some(self.start), (self.len > IBig::ONE).then_some(self.step));
         (self.len, start, step)
     }
 
@@ -122,13 +124,19 @@ fn plain_integer<'a>(vm: &Vm, value: &'a Value) -> Option<Integer<'a>> {
 /// How an iterator over the numbers still to come is pickled.
 fn reduce_iterator(vm: &Vm, start: IBig, step: IBig, len: IBig) -> PyResult {
     let rest = vm.alloc(Range::new(start.clone(), start + len * &step, step));
-    Ok((vm.get_attr(vm.builtins().as_value(), name!(vm, "iter"))?, (rest,), ()).into_value(vm))
+    Ok((builtin(vm, name!(vm, "iter"))?, (rest,), ()).into_value(vm))
 }
 
 #[methods(Range)]
 mod methods {
     #[new]
-    fn new(vm: &Vm, _class: &Ref<Class>, first: &Value, stop: Option<&Value>, step: Option<&Value>) -> PyResult<Ref<Range>> {
+    fn new(
+        vm: &Vm,
+        _class: &Ref<Class>,
+        first: &Value,
+        stop: Option<&Value>,
+        step: Option<&Value>,
+    ) -> PyResult<Ref<Range>> {
         let (zero, one) = (Value::small(0), Value::small(1));
         let (start, stop) = stop.map_or((&zero, first), |stop| (first, stop));
         let bounds = [start, stop, step.unwrap_or(&one)];

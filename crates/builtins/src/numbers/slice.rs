@@ -16,7 +16,9 @@ pub(super) fn clip(vm: &Vm, slice: &Slice, length: &IBig) -> PyResult<[IBig; 3]>
     }
     let backwards = step < IBig::ZERO;
     let (lowest, highest) = if backwards { (IBig::NEG_ONE, length - 1) } else { (IBig::ZERO, length.clone()) };
-    let clip = |bound: IBig| if bound < IBig::ZERO { (bound + length).max(lowest.clone()) } else { bound.min(highest.clone()) };
+    let clip = |bound: IBig| {
+        if bound < IBig::ZERO { (bound + length).max(lowest.clone()) } else { bound.min(highest.clone()) }
+    };
     let (start, stop) = (read(&slice.start)?.map(clip), read(&slice.stop)?.map(clip));
     let (first, last) = if backwards { (highest, lowest) } else { (lowest, highest) };
     Ok([start.unwrap_or(first), stop.unwrap_or(last), step])

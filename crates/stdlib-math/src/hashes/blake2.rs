@@ -54,8 +54,10 @@ macro_rules! blake2_class {
                 Ok(())
             }
 
-            #[new("data=b'', *, digest_size=?, key=b'', salt=b'', person=b'', fanout=1, depth=1, leaf_size=0, \
-                   node_offset=0, node_depth=0, inner_size=0, last_node=False, usedforsecurity=True, string=?")]
+            #[new(
+                "data=b'', *, digest_size=?, key=b'', salt=b'', person=b'', fanout=1, depth=1, leaf_size=0, \
+                   node_offset=0, node_depth=0, inner_size=0, last_node=False, usedforsecurity=True, string=?"
+            )]
             #[expect(clippy::too_many_arguments, reason = "the signature is Python's")]
             fn new(
                 vm: &Vm,

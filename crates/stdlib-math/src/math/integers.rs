@@ -7,7 +7,11 @@ use keelback_numeric::int;
 use keelback_numeric::ops::Abs;
 
 fn natural(vm: &Vm, name: &str, number: &IBig) -> PyResult<()> {
-    if int::is_negative(number) { Err(vm.value_error(format!("{name} must be a non-negative integer"))) } else { Ok(()) }
+    if int::is_negative(number) {
+        Err(vm.value_error(format!("{name} must be a non-negative integer")))
+    } else {
+        Ok(())
+    }
 }
 
 /// A number of factors. `subject` begins the complaint that there are too many.

@@ -36,7 +36,8 @@ pub(crate) fn checked_closeness(vm: &Vm, result: pymath::Result<bool>) -> PyResu
 }
 
 pub(crate) fn define_constants(vm: &Vm, dict: &Dict) {
-    let constants = [("pi", consts::PI), ("e", consts::E), ("tau", consts::TAU), ("inf", f64::INFINITY), ("nan", f64::NAN)];
+    let constants =
+        [("pi", consts::PI), ("e", consts::E), ("tau", consts::TAU), ("inf", f64::INFINITY), ("nan", f64::NAN)];
     constants.into_iter().for_each(|(name, value)| dict.define(vm, name, value));
 }
 

@@ -57,7 +57,9 @@ pub(super) mod functions {
             (None, None) => Ok(None),
             _ => Err(vm.value_error("Inputs are not the same length")),
         };
-        let add = |total: &Value, a: &Value, b: &Value| vm.binary(BinaryOp::Add, total, &vm.binary(BinaryOp::Multiply, a, b)?);
+        let add = |total: &Value, a: &Value, b: &Value| {
+            vm.binary(BinaryOp::Add, total, &vm.binary(BinaryOp::Multiply, a, b)?)
+        };
         let (mut total, mut pair) = (Value::small(0), next_pair()?);
         // As in CPython, the extra precision is for one stretch of floats, which only ints may precede.
         while let Some((a, b)) = pair.as_ref().filter(|(a, b)| vm.is_exactly::<Int>(a) && vm.is_exactly::<Int>(b)) {

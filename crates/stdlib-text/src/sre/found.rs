@@ -55,7 +55,8 @@ impl Match {
 
     #[inline]
     fn text(&self, vm: &Vm, group: usize, default: &Value) -> PyResult {
-        self.offsets(group).map_or_else(|| Ok(default.clone()), |span| Ok(Subject::new(vm, &self.string)?.slice(vm, span)))
+        self.offsets(group)
+            .map_or_else(|| Ok(default.clone()), |span| Ok(Subject::new(vm, &self.string)?.slice(vm, span)))
     }
 }
 
@@ -67,7 +68,9 @@ mod methods {
         match groups {
             [] => this.text(vm, 0, &Value::NONE),
             [group] => getitem(vm, this, group),
-            _ => Ok(vm.tuple_from(groups.iter().map(|group| getitem(vm, this, group)).collect::<PyResult<_>>()?).into()),
+            _ => {
+                Ok(vm.tuple_from(groups.iter().map(|group| getitem(vm, this, group)).collect::<PyResult<_>>()?).into())
+            }
         }
     }
 

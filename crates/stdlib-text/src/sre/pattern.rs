@@ -260,7 +260,8 @@ mod methods {
         let (Some(other), CompareOp::Eq | CompareOp::Ne) = (other.downcast::<Pattern>(), op) else {
             return Ok(Value::NOT_IMPLEMENTED);
         };
-        let alike = (this.flags, this.for_text.is_some(), &this.code) == (other.flags, other.for_text.is_some(), &other.code);
+        let alike =
+            (this.flags, this.for_text.is_some(), &this.code) == (other.flags, other.for_text.is_some(), &other.code);
         Ok(((alike && vm.equal(&this.source, &other.source)?) == (op == CompareOp::Eq)).into())
     }
 

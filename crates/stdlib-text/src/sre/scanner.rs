@@ -82,7 +82,7 @@ impl Drop for Search<'_> {
     }
 }
 
-#[class("_sre.SRE_Scanner", methods = [scanner])]
+#[class("_sre.SRE_Scanner", methods = [methods])]
 #[derive(Trace)]
 pub(super) struct Scanner {
     pattern: Ref<Pattern>,
@@ -116,7 +116,7 @@ impl Scanner {
 }
 
 #[methods(Scanner)]
-mod scanner {
+mod methods {
     /// The match that begins where the last one ended, or None.
     #[method]
     fn r#match(vm: &Vm, this: &Scanner) -> PyResult<Option<Ref<Match>>> {
