@@ -309,6 +309,6 @@ pub mod methods {
     /// The generic alias, such as list[int].
     #[classmethod]
     fn __class_getitem__(vm: &Vm, class: &Ref<Class>, item: &Value) -> PyResult {
-        vm.call(&vm.import_attr("_types", "GenericAlias")?, &[class.to_value(), item.clone()])
+        crate::classes::generic_alias(vm, class, item)
     }
 }

@@ -1,13 +1,19 @@
 //! `list`, `tuple`, `dict`, `set` and the built-in iterators.
 
+pub mod adapters;
+pub mod dict;
+pub mod dict_views;
 pub mod iterators;
 pub mod list;
 pub mod sequence;
+mod set;
 mod sort;
 pub mod structs;
+mod tuple;
 
 pub use iterators::CallableIterator;
 use keelback_core::native::{Members, TypeDef};
+use keelback_core::objects::set::{FrozenSet, Set};
 use keelback_core::prelude::*;
 pub use sort::sort;
 
@@ -16,13 +22,23 @@ pub use crate::struct_sequence;
 /// Methods of the types that the core lays out.
 pub static MEMBERS: &[&Members] = &[
     &list::methods::MEMBERS,
+    &tuple::methods::MEMBERS,
+    &dict::methods::MEMBERS,
+    &dict_views::keys::MEMBERS,
+    &dict_views::values::MEMBERS,
+    &dict_views::items::MEMBERS,
+    &dict_views::key_iterator::MEMBERS,
+    &set::set_queries::MEMBERS,
+    &set::set_changes::MEMBERS,
+    &set::frozenset_queries::MEMBERS,
+    &set::frozenset::MEMBERS,
     &iterators::list_iterator::MEMBERS,
     &iterators::tuple_iterator::MEMBERS,
     &iterators::sequence_iterator::MEMBERS,
 ];
 
 /// The classes that the `builtins` module names.
-pub static CLASSES: &[fn() -> &'static TypeDef] = &[List::def, iterators::Reversed::def];
+pub static CLASSES: &[fn() -> &'static TypeDef] = &[List::def, Tuple::def, Dict::def, Set::def, FrozenSet::def, iterators::Reversed::def, adapters::Enumerate::def, adapters::Filter::def, adapters::Map::def, adapters::Zip::def];
 
 /// A constructor of `T` takes no keywords, unless a subclass overrides its other half, `__new__` or `__init__`.
 #[inline]

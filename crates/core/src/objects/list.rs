@@ -5,6 +5,8 @@
 
 use std::cell::{Cell, UnsafeCell};
 
+use super::set::Set;
+use super::{Dict, DictPart, DictView, RangeIterator};
 use crate::{Field, OrRaise, PyResult, Ref, Trace, Value, Visitor, Vm, class};
 
 #[class("list", core = List, subclassable, sequence, match_self)]
@@ -107,21 +109,45 @@ impl List {
         match iterable.downcast::<Self>() {
             Some(list) if std::ptr::eq(&**list, self) => extend(&self.to_vec()).or_raise(vm),
             Some(list) if iterable.is_exactly::<Self>() => list.with(|more| extend(more)).or_raise(vm),
-            _ => {
-                let mut items = vm.iterate(iterable)?;
-                let expected = vm.length_hint(iterable, 0)?;
-                if self.len().checked_add(expected).is_some_and(|total| isize::try_from(total).is_ok()) {
-                    self.with(|items| items.try_reserve(expected)).or_raise(vm)?;
-                }
-                while let Some(item) = items.next(vm)? {
-                    self.append(vm, item)?;
-                }
-                if expected > 2 * self.len() {
-                    self.with(Vec::shrink_to_fit);
-                }
-                Ok(())
-            }
+            _ => self.extend_from_table(vm, iterable).unwrap_or_else(|| self.extend_by_iterating(vm, iterable)),
         }
+    }
+
+    /// Takes the items of an exact set, dict or dict view without an iterator.
+    fn extend_from_table(&self, vm: &Vm, iterable: &Value) -> Option<PyResult<()>> {
+        if let Some(set) = iterable.downcast_exact::<Set>() {
+            return Some(self.extend_plainly(vm, set.len(), set.iter()));
+        }
+        let (dict, part) = match iterable.downcast::<DictView>() {
+            Some(view) => (Some(&view.dict).filter(|dict| dict.as_value().is_exactly::<Dict>())?, view.part),
+            None => (iterable.downcast_exact::<Dict>()?, DictPart::Keys),
+        };
+        Some(self.extend_plainly(vm, dict.len(), dict.entries().map(|entry| part.of(vm, entry))))
+    }
+
+    /// `more` neither runs Python code nor touches this list.
+    #[inline]
+    fn extend_plainly(&self, vm: &Vm, count: usize, more: impl Iterator<Item = Value>) -> PyResult<()> {
+        self.with(|items| items.try_reserve(count).map(|()| items.extend(more))).or_raise(vm)
+    }
+
+    fn extend_by_iterating(&self, vm: &Vm, iterable: &Value) -> PyResult<()> {
+        let iterator = vm.iter(iterable)?;
+        let expected = vm.length_hint(iterable, 0)?;
+        if let Some(range) = iterator.downcast::<RangeIterator>() {
+            return self.extend_plainly(vm, range.state().2 as usize, std::iter::from_fn(|| range.next()));
+        }
+        if self.len().checked_add(expected).is_some_and(|total| isize::try_from(total).is_ok()) {
+            self.with(|items| items.try_reserve(expected)).or_raise(vm)?;
+        }
+        while let Some(item) = vm.next(&iterator)? {
+            self.append(vm, item)?;
+            vm.poll()?;
+        }
+        if expected > 2 * self.len() {
+            self.with(Vec::shrink_to_fit);
+        }
+        Ok(())
     }
 }
 

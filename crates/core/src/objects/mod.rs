@@ -15,7 +15,7 @@ pub use callable::{
     NativeFunction, Property, SlotWrapper, StaticMethod, Super,
 };
 pub use code::{Code, CodeParts};
-pub use dict::{Dict, DictEntry};
+pub use dict::{Dict, DictEntry, DictItems, DictIterator, DictPart, DictValues, DictView};
 pub use list::{List, ListIterator};
 pub use number::{Bool, Complex, Float, Int, Integer, RangeIterator};
 pub use plain::{

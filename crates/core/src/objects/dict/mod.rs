@@ -3,11 +3,13 @@
 //! Comparing keys can run Python code that changes this very dict, so no borrow of the table is held across it.
 
 mod table;
+mod view;
 
 use std::cell::{Cell, UnsafeCell};
 use std::ptr::NonNull;
 
 use table::Table;
+pub use view::{DictItems, DictIterator, DictPart, DictValues, DictView};
 
 use crate::heap::out_of_memory;
 use crate::{Class, IntoValue, OrRaise, PyResult, Ref, Str, Trace, Value, Visitor, Vm, class};
@@ -248,6 +250,19 @@ impl Dict {
         self.remove_at(self.with(Table::last)?)
     }
 
+    /// Makes the entry at a position the newest, or else the oldest.
+    #[inline]
+    pub fn move_to_end(&self, vm: &Vm, position: usize, is_last: bool) -> PyResult<()> {
+        let has_moved = self.with(|table| if is_last { table.move_to_back(position) } else { table.move_to_front(position) });
+        if has_moved.or_raise(vm)? {
+            self.keys_version.set(0);
+            if let Some(class) = self.watcher() {
+                class.invalidate();
+            }
+        }
+        Ok(())
+    }
+
     pub fn clear(&self) {
         let old = self.with(std::mem::take);
         self.keys_version.set(0);
@@ -257,18 +272,18 @@ impl Dict {
     }
 
     pub fn copy(&self) -> Self {
-        Self { table: self.with(|table| table.clone()).into(), ..Self::default() }
+        Self { table: self.with(|table| table.compact_copy()).into(), ..Self::default() }
     }
 
     /// The first entry at or after a position.
     #[inline(always)]
     pub fn entry_from(&self, position: usize) -> Option<DictEntry> {
-        (position..self.end()).find_map(|position| self.entry_at(position))
+        self.entry_at(position).or_else(|| self.entry_at(self.with(|table| table.next_live(position))?))
     }
 
     /// The last entry before a position.
     pub fn entry_before(&self, position: usize) -> Option<DictEntry> {
-        (0..position.min(self.end())).rev().find_map(|position| self.entry_at(position))
+        (self.with(|table| table.start())..position.min(self.end())).rev().find_map(|position| self.entry_at(position))
     }
 
     /// One more than the highest position.
@@ -278,7 +293,7 @@ impl Dict {
     }
 
     #[inline(always)]
-    fn entry_at(&self, position: usize) -> Option<DictEntry> {
+    pub fn entry_at(&self, position: usize) -> Option<DictEntry> {
         self.with(|table| {
             let entry = table.entries.get(position)?;
             Some(DictEntry { position, hash: entry.hash, key: entry.key.clone()?, value: entry.value.clone() })
@@ -302,9 +317,8 @@ impl Dict {
         if let Some(other) = vm.as_plain_dict(mapping)
             && self.end() == 0
             && self.watcher().is_none()
-            && other.len() == other.end()
         {
-            let copy = other.with(|table| table.clone());
+            let copy = other.with(|table| table.compact_copy());
             self.with(|table| *table = copy);
             self.keys_version.set(0);
             return Ok(());

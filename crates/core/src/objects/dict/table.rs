@@ -13,10 +13,15 @@ const LOW_BITS: u64 = 0x0101_0101_0101_0101;
 
 #[derive(Clone)]
 pub(super) struct Entry {
+    /// In a first entry that was removed, the position of the first that was not, so that queues stay fast.
     pub hash: i64,
     /// `None` once the entry is removed.
     pub key: Option<Value>,
     pub value: Value,
+}
+
+impl Entry {
+    const REMOVED: Self = Self { hash: 0, key: None, value: Value::NONE };
 }
 
 #[derive(Clone)]
@@ -137,7 +142,12 @@ impl Table {
             let step = if self.entries.is_empty() && count > 1 { count } else { count.max(self.entries.len()).max(4) };
             return self.entries.try_reserve_exact(step.min(self.room as usize));
         }
-        let needed = self.len().saturating_add(count);
+        self.rebuild(0, count)
+    }
+
+    /// Packs the entries behind `gap` unused ones, with room for `count` more.
+    fn rebuild(&mut self, gap: usize, count: usize) -> Result<(), TryReserveError> {
+        let needed = (gap + self.len()).saturating_add(count);
         let (mut buckets, mut usable) = (Vec::new(), SMALL);
         if needed > SMALL * 3 / 4 {
             // Positions are 32 bits wide. Beyond that, asking for everything makes the reservation fail.
@@ -149,12 +159,27 @@ impl Table {
         }
         let expected = needed.max(self.len() * 3 / 2).min(usable);
         self.entries.try_reserve_exact(expected.saturating_sub(self.entries.len()))?;
-        self.entries.retain(|entry| entry.key.is_some());
-        self.entries.shrink_to(usable);
+        if self.len() < self.entries.len() {
+            self.entries.retain(|entry| entry.key.is_some());
+            self.entries.shrink_to(usable);
+        }
+        if gap > 0 {
+            self.entries.splice(..0, std::iter::repeat_n(Entry::REMOVED, gap));
+            self.entries[0].hash = gap as i64;
+        }
         self.index = if buckets.is_empty() { Index::Tags(0) } else { Index::Buckets(buckets.into()) };
-        (0..self.entries.len()).for_each(|position| self.link(self.entries[position].hash, position));
+        (gap..self.entries.len()).for_each(|position| self.link(self.entries[position].hash, position));
         self.room = (usable - self.entries.len()) as u32;
         Ok(())
+    }
+
+    pub fn compact_copy(&self) -> Self {
+        let mut copy = self.clone();
+        if copy.len() < copy.entries.len() * 2 / 3 {
+            // Without the memory for this, the copy is merely loose.
+            drop(copy.rebuild(0, 0));
+        }
+        copy
     }
 
     #[inline(always)]
@@ -174,20 +199,85 @@ impl Table {
         self.room -= 1;
     }
 
-    pub fn remove(&mut self, position: usize) -> Option<(Value, Value)> {
-        let entry = self.entries.get_mut(position)?;
-        let (hash, removed) = (entry.hash, (entry.key.take()?, std::mem::take(&mut entry.value)));
-        self.live -= 1;
+    /// The position of the oldest entry, or else the end.
+    #[inline(always)]
+    pub fn start(&self) -> usize {
+        self.entries.first().filter(|first| first.key.is_none()).map_or(0, |first| first.hash as usize)
+    }
+
+    #[inline]
+    pub fn next_live(&self, position: usize) -> Option<usize> {
+        (position.max(self.start())..self.entries.len()).find(|&position| self.entries[position].key.is_some())
+    }
+
+    /// Takes a live entry out of its place. Its bucket is left leading to `successor`.
+    #[inline(always)]
+    fn displace(&mut self, position: usize, successor: u32) -> Entry {
+        let was_oldest = position == self.start();
+        let entry = std::mem::replace(&mut self.entries[position], Entry::REMOVED);
         match &mut self.index {
-            Index::Tags(tags) => *tags &= !(0xff << (position * 8)),
+            Index::Tags(tags) => {
+                *tags &= !(0xff << (position * 8));
+                *tags |= if successor == VACATED { 0 } else { tag(entry.hash) << (successor * 8) };
+            }
             Index::Buckets(buckets) => {
-                buckets[Probe::find_bucket(hash, buckets, |at| at as usize == position)] = VACATED
+                buckets[Probe::find_bucket(entry.hash, buckets, |at| at as usize == position)] = successor;
             }
         }
-        Some(removed)
+        if was_oldest {
+            self.entries[0].hash = self.next_live(position + 1).unwrap_or(self.entries.len()) as i64;
+        }
+        entry
+    }
+
+    #[inline]
+    pub fn remove(&mut self, position: usize) -> Option<(Value, Value)> {
+        self.entries.get(position)?.key.as_ref()?;
+        let entry = self.displace(position, VACATED);
+        self.live -= 1;
+        Some((entry.key?, entry.value))
+    }
+
+    /// How many live entries come before a position.
+    fn rank(&self, position: usize) -> usize {
+        self.entries[..position].iter().filter(|entry| entry.key.is_some()).count()
+    }
+
+    /// Tells whether the live entry had to move.
+    #[inline]
+    pub fn move_to_back(&mut self, mut position: usize) -> Result<bool, TryReserveError> {
+        if self.last() == Some(position) {
+            return Ok(false);
+        }
+        if self.room == 0 {
+            position = self.rank(position);
+        }
+        self.reserve(1)?;
+        let entry = self.displace(position, self.entries.len() as u32);
+        self.entries.push(entry);
+        self.room -= 1;
+        Ok(true)
+    }
+
+    /// Tells whether the live entry had to move.
+    pub fn move_to_front(&mut self, mut position: usize) -> Result<bool, TryReserveError> {
+        if position == self.start() {
+            return Ok(false);
+        }
+        if self.start() == 0 {
+            let gap = self.len() / 2 + 1;
+            position = gap + self.rank(position);
+            self.rebuild(gap, 0)?;
+        }
+        let front = self.start() - 1;
+        let entry = self.displace(position, front as u32);
+        self.entries[0].hash = front as i64;
+        self.entries[front] = entry;
+        Ok(true)
     }
 
     /// The position of the newest entry, after forgetting the removed ones behind it.
+    #[inline]
     pub fn last(&mut self) -> Option<usize> {
         while self.entries.pop_if(|entry| entry.key.is_none()).is_some() {}
         self.entries.len().checked_sub(1)

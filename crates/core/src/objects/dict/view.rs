@@ -1,0 +1,104 @@
+//! The payloads of a dict's views and iterators. Keys, values and items share them, and differ in their `DictPart`.
+
+use std::cell::Cell;
+
+use super::{Dict, DictEntry};
+use crate::{Field, PyResult, Raised, Ref, Trace, Value, Vm, class};
+
+#[derive(Clone, Copy, PartialEq, Trace)]
+pub enum DictPart {
+    Keys,
+    Values,
+    Items,
+}
+
+impl DictPart {
+    #[inline(always)]
+    pub fn of(self, vm: &Vm, entry: DictEntry) -> Value {
+        match self {
+            Self::Keys => entry.key,
+            Self::Values => entry.value,
+            Self::Items => vm.tuple([entry.key, entry.value]).into(),
+        }
+    }
+}
+
+#[class("dict_keys")]
+#[derive(Trace)]
+pub struct DictView {
+    pub dict: Ref<Dict>,
+    pub part: DictPart,
+}
+
+#[class("dict_values", payload = DictView)]
+pub struct DictValues;
+
+#[class("dict_items", payload = DictView)]
+pub struct DictItems;
+
+#[class("dict_keyiterator")]
+#[derive(Trace)]
+pub struct DictIterator {
+    /// Dropped at the end.
+    dict: Field<Option<Ref<Dict>>>,
+    position: Cell<usize>,
+    /// The dict's length at the start, or an impossible one once that has changed.
+    len: Cell<usize>,
+    remaining: Cell<usize>,
+    pub part: DictPart,
+    is_reversed: bool,
+}
+
+impl Clone for DictIterator {
+    fn clone(&self) -> Self {
+        let (position, len, remaining) = (self.position.clone(), self.len.clone(), self.remaining.clone());
+        Self { dict: self.dict.get().into(), position, len, remaining, ..*self }
+    }
+}
+
+impl DictIterator {
+    #[inline]
+    pub fn new(dict: Ref<Dict>, part: DictPart, is_reversed: bool) -> Self {
+        let (position, len) = (if is_reversed { dict.end() } else { 0 }, dict.len());
+        let dict = Some(dict).into();
+        Self { dict, position: position.into(), len: len.into(), remaining: len.into(), part, is_reversed }
+    }
+
+    pub fn remaining(&self) -> usize {
+        self.dict.get().filter(|dict| dict.len() == self.len.get()).map_or(0, |_| self.remaining.get())
+    }
+
+    /// The next entry, unless this is the end or the dict has changed. `next_entry` tells which.
+    #[inline(always)]
+    pub(crate) fn advance(&self) -> Option<DictEntry> {
+        // SAFETY: nothing here writes to the field.
+        let dict = unsafe { self.dict.peek() }.as_ref().filter(|dict| dict.len() == self.len.get())?;
+        let remaining = self.remaining.get().checked_sub(1)?;
+        let entry = self.upcoming(dict)?;
+        self.position.set(entry.position + usize::from(!self.is_reversed));
+        self.remaining.set(remaining);
+        Some(entry)
+    }
+
+    #[inline(always)]
+    fn upcoming(&self, dict: &Dict) -> Option<DictEntry> {
+        if self.is_reversed { dict.entry_before(self.position.get()) } else { dict.entry_from(self.position.get()) }
+    }
+
+    #[inline(always)]
+    pub fn next_entry(&self, vm: &Vm) -> PyResult<Option<DictEntry>> {
+        match self.advance() {
+            Some(entry) => Ok(Some(entry)),
+            None => self.finish(vm).map_or(Ok(None), Err),
+        }
+    }
+
+    #[inline(never)]
+    fn finish(&self, vm: &Vm) -> Option<Raised> {
+        if self.dict.get()?.len() != self.len.get() {
+            self.len.set(usize::MAX);
+            return Some(vm.runtime_error("dictionary changed size during iteration"));
+        }
+        self.upcoming(&*self.dict.take()?).map(|_| vm.runtime_error("dictionary keys changed during iteration"))
+    }
+}
