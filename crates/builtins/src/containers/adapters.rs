@@ -5,6 +5,7 @@ use std::slice::from_ref;
 
 use keelback_core::prelude::*;
 
+use super::iterators::self_iterating;
 use super::refuse_keywords;
 
 /// Iterators that are advanced together.
@@ -79,7 +80,7 @@ impl Lockstep {
 }
 
 /// Tuples of one item from each iterable, until the shortest ends. With strict, unequal lengths raise ValueError.
-#[class("zip", subclassable, methods = [zip])]
+#[class("zip", subclassable, methods = [self_iterating, zip])]
 #[derive(Trace)]
 pub struct Zip {
     sources: Lockstep,
@@ -90,11 +91,6 @@ mod zip {
     #[new("*iterables, strict=False")]
     fn new(vm: &Vm, class: &Ref<Class>, iterables: &[Value], strict: bool) -> PyResult<Ref<Zip>> {
         vm.alloc_as(class, Zip { sources: Lockstep::new(vm, iterables, strict)? })
-    }
-
-    #[slot(iter)]
-    fn iter(this: Value) -> Value {
-        this
     }
 
     #[slot(next)]
@@ -124,7 +120,7 @@ mod zip {
 /// The function's results for one item from each iterable, until the shortest ends.
 ///
 /// With strict, unequal lengths raise ValueError.
-#[class("map", subclassable, methods = [map])]
+#[class("map", subclassable, methods = [self_iterating, map])]
 #[derive(Trace)]
 pub struct Map {
     function: Value,
@@ -144,11 +140,6 @@ mod map {
 
     fn too_few(vm: &Vm) -> Raised {
         vm.type_error("map() must have at least two arguments.")
-    }
-
-    #[slot(iter)]
-    fn iter(this: Value) -> Value {
-        this
     }
 
     #[slot(next)]
@@ -187,7 +178,7 @@ pub fn next_where(vm: &Vm, iterator: &Value, test: &Value, wanted: bool) -> PyRe
 }
 
 /// The items for which the function gives something true, or if it is None, those that are true.
-#[class("filter", subclassable, methods = [filter])]
+#[class("filter", subclassable, methods = [self_iterating, filter])]
 #[derive(Trace)]
 pub struct Filter {
     function: Value,
@@ -197,14 +188,15 @@ pub struct Filter {
 #[methods(Filter)]
 mod filter {
     #[new("function, iterable, /, **_")]
-    fn new(vm: &Vm, class: &Ref<Class>, function: Value, iterable: &Value, keywords: Keywords) -> PyResult<Ref<Filter>> {
+    fn new(
+        vm: &Vm,
+        class: &Ref<Class>,
+        function: Value,
+        iterable: &Value,
+        keywords: Keywords,
+    ) -> PyResult<Ref<Filter>> {
         refuse_keywords::<Filter>(vm, class, keywords, Slot::Init)?;
         vm.alloc_as(class, Filter { function, iterator: vm.iter(iterable)? })
-    }
-
-    #[slot(iter)]
-    fn iter(this: Value) -> Value {
-        this
     }
 
     #[slot(next)]
@@ -220,7 +212,7 @@ mod filter {
 }
 
 /// Pairs of a count, from start upwards, and an item of the iterable.
-#[class("enumerate", subclassable, methods = [enumerate])]
+#[class("enumerate", subclassable, methods = [self_iterating, enumerate])]
 #[derive(Trace)]
 pub struct Enumerate {
     iterator: Value,
@@ -232,11 +224,6 @@ mod enumerate {
     #[new("iterable, start=0")]
     fn new(vm: &Vm, class: &Ref<Class>, iterable: &Value, start: &Value) -> PyResult<Ref<Enumerate>> {
         vm.alloc_as(class, Enumerate { count: vm.index(start)?.into(), iterator: vm.iter(iterable)? })
-    }
-
-    #[slot(iter)]
-    fn iter(this: Value) -> Value {
-        this
     }
 
     #[slot(next)]

@@ -170,11 +170,7 @@ pub mod methods {
     /// The value of a key, which is first set to the default if it has none.
     #[method("key, default=None, /")]
     fn setdefault(vm: &Vm, this: &Dict, key: &Value, default: &Value) -> PyResult {
-        let hash = vm.hash_dict_key(key)?;
-        match this.get_hashed(vm, key, hash)? {
-            Some(value) => Ok(value),
-            None => this.push_absent(vm, key, hash, default.clone()).map(|()| default.clone()),
-        }
+        this.set_default(vm, key, default)
     }
 
     /// Take out a key and return its value. If it is not there, return the default or raise KeyError.

@@ -81,14 +81,18 @@ fn is_disjoint(vm: &Vm, view: &Value, other: &Value) -> PyResult<bool> {
     if view.is(other) {
         return Ok(vm.len(view)? == 0);
     }
-    let is_larger = (algebra::as_exact(other).is_some() || as_set_like(other).is_some()) && vm.len(other)? > vm.len(view)?;
+    let is_larger =
+        (algebra::as_exact(other).is_some() || as_set_like(other).is_some()) && vm.len(other)? > vm.len(view)?;
     if is_larger { all_are(vm, view, other, false) } else { all_are(vm, other, view, false) }
 }
 
 /// A set of the left operand's items, changed by the right operand.
 fn combine(vm: &Vm, left: &Value, right: &Value, change: algebra::Change) -> PyResult {
     let keys = left.downcast::<DictView>().filter(|view| view.part == DictPart::Keys);
-    let set = algebra::from_iterable(vm, keys.map(|view| view.dict.as_value()).filter(|dict| dict.is_exactly::<Dict>()).unwrap_or(left))?;
+    let set = algebra::from_iterable(
+        vm,
+        keys.map(|view| view.dict.as_value()).filter(|dict| dict.is_exactly::<Dict>()).unwrap_or(left),
+    )?;
     change(vm, &set, right)?;
     Ok(vm.alloc(set).into())
 }

@@ -40,6 +40,15 @@ fn item_or_end(vm: &Vm, sequence: &Value, index: isize) -> PyResult<Option<Value
     Ok(vm.catch::<exc::StopIteration, _>(item)?.flatten())
 }
 
+/// The `__iter__` of any iterator class that lists this among its methods.
+#[methods(Object)]
+pub mod self_iterating {
+    #[slot(iter)]
+    fn iter(this: Value) -> Value {
+        this
+    }
+}
+
 #[methods(ListIterator)]
 pub mod list_iterator {
     #[slot(iter)]
@@ -155,7 +164,7 @@ pub mod sequence_iterator {
     }
 }
 
-#[class("list_reverseiterator", methods = [reversed_list_iterator])]
+#[class("list_reverseiterator", methods = [self_iterating, reversed_list_iterator])]
 #[derive(Trace)]
 pub struct ReversedListIterator {
     list: Field<Option<Ref<List>>>,
@@ -171,11 +180,6 @@ impl ReversedListIterator {
 
 #[methods(ReversedListIterator)]
 mod reversed_list_iterator {
-    #[slot(iter)]
-    fn iter(this: Value) -> Value {
-        this
-    }
-
     #[slot(next)]
     fn next(this: &ReversedListIterator) -> Option<Value> {
         let index = this.remaining.get().wrapping_sub(1);
@@ -211,7 +215,7 @@ mod reversed_list_iterator {
 }
 
 /// An iterator over a sequence's items, from the last to the first.
-#[class("reversed", subclassable, methods = [reversed])]
+#[class("reversed", subclassable, methods = [self_iterating, reversed])]
 #[derive(Trace)]
 pub struct Reversed {
     sequence: Field<Option<Value>>,
@@ -233,11 +237,6 @@ mod reversed {
             }
             _ => Err(vm.type_error(format!("'{}' object is not reversible", vm.type_name(sequence)))),
         }
-    }
-
-    #[slot(iter)]
-    fn iter(this: Value) -> Value {
-        this
     }
 
     #[slot(next)]
@@ -279,7 +278,7 @@ mod reversed {
 }
 
 /// `iter(callable, sentinel)`.
-#[class("callable_iterator", methods = [callable_iterator])]
+#[class("callable_iterator", methods = [self_iterating, callable_iterator])]
 #[derive(Trace)]
 pub struct CallableIterator {
     callable: Field<Option<Value>>,
@@ -294,11 +293,6 @@ impl CallableIterator {
 
 #[methods(CallableIterator)]
 mod callable_iterator {
-    #[slot(iter)]
-    fn iter(this: Value) -> Value {
-        this
-    }
-
     #[slot(next)]
     fn next(vm: &Vm, this: &CallableIterator) -> PyResult<Option<Value>> {
         let Some(callable) = this.callable.get() else { return Ok(None) };

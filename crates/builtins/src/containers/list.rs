@@ -235,11 +235,7 @@ pub mod methods {
     /// Put an object before the item at an index.
     #[method]
     fn insert(vm: &Vm, this: &List, index: isize, object: Value) -> PyResult<()> {
-        this.edit(|items| {
-            items.try_reserve(1).or_raise(vm)?;
-            items.insert(Clamped(index).within(items.len()), object);
-            Ok(())
-        })
+        this.insert(vm, Clamped(index).within(this.len()), object)
     }
 
     /// Take out the item at an index, the last by default, and return it.
@@ -272,7 +268,7 @@ pub mod methods {
     /// The index of the first item that equals a value, or raise ValueError.
     #[method("value, start=0, stop=sys.maxsize, /")]
     fn index(vm: &Vm, this: &List, value: &Value, start: Option<&Value>, stop: Option<&Value>) -> PyResult<usize> {
-        let index = sequence::find(vm, this, value, sequence::search_range(vm, this, start, stop)?)?;
+        let index = sequence::find(vm, this, value, sequence::search_range(vm, || this.len(), start, stop)?)?;
         index.ok_or_else(|| vm.value_error("list.index(x): x not in list"))
     }
 

@@ -38,7 +38,18 @@ pub static MEMBERS: &[&Members] = &[
 ];
 
 /// The classes that the `builtins` module names.
-pub static CLASSES: &[fn() -> &'static TypeDef] = &[List::def, Tuple::def, Dict::def, Set::def, FrozenSet::def, iterators::Reversed::def, adapters::Enumerate::def, adapters::Filter::def, adapters::Map::def, adapters::Zip::def];
+pub static CLASSES: &[fn() -> &'static TypeDef] = &[
+    List::def,
+    Tuple::def,
+    Dict::def,
+    Set::def,
+    FrozenSet::def,
+    iterators::Reversed::def,
+    adapters::Enumerate::def,
+    adapters::Filter::def,
+    adapters::Map::def,
+    adapters::Zip::def,
+];
 
 /// A constructor of `T` takes no keywords, unless a subclass overrides its other half, `__new__` or `__init__`.
 #[inline]

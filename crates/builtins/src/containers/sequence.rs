@@ -74,8 +74,13 @@ pub fn find(vm: &Vm, items: &impl Items, wanted: &Value, mut range: Range<usize>
 }
 
 pub fn count(vm: &Vm, items: &impl Items, wanted: &Value) -> PyResult<usize> {
+    count_matches(|range| find(vm, items, wanted, range))
+}
+
+#[inline]
+pub fn count_matches(find: impl Fn(Range<usize>) -> PyResult<Option<usize>>) -> PyResult<usize> {
     let (mut start, mut count) = (0, 0);
-    while let Some(index) = find(vm, items, wanted, start..usize::MAX)? {
+    while let Some(index) = find(start..usize::MAX)? {
         (start, count) = (index + 1, count + 1);
     }
     Ok(count)
@@ -85,7 +90,7 @@ pub fn count(vm: &Vm, items: &impl Items, wanted: &Value) -> PyResult<usize> {
 #[inline]
 pub fn search_range(
     vm: &Vm,
-    items: &impl Items,
+    len: impl Fn() -> usize,
     start: Option<&Value>,
     stop: Option<&Value>,
 ) -> PyResult<Range<usize>> {
@@ -94,7 +99,7 @@ pub fn search_range(
         false => Err(vm.type_error("slice indices must be integers or have an __index__ method")),
     };
     let (start, stop) = (start.map_or(Ok(0), convert)?, stop.map_or(Ok(isize::MAX), convert)?);
-    let resolve = |bound: isize| usize::try_from(bound).unwrap_or_else(|_| items.count().saturating_add_signed(bound));
+    let resolve = |bound: isize| usize::try_from(bound).unwrap_or_else(|_| len().saturating_add_signed(bound));
     Ok(resolve(start)..resolve(stop))
 }
 
@@ -113,6 +118,11 @@ pub fn compare_items<T: Items>(vm: &Vm, op: CompareOp, left: &T, right: &T) -> P
         (Some(ours), Some(theirs)) => vm.compare(op, &ours, &theirs),
         _ => Ok(holds(op, Some(left.count().cmp(&right.count()))).into()),
     }
+}
+
+#[inline(always)]
+pub fn is_less(vm: &Vm, left: &Value, right: &Value) -> PyResult<bool> {
+    left.plain_order(right).map_or_else(|| vm.compare_bool(CompareOp::Lt, left, right), |order| Ok(order.is_lt()))
 }
 
 #[inline(always)]

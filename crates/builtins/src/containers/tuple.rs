@@ -91,7 +91,9 @@ pub mod methods {
             Some(other) if this.is_empty() => Ok(exact(vm, other)),
             Some(other) if other.is_empty() => Ok(exact(vm, this)),
             Some(other) => vm.tuple_joined(this.items(), other.items(), 1),
-            None => Err(vm.type_error(format!("can only concatenate tuple (not \"{}\") to tuple", vm.type_name(other)))),
+            None => {
+                Err(vm.type_error(format!("can only concatenate tuple (not \"{}\") to tuple", vm.type_name(other))))
+            }
         }
     }
 
@@ -106,7 +108,7 @@ pub mod methods {
     /// The index of the first item that equals a value, or raise ValueError.
     #[method("value, start=0, stop=sys.maxsize, /")]
     fn index(vm: &Vm, this: &Tuple, value: &Value, start: Option<&Value>, stop: Option<&Value>) -> PyResult<usize> {
-        let index = sequence::find(vm, this, value, sequence::search_range(vm, this, start, stop)?)?;
+        let index = sequence::find(vm, this, value, sequence::search_range(vm, || this.len(), start, stop)?)?;
         index.ok_or_else(|| vm.value_error("tuple.index(x): x not in tuple"))
     }
 

@@ -117,7 +117,8 @@ fn translate_bytes(vm: &Vm, bytes: &[u8], table: &Value, delete: Option<Data>) -
 
 /// The right operand of a concatenation.
 pub(super) fn addend<'a>(vm: &Vm, left: &Value, right: &'a Value) -> PyResult<Data<'a>> {
-    Data::of(vm, right).map_err(|_| vm.type_error(format!("can't concat {} to {}", vm.type_name(right), vm.type_name(left))))
+    Data::of(vm, right)
+        .map_err(|_| vm.type_error(format!("can't concat {} to {}", vm.type_name(right), vm.type_name(left))))
 }
 
 pub(super) fn compare_bytes(op: CompareOp, left: &[u8], right: impl Deref<Target = [u8]>) -> Value {

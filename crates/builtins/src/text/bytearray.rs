@@ -121,7 +121,9 @@ mod bytearray_slots {
     #[slot(getitem)]
     fn get(vm: &Vm, this: &ByteArray, key: &Value) -> PyResult {
         Ok(match subscript(vm, key)? {
-            Subscript::Index(index) => this.position(vm, index).map(|at| Value::small(this.store.read(|all| all[at]).into()))?,
+            Subscript::Index(index) => {
+                this.position(vm, index).map(|at| Value::small(this.store.read(|all| all[at]).into()))?
+            }
             Subscript::Slice(slice) => vm.alloc(ByteArray::new(this.store.read(|all| gather(all, slice, 1)))).into(),
         })
     }
@@ -135,7 +137,9 @@ mod bytearray_slots {
             }
             Subscript::Slice(slice) => match Data::of_builtin(value).filter(|_| !value.is(this.as_value())) {
                 Some(data) => this.assign_slice(vm, slice, &data),
-                None if value.is_a::<Str>() || [Slot::Index, Slot::Int, Slot::Float].iter().any(|&slot| vm.has_slot(value, slot)) => {
+                None if value.is_a::<Str>()
+                    || [Slot::Index, Slot::Int, Slot::Float].iter().any(|&slot| vm.has_slot(value, slot)) =>
+                {
                     Err(vm.type_error("can assign only bytes, buffers, or iterables of ints in range(0, 256)"))
                 }
                 None => this.assign_slice(vm, slice, &contents(vm, value)?),

@@ -71,7 +71,9 @@ pub(super) fn zeros(vm: &Vm, source: &Value) -> PyResult<Option<Vec<u8>>> {
     } else if !vm.has_slot(source, Slot::Index) {
         return Ok(None);
     }
-    let Some(count) = vm.catch::<exc::TypeError, _>(vm.to_isize::<exc::OverflowError>(source))? else { return Ok(None) };
+    let Some(count) = vm.catch::<exc::TypeError, _>(vm.to_isize::<exc::OverflowError>(source))? else {
+        return Ok(None);
+    };
     let count = usize::try_from(count).map_err(|_| vm.value_error("negative count"))?;
     // Trying first makes failure an exception; `vec!` then gets pages that are zero without touching them.
     if count > 1 << 16 {

@@ -247,7 +247,8 @@ pub(super) mod str_methods {
     #[staticmethod]
     fn maketrans(vm: &Vm, x: &Value, y: Option<&Str>, z: Option<&Wtf8>) -> PyResult<Ref<Dict>> {
         let Some(to) = y else { return table_from_dict(vm, x) };
-        let from = Str::operand(vm, x, |_| "first maketrans argument must be a string if there is a second argument".into())?;
+        let from =
+            Str::operand(vm, x, |_| "first maketrans argument must be a string if there is a second argument".into())?;
         if from.count_units() != to.len() {
             return Err(vm.value_error("the first two maketrans arguments must have equal length"));
         }
@@ -278,9 +279,14 @@ pub(super) mod str_methods {
             return vm.to_str(this.as_value());
         }
         let kind = (!this.as_value().is_exactly::<Str>()).then(|| vm.type_name(this.as_value()));
-        let (spec, mut out) = (Spec::for_str(format_spec, kind.as_deref().unwrap_or("str")).or_raise(vm)?, Wtf8Buf::new());
+        let (spec, mut out) =
+            (Spec::for_str(format_spec, kind.as_deref().unwrap_or("str")).or_raise(vm)?, Wtf8Buf::new());
         spec.write_str(&mut out, this.as_wtf8()).or_raise(vm)?;
-        Ok(if out.len() == this.as_bytes().len() && spec.precision.is_none() { exact(vm, this) } else { vm.str_from(out) })
+        Ok(if out.len() == this.as_bytes().len() && spec.precision.is_none() {
+            exact(vm, this)
+        } else {
+            vm.str_from(out)
+        })
     }
 
     #[method]

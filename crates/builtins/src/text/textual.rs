@@ -62,7 +62,8 @@ impl Textual for Str {
     }
 
     fn fill(vm: &Vm, value: &Value, _: &str) -> PyResult<u32> {
-        let text = Self::operand(vm, value, |kind| format!("The fill character must be a unicode character, not {kind}"))?;
+        let text =
+            Self::operand(vm, value, |kind| format!("The fill character must be a unicode character, not {kind}"))?;
         let mut units = text.units();
         let only = units.next().filter(|_| units.next().is_none());
         only.ok_or_else(|| vm.type_error("The fill character must be exactly one character long"))
@@ -116,7 +117,10 @@ fn binary_fill(vm: &Vm, value: &Value, method: &str) -> PyResult<u32> {
             if value.is_a::<Bytes>() { "bytes" } else { "bytearray" },
             bytes.len()
         ),
-        None => format!("{method}() argument 2 must be a byte string of length 1, not {}", argument_kind(vm.type_name(value))),
+        None => format!(
+            "{method}() argument 2 must be a byte string of length 1, not {}",
+            argument_kind(vm.type_name(value))
+        ),
     }))
 }
 
@@ -250,11 +254,16 @@ impl<T: Textual> This<'_, T> {
     pub fn has_affix(&self, vm: &Vm, method: &str, affixes: &Value, bounds: Bounds) -> PyResult<bool> {
         let window = self.window(bounds).map(|(window, _)| window.raw());
         let matches = |affix: &[u8]| {
-            window.is_some_and(|text| if method == "startswith" { has_prefix(text, affix) } else { has_suffix(text, affix) })
+            window.is_some_and(
+                |text| if method == "startswith" { has_prefix(text, affix) } else { has_suffix(text, affix) },
+            )
         };
         if let Some(affixes) = affixes.downcast::<Tuple>() {
             for affix in affixes.items() {
-                if matches(T::operand(vm, affix, |kind| format!("tuple for {method} must only contain str, not {kind}"))?.raw()) {
+                if matches(
+                    T::operand(vm, affix, |kind| format!("tuple for {method} must only contain str, not {kind}"))?
+                        .raw(),
+                ) {
                     return Ok(true);
                 }
             }
@@ -292,13 +301,17 @@ impl<T: Textual> This<'_, T> {
     }
 
     pub fn remove_affix(&self, vm: &Vm, method: &str, affix: &Value) -> PyResult {
-        let affix = T::operand(vm, affix, |kind| format!("{method}() argument must be str, not {}", argument_kind(kind)))?;
+        let affix =
+            T::operand(vm, affix, |kind| format!("{method}() argument must be str, not {}", argument_kind(kind)))?;
         let (text, affix) = (self.text(), affix.raw());
-        Ok(self.part(vm, match method {
-            "removeprefix" if has_prefix(text.raw(), affix) => &text[affix.len()..],
-            "removesuffix" if has_suffix(text.raw(), affix) => &text[..text.raw().len() - affix.len()],
-            _ => text,
-        }))
+        Ok(self.part(
+            vm,
+            match method {
+                "removeprefix" if has_prefix(text.raw(), affix) => &text[affix.len()..],
+                "removesuffix" if has_suffix(text.raw(), affix) => &text[..text.raw().len() - affix.len()],
+                _ => text,
+            },
+        ))
     }
 
     pub fn justify(&self, vm: &Vm, method: &str, width: isize, fill: Option<&Value>, how: Justify) -> PyResult {
@@ -344,7 +357,8 @@ impl<T: Textual> This<'_, T> {
         let mut out = Owned::<T>::with_room(size).or_raise(vm)?;
         for (index, item) in items.iter().enumerate() {
             let Ok(text) = T::operand(vm, item, |kind| kind) else {
-                let (wanted, kind) = (if T::Text::UNICODE { "str instance" } else { "a bytes-like object" }, vm.type_name(item));
+                let (wanted, kind) =
+                    (if T::Text::UNICODE { "str instance" } else { "a bytes-like object" }, vm.type_name(item));
                 return Err(vm.type_error(format!("sequence item {index}: expected {wanted}, {kind} found")));
             };
             if source.is_some_and(|list| list.len() != items.len()) {

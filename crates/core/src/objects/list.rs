@@ -85,6 +85,13 @@ impl List {
         Ok(())
     }
 
+    /// An index past the end means the end.
+    pub fn insert(&self, vm: &Vm, index: usize, value: Value) -> PyResult<()> {
+        self.with(|items| items.try_reserve(1)).or_raise(vm)?;
+        self.with(|items| items.insert(index.min(items.len()), value));
+        Ok(())
+    }
+
     #[inline(always)]
     pub fn pop(&self) -> Option<Value> {
         self.with(Vec::pop)

@@ -5,6 +5,7 @@ mod code;
 mod dict;
 mod list;
 mod number;
+mod order;
 mod plain;
 pub mod set;
 mod str;

@@ -119,10 +119,10 @@ impl Vm {
         }
     }
 
-    /// Moves the items out of a buffer, which can then be used again.
-    #[inline]
-    pub fn tuple_drained(&self, items: Drain<Value>) -> Ref<Tuple> {
-        self.tuple_with(items.len(), items)
+    /// The items that `pick` finds for the positions below `len`. It must not run Python code.
+    #[inline(always)]
+    pub fn tuple_picked<'a>(&self, len: usize, pick: impl Fn(usize) -> &'a Value) -> Ref<Tuple> {
+        self.tuple_with(len, (0..len).map(|position| pick(position).clone()))
     }
 
     /// An instance of a native subclass that adds no slots.

@@ -97,8 +97,9 @@ pub fn intersect(vm: &Vm, set: &Set, other: &Value) -> PyResult<()> {
 }
 
 pub fn subtract(vm: &Vm, set: &Set, other: &Value) -> PyResult<()> {
-    let discard_all =
-        |unwanted: &Set| unwanted.entries().try_for_each(|entry| set.discard_hashed(vm, &entry.item, entry.hash).map(drop));
+    let discard_all = |unwanted: &Set| {
+        unwanted.entries().try_for_each(|entry| set.discard_hashed(vm, &entry.item, entry.hash).map(drop))
+    };
     match other.downcast::<Set>() {
         Some(_) if is_same(set, other) => set.clear(),
         Some(unwanted) if unwanted.len() / 8 > set.len() => discard_all(&intersection(vm, set, other)?)?,

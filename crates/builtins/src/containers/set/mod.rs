@@ -7,7 +7,7 @@ use std::cell::Cell;
 use keelback_core::objects::set::{FrozenSet, Set};
 use keelback_core::prelude::*;
 
-use super::iterators::builtin;
+use super::iterators::{builtin, self_iterating};
 use super::refuse_keywords;
 use super::sequence::write_reprs;
 
@@ -117,7 +117,10 @@ macro_rules! queries {
             #[method]
             fn union(vm: &Vm, this: &Ref<Set>, others: &[Value]) -> PyResult {
                 let result = algebra::copy(vm, this)?;
-                others.iter().filter(|other| !other.is(this.as_value())).try_for_each(|other| result.update(vm, other))?;
+                others
+                    .iter()
+                    .filter(|other| !other.is(this.as_value()))
+                    .try_for_each(|other| result.update(vm, other))?;
                 alloc_like(vm, this, result)
             }
 
@@ -292,7 +295,7 @@ pub mod set_changes {
     }
 }
 
-#[class("set_iterator", methods = [set_iterator])]
+#[class("set_iterator", methods = [self_iterating, set_iterator])]
 #[derive(Trace)]
 pub struct SetIterator {
     /// Dropped at the end.
@@ -305,11 +308,6 @@ pub struct SetIterator {
 
 #[methods(SetIterator)]
 mod set_iterator {
-    #[slot(iter)]
-    fn iter(this: Value) -> Value {
-        this
-    }
-
     #[slot(next)]
     fn next(vm: &Vm, this: &SetIterator) -> PyResult<Option<Value>> {
         let Some(set) = this.set.get() else { return Ok(None) };
@@ -336,7 +334,8 @@ mod set_iterator {
     #[method]
     fn __reduce__(vm: &Vm, this: &SetIterator) -> PyResult {
         let (position, len, remaining) = (this.position.clone(), this.len.clone(), this.remaining.clone());
-        let rest = vm.collect(vm.alloc(SetIterator { set: this.set.get().into(), position, len, remaining }).as_value())?;
+        let rest =
+            vm.collect(vm.alloc(SetIterator { set: this.set.get().into(), position, len, remaining }).as_value())?;
         Ok((builtin(vm, name!(vm, "iter"))?, (rest,)).into_value(vm))
     }
 }

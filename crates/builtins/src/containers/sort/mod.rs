@@ -7,7 +7,7 @@ mod merge;
 
 use keelback_core::prelude::*;
 
-use super::sequence::compare_items;
+use super::sequence::is_less;
 
 /// An item's position, and a number that is lower than another item's only if its key is less.
 #[derive(Clone, Copy)]
@@ -63,7 +63,7 @@ fn order_of(vm: &Vm, keys: &[Value], reverse: bool) -> PyResult<Vec<Ranked>> {
     }
     order.sort_by_key(|ranked| ranked.rank);
     if !ties_are_equal {
-        let less = |a: Ranked, b: Ranked| is_less(vm, &keys[a.position], &keys[b.position]);
+        let less = |a: Ranked, b: Ranked| vm.poll().and_then(|()| is_less(vm, &keys[a.position], &keys[b.position]));
         for ties in order.chunk_by_mut(|a, b| a.rank == b.rank).filter(|ties| ties.len() > 1) {
             merge::sort(ties, &less)?;
         }
@@ -77,14 +77,6 @@ fn order_of(vm: &Vm, keys: &[Value], reverse: bool) -> PyResult<Vec<Ranked>> {
 #[inline(always)]
 fn first_of_tuple(key: &Value) -> Option<&Value> {
     key.downcast_exact::<Tuple>()?.items().first()
-}
-
-fn is_less(vm: &Vm, left: &Value, right: &Value) -> PyResult<bool> {
-    vm.poll()?;
-    match (left.downcast_exact::<Tuple>(), right.downcast_exact::<Tuple>()) {
-        (Some(left), Some(right)) => vm.is_true(&compare_items(vm, CompareOp::Lt, &**left, &**right)?),
-        _ => vm.compare_bool(CompareOp::Lt, left, right),
-    }
 }
 
 /// Ranks the keys, if they are of a kind that allows it. Tells whether equal ranks mean equal keys.

@@ -45,7 +45,8 @@ pub fn lookup_error(vm: &Vm, name: &str) -> PyResult {
         Member::Function(native) if native.name.trim_end_matches("_errors") == name => Some(native),
         _ => None,
     });
-    let builtin = builtin.ok_or_else(|| vm.raise::<exc::LookupError>(format!("unknown error handler name '{name}'")))?;
+    let builtin =
+        builtin.ok_or_else(|| vm.raise::<exc::LookupError>(format!("unknown error handler name '{name}'")))?;
     let handler = Value::from(vm.native_function(builtin, Value::NONE));
     handlers.borrow_mut().insert(name.into(), handler.clone());
     Ok(handler)
@@ -143,7 +144,8 @@ impl Handler for Errors<'_> {
 
 fn attribute<T: keelback_core::Payload>(vm: &Vm, exception: &Value, slot: usize) -> PyResult<Ref<T>> {
     let name = if slot == ENCODING { "encoding" } else { "object" };
-    let value = exception.slot(slot).ok_or_else(|| vm.type_error(format!("UnicodeError '{name}' attribute is not set")))?;
+    let value =
+        exception.slot(slot).ok_or_else(|| vm.type_error(format!("UnicodeError '{name}' attribute is not set")))?;
     let kind = if T::def().name == "str" { "string" } else { "bytes" };
     value.into_ref().map_err(|_| vm.type_error(format!("UnicodeError '{name}' attribute must be a {kind}")))
 }
@@ -166,16 +168,18 @@ fn apply(vm: &Vm, policy: Policy, exception: &Value) -> PyResult<(Value, usize)>
     if decodes && vm.is_of::<exc::UnicodeDecodeError>(exception) {
         let (input, mut out) = (attribute::<Bytes>(vm, exception, OBJECT)?, Wtf8Buf::new());
         let bad = bounds(exception, input.as_slice().len());
-        let position = policy.decode(&encoding()?.to_string(), input.as_slice(), &bad, &mut out).ok_or_else(standing)?;
+        let position =
+            policy.decode(&encoding()?.to_string(), input.as_slice(), &bad, &mut out).ok_or_else(standing)?;
         Ok((out.into_value(vm), position))
     } else if is_translation || vm.is_of::<exc::UnicodeEncodeError>(exception) {
         let text = attribute::<Str>(vm, exception, OBJECT)?;
         let bad = bounds(exception, text.len());
-        let replacement = match policy.encode(&encoding()?.to_string(), text.substring(bad.clone())).ok_or_else(standing)? {
-            _ if is_translation && policy == Policy::Replace => "\u{fffd}".repeat(bad.len()).into_value(vm),
-            Replacement::Text(text) => text.into_value(vm),
-            Replacement::Bytes(bytes) => bytes.into_value(vm),
-        };
+        let replacement =
+            match policy.encode(&encoding()?.to_string(), text.substring(bad.clone())).ok_or_else(standing)? {
+                _ if is_translation && policy == Policy::Replace => "\u{fffd}".repeat(bad.len()).into_value(vm),
+                Replacement::Text(text) => text.into_value(vm),
+                Replacement::Bytes(bytes) => bytes.into_value(vm),
+            };
         Ok((replacement, bad.end))
     } else {
         Err(vm.type_error(format!("don't know how to handle {} in error callback", vm.type_name(exception))))

@@ -120,7 +120,10 @@ fn encode_by_registry(vm: &Vm, text: &Ref<Str>, encoding: &str, errors: Option<&
     let result = run(vm, &codec, Direction::Encode, text.as_value(), encoding, errors)?;
     if let Some(array) = result.downcast::<ByteArray>() {
         let advice = "use codecs.encode() to encode to arbitrary types";
-        vm.warn::<exc::RuntimeWarning>(&format!("encoder {encoding} returned bytearray instead of bytes; {advice}"), 1)?;
+        vm.warn::<exc::RuntimeWarning>(
+            &format!("encoder {encoding} returned bytearray instead of bytes; {advice}"),
+            1,
+        )?;
         return Ok(vm.bytes(&*array.data()));
     }
     result.into_ref().map_err(|other| {

@@ -5,7 +5,6 @@ use keelback_text::Buffer;
 use keelback_text::format::Spec;
 use keelback_text::format::braces::{self, Accessor, Field, Key};
 
-
 /// A spec may have fields, but theirs may not.
 const MAX_DEPTH: u8 = 2;
 
@@ -112,7 +111,9 @@ impl<'a> Formatter<'a> {
 fn write_formatted(vm: &Vm, out: &mut Wtf8Buf, value: &Value, spec: &Wtf8) -> PyResult<()> {
     let text = match (value.downcast_exact::<Str>(), value.as_int(), value.as_float()) {
         (Some(text), ..) if spec.is_empty() => text.clone(),
-        (Some(text), ..) => return Spec::for_str(spec, "str").and_then(|spec| spec.write_str(out, text.as_wtf8())).or_raise(vm),
+        (Some(text), ..) => {
+            return Spec::for_str(spec, "str").and_then(|spec| spec.write_str(out, text.as_wtf8())).or_raise(vm);
+        }
         _ => vm.format(value, &vm.str(spec))?,
     };
     out.try_grow(text.as_bytes().len()).or_raise(vm)?;

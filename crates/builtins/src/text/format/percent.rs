@@ -113,13 +113,21 @@ fn write_integer(vm: &Vm, out: &mut impl Buffer, conversion: &Conversion, value:
             let mut buffer = itoa::Buffer::new();
             conversion.write_int(out, small < 0, buffer.format(small.unsigned_abs())).or_raise(vm)
         }
-        _ => conversion.write_int(out, number.saturated() < 0, keelback_numeric::int::to_radix(&number.as_big(), radix, "").trim_start_matches('-')).or_raise(vm),
+        _ => conversion
+            .write_int(
+                out,
+                number.saturated() < 0,
+                keelback_numeric::int::to_radix(&number.as_big(), radix, "").trim_start_matches('-'),
+            )
+            .or_raise(vm),
     };
     if let Some(number) = value.as_int() {
         return write(number);
     }
     let is_number = vm.has_slot(value, Slot::Int) || vm.has_slot(value, Slot::Index);
-    let number = is_number.then(|| if radix == 10 { vm.call(vm.class::<Int>().as_value(), from_ref(value)) } else { vm.index(value) }).transpose();
+    let number = is_number
+        .then(|| if radix == 10 { vm.call(vm.class::<Int>().as_value(), from_ref(value)) } else { vm.index(value) })
+        .transpose();
     match vm.catch::<exc::TypeError, _>(number)?.flatten().as_ref().and_then(Value::as_int) {
         Some(number) => write(number),
         None => {
@@ -152,7 +160,8 @@ pub(in crate::text) fn interpolate<T: Target + ?Sized>(vm: &Vm, template: &T, ar
         let keyed = template.has_key().then(|| vm.get_item(arguments, &T::key(vm, template.key().or_raise(vm)?)));
         let keyed = keyed.transpose()?;
         let mut supply = keyed.as_ref().map_or(unused, from_ref);
-        let mut next = || supply.split_off_first().ok_or_else(|| vm.type_error("not enough arguments for format string"));
+        let mut next =
+            || supply.split_off_first().ok_or_else(|| vm.type_error("not enough arguments for format string"));
         let mut conversion = template.conversion(|role| star(vm, next()?, role), |error| error.raise(vm))?;
         let value = next()?;
         unused = if keyed.is_some() { &[] } else { &unused[unused.len() - supply.len()..] };

@@ -80,13 +80,16 @@ impl View {
         let complaint = |what| format!("memoryview: invalid {what} for format '{}'", char::from(scalar.code));
         let bits = match scalar.kind {
             Kind::Bool => return vm.is_true(value).map(u64::from),
-            Kind::Char => value.downcast::<Bytes>().ok_or_else(|| vm.type_error(())).map(|bytes| match bytes.as_slice() {
-                &[byte] => Some(byte.into()),
-                _ => None,
-            }),
-            Kind::Float => vm.to_f64(value).map(|number| scalar.float_bits(number)).map(|(bits, overflowed)| {
-                (!overflowed || scalar.code != b'e').then_some(bits)
-            }),
+            Kind::Char => {
+                value.downcast::<Bytes>().ok_or_else(|| vm.type_error(())).map(|bytes| match bytes.as_slice() {
+                    &[byte] => Some(byte.into()),
+                    _ => None,
+                })
+            }
+            Kind::Float => vm
+                .to_f64(value)
+                .map(|number| scalar.float_bits(number))
+                .map(|(bits, overflowed)| (!overflowed || scalar.code != b'e').then_some(bits)),
             _ => wide_index(vm, value).map(|number| scalar.range().contains(&number).then_some(number as u64)),
         };
         match bits {

@@ -257,7 +257,9 @@ mod view_methods {
         let shape = shape.map(|shape| vm.collect(shape)).transpose()?;
         match shape.as_ref().map_or(1, Vec::len) {
             1 => {}
-            count if count > MAX_AXES => return Err(vm.value_error("memoryview: number of dimensions must not exceed 64")),
+            count if count > MAX_AXES => {
+                return Err(vm.value_error("memoryview: number of dimensions must not exceed 64"));
+            }
             _ if view.axes().len() != 1 => return refuse("cast must be 1D -> ND or ND -> 1D"),
             _ => {}
         }
@@ -369,7 +371,8 @@ mod view_items {
     /// How many items equal `value`.
     #[method]
     fn count(vm: &Vm, this: &MemoryView, value: &Value) -> PyResult<usize> {
-        (0..this.iterable_len(vm)?).try_fold(0, |count, at| Ok(count + usize::from(vm.equal(&this.nth(vm, at)?, value)?)))
+        (0..this.iterable_len(vm)?)
+            .try_fold(0, |count, at| Ok(count + usize::from(vm.equal(&this.nth(vm, at)?, value)?)))
     }
 
     /// The index of the first item that equals `value`.

@@ -11,6 +11,7 @@ use std::ptr::NonNull;
 use table::Table;
 pub use view::{DictItems, DictIterator, DictPart, DictValues, DictView};
 
+use super::order::plainly_equal;
 use crate::heap::out_of_memory;
 use crate::{Class, IntoValue, OrRaise, PyResult, Ref, Str, Trace, Value, Visitor, Vm, class};
 
@@ -34,18 +35,6 @@ pub struct DictEntry {
     pub hash: i64,
     pub key: Value,
     pub value: Value,
-}
-
-/// Whether two keys with the same hash are equal, if that is known without running Python code.
-#[inline(always)]
-pub(super) fn plainly_equal(known: &Value, key: &Value) -> Option<bool> {
-    if known.is(key) {
-        return Some(true);
-    }
-    match (known.downcast_exact::<Str>(), key.downcast_exact::<Str>()) {
-        (Some(known), Some(key)) => Some(**known == **key),
-        _ => (known.word().is_int() && key.word().is_int()).then_some(false),
-    }
 }
 
 impl Dict {
@@ -190,6 +179,15 @@ impl Dict {
         Ok(())
     }
 
+    /// The value of a key, which is first set to `default` if it has none.
+    pub fn set_default(&self, vm: &Vm, key: &Value, default: &Value) -> PyResult {
+        let hash = vm.hash_dict_key(key)?;
+        match self.get_hashed(vm, key, hash)? {
+            Some(value) => Ok(value),
+            None => self.push_absent(vm, key, hash, default.clone()).map(|()| default.clone()),
+        }
+    }
+
     pub fn set_str(&self, name: &Ref<Str>, value: Value) {
         match self.find_str(name) {
             Some(position) => self.overwrite(position, name.as_value(), value),
@@ -217,8 +215,9 @@ impl Dict {
         self.note_new_keys(name.as_value());
     }
 
+    /// Gives a new value to the key that `find` has just found.
     #[inline(always)]
-    fn overwrite(&self, position: usize, key: &Value, value: Value) {
+    pub fn overwrite(&self, position: usize, key: &Value, value: Value) {
         let old = self.with(|table| std::mem::replace(&mut table.entries[position].value, value));
         if let Some(class) = self.watcher() {
             class.note_write(key, self.value_at(position).as_ref().map(|new| (&old, new)));
@@ -246,6 +245,10 @@ impl Dict {
         Some(self.remove_at(self.find_str(name)?)?.1)
     }
 
+    pub fn pop_first(&self) -> Option<(Value, Value)> {
+        self.remove_at(self.with(|table| table.start()))
+    }
+
     pub fn pop_last(&self) -> Option<(Value, Value)> {
         self.remove_at(self.with(Table::last)?)
     }
@@ -253,7 +256,8 @@ impl Dict {
     /// Makes the entry at a position the newest, or else the oldest.
     #[inline]
     pub fn move_to_end(&self, vm: &Vm, position: usize, is_last: bool) -> PyResult<()> {
-        let has_moved = self.with(|table| if is_last { table.move_to_back(position) } else { table.move_to_front(position) });
+        let has_moved =
+            self.with(|table| if is_last { table.move_to_back(position) } else { table.move_to_front(position) });
         if has_moved.or_raise(vm)? {
             self.keys_version.set(0);
             if let Some(class) = self.watcher() {

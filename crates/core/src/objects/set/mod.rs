@@ -8,7 +8,7 @@ use std::cell::{Cell, UnsafeCell};
 
 use table::{Bucket, Table};
 
-use super::dict::plainly_equal;
+use super::order::plainly_equal;
 use crate::{Dict, OrRaise, PyResult, Ref, Trace, Value, Visitor, Vm, class};
 
 #[class("set", subclassable, weakrefs, match_self)]

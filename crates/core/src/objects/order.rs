@@ -1,0 +1,56 @@
+//! Comparisons that need no Python code, so that containers can make them while their storage is borrowed.
+
+use std::cmp::Ordering;
+
+use crate::{Str, Tuple, Value};
+
+/// Tuples that nest deeper than this are left to the general comparison, which checks the stack.
+const DEEPEST: u8 = 3;
+
+impl Value {
+    /// The order of two small ints, two ordinary floats, two exact strings, or two exact tuples of such.
+    #[inline(always)]
+    pub fn plain_order(&self, other: &Self) -> Option<Ordering> {
+        order(self, other, DEEPEST)
+    }
+}
+
+#[inline(always)]
+fn order(left: &Value, right: &Value, depth: u8) -> Option<Ordering> {
+    let (ours, theirs) = (left.word(), right.word());
+    if ours.is_int() && theirs.is_int() {
+        Some(ours.to_int().cmp(&theirs.to_int()))
+    } else if ours.is_float() && theirs.is_float() {
+        ours.to_float().partial_cmp(&theirs.to_float())
+    } else {
+        order_of_objects(left, right, depth)
+    }
+}
+
+fn order_of_objects(left: &Value, right: &Value, depth: u8) -> Option<Ordering> {
+    if let Some(left) = left.downcast_exact::<Str>() {
+        return Some(left.as_bytes().cmp(right.downcast_exact::<Str>()?.as_bytes()));
+    }
+    let (left, right) = (left.downcast_exact::<Tuple>()?, right.downcast_exact::<Tuple>()?);
+    let depth = depth.checked_sub(1)?;
+    for (ours, theirs) in left.items().iter().zip(right.items()).filter(|(ours, theirs)| !ours.is(theirs)) {
+        match order(ours, theirs, depth)? {
+            Ordering::Equal => {}
+            unequal => return Some(unequal),
+        }
+    }
+    Some(left.len().cmp(&right.len()))
+}
+
+/// Whether two keys with the same hash are equal, if that is known without running Python code.
+#[inline(always)]
+pub(super) fn plainly_equal(known: &Value, key: &Value) -> Option<bool> {
+    if known.is(key) {
+        return Some(true);
+    }
+    match (known.downcast_exact::<Str>(), key.downcast_exact::<Str>()) {
+        (Some(known), Some(key)) => Some(**known == **key),
+        _ if known.word().is_int() && key.word().is_int() => Some(false),
+        _ => order_of_objects(known, key, DEEPEST).map(Ordering::is_eq),
+    }
+}
