@@ -1,0 +1,344 @@
+//! From JSON to objects. It works in byte offsets, and speaks to Python in indices.
+
+use std::collections::HashMap;
+
+use keelback_core::CodePoint;
+use keelback_core::prelude::*;
+
+use super::{find_special, first_argument};
+
+/// Reads one JSON value from a string at an index, as a JSONDecoder is set up to.
+#[class("_json.Scanner", methods = [scanner])]
+#[derive(Trace)]
+pub struct Scanner {
+    strict: bool,
+    object_hook: Value,
+    object_pairs_hook: Value,
+    parse_float: Value,
+    parse_int: Value,
+    parse_constant: Value,
+}
+
+#[methods(Scanner)]
+mod scanner {
+    #[new("context")]
+    fn new(vm: &Vm, _class: &Value, context: &Value) -> PyResult<Ref<Scanner>> {
+        Ok(vm.alloc(Scanner {
+            strict: vm.is_true(&vm.get_attr(context, name!(vm, "strict"))?)?,
+            object_hook: vm.get_attr(context, name!(vm, "object_hook"))?,
+            object_pairs_hook: vm.get_attr(context, name!(vm, "object_pairs_hook"))?,
+            parse_float: vm.get_attr(context, name!(vm, "parse_float"))?,
+            parse_int: vm.get_attr(context, name!(vm, "parse_int"))?,
+            parse_constant: vm.get_attr(context, name!(vm, "parse_constant"))?,
+        }))
+    }
+
+    #[call("string, idx")]
+    fn call(vm: &Vm, this: &Scanner, string: &Value, idx: isize) -> PyResult<(Value, usize)> {
+        let document = first_argument(vm, string)?;
+        let start = usize::try_from(idx).map_err(|_| vm.value_error("idx cannot be negative"))?;
+        if start >= document.len() {
+            return Err(vm.raise_with::<exc::StopIteration>(&[start.into_value(vm)]));
+        }
+        let mut reader = Reader::new(vm, document, start);
+        Ok((reader.value(this)?, reader.index()))
+    }
+
+    #[getter]
+    fn strict(this: &Scanner) -> bool {
+        this.strict
+    }
+
+    #[getter]
+    fn object_hook(this: &Scanner) -> &Value {
+        &this.object_hook
+    }
+
+    #[getter]
+    fn object_pairs_hook(this: &Scanner) -> &Value {
+        &this.object_pairs_hook
+    }
+
+    #[getter]
+    fn parse_float(this: &Scanner) -> &Value {
+        &this.parse_float
+    }
+
+    #[getter]
+    fn parse_int(this: &Scanner) -> &Value {
+        &this.parse_int
+    }
+
+    #[getter]
+    fn parse_constant(this: &Scanner) -> &Value {
+        &this.parse_constant
+    }
+}
+
+pub struct Reader<'a> {
+    vm: &'a Vm,
+    document: &'a Ref<Str>,
+    bytes: &'a [u8],
+    offset: usize,
+    /// The keys so far, by their spelling, so that many objects share one string and its hash.
+    keys: HashMap<&'a [u8], Ref<Str>, foldhash::fast::RandomState>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(vm: &'a Vm, document: &'a Ref<Str>, index: usize) -> Self {
+        Self { vm, document, bytes: document.as_bytes(), offset: document.byte_offset(index), keys: HashMap::default() }
+    }
+
+    pub fn index(&self) -> usize {
+        self.document.index_of_offset(self.offset)
+    }
+
+    #[cold]
+    fn fail(&self, message: &str, index: impl IntoValue) -> Raised {
+        let vm = self.vm;
+        match vm.import_attr("json.decoder", "JSONDecodeError") {
+            Ok(class) => {
+                vm.raise_class(&class, &[message.into_value(vm), self.document.to_value(), index.into_value(vm)])
+            }
+            Err(raised) => raised,
+        }
+    }
+
+    #[cold]
+    fn fail_at(&self, message: &str, offset: usize) -> Raised {
+        self.fail(message, self.document.index_of_offset(offset))
+    }
+
+    #[inline(always)]
+    fn peek(&self) -> Option<u8> {
+        self.bytes.get(self.offset).copied()
+    }
+
+    #[inline(always)]
+    fn accept(&mut self, word: &str) -> bool {
+        let is_next = self.bytes[self.offset..].starts_with(word.as_bytes());
+        self.offset += if is_next { word.len() } else { 0 };
+        is_next
+    }
+
+    /// Tells whether there were any such bytes.
+    #[inline(always)]
+    fn skip(&mut self, is_wanted: impl Fn(u8) -> bool) -> bool {
+        let start = self.offset;
+        while self.peek().is_some_and(&is_wanted) {
+            self.offset += 1;
+        }
+        self.offset > start
+    }
+
+    #[inline(always)]
+    fn skip_space(&mut self) {
+        self.skip(|byte| matches!(byte, b' ' | b'\t' | b'\n' | b'\r'));
+    }
+
+    fn since(&self, start: usize) -> &'a Wtf8 {
+        &self.document.as_wtf8()[start..self.offset]
+    }
+
+    fn value(&mut self, scanner: &Scanner) -> PyResult {
+        let start = self.offset;
+        if self.accept("\"") {
+            self.string(scanner.strict).map(Value::from)
+        } else if self.accept("{") {
+            self.object(scanner)
+        } else if self.accept("[") {
+            self.array(scanner)
+        } else if let Some(is_float) = self.skip_number() {
+            self.number(scanner, start, is_float)
+        } else if self.accept("null") {
+            Ok(Value::NONE)
+        } else if self.accept("true") {
+            Ok(Value::TRUE)
+        } else if self.accept("false") {
+            Ok(Value::FALSE)
+        } else if self.accept("NaN") || self.accept("Infinity") || self.accept("-Infinity") {
+            self.vm.call(&scanner.parse_constant, &[self.since(start).into_value(self.vm)])
+        } else {
+            Err(self.vm.raise_with::<exc::StopIteration>(&[self.index().into_value(self.vm)]))
+        }
+    }
+
+    /// Keeps what `step` reads only if it succeeds.
+    #[inline(always)]
+    fn attempt(&mut self, step: impl FnOnce(&mut Self) -> bool) -> bool {
+        let start = self.offset;
+        let has_succeeded = step(self);
+        self.offset = if has_succeeded { self.offset } else { start };
+        has_succeeded
+    }
+
+    /// Passes a number, if one is next, and tells whether it is a float.
+    #[inline]
+    fn skip_number(&mut self) -> Option<bool> {
+        let digits = |this: &mut Self| this.skip(|byte| byte.is_ascii_digit());
+        let has_whole = self.attempt(|this| {
+            this.accept("-");
+            this.accept("0") || digits(this)
+        });
+        has_whole.then(|| {
+            let has_fraction = self.attempt(|this| this.accept(".") && digits(this));
+            let has_exponent = self.attempt(|this| {
+                let is_marked = this.accept("e") || this.accept("E");
+                this.offset += usize::from(matches!(this.peek(), Some(b'+' | b'-')));
+                is_marked && digits(this)
+            });
+            has_fraction || has_exponent
+        })
+    }
+
+    fn number(&self, scanner: &Scanner, start: usize, is_float: bool) -> PyResult {
+        let (vm, text) = (self.vm, self.since(start));
+        let (parser, known) = if is_float {
+            let is_usual = scanner.parse_float.is(vm.class::<Float>().as_value());
+            (&scanner.parse_float, is_usual.then(|| Some(vm.float(text.as_str().ok()?.parse().ok()?))))
+        } else {
+            let is_usual = scanner.parse_int.is(vm.class::<Int>().as_value());
+            (&scanner.parse_int, is_usual.then(|| Some(vm.int(text.as_str().ok()?.parse().ok()?))))
+        };
+        known.flatten().map_or_else(|| vm.call(parser, &[text.into_value(vm)]), Ok)
+    }
+
+    /// Reads the items of an array or object, after its opening bracket.
+    #[inline(always)]
+    fn items(&mut self, closer: &str, kind: &str, mut read: impl FnMut(&mut Self) -> PyResult<()>) -> PyResult<()> {
+        self.skip_space();
+        if self.accept(closer) {
+            return Ok(());
+        }
+        loop {
+            self.vm.poll()?;
+            read(self)?;
+            self.skip_space();
+            let comma = self.offset;
+            if !self.accept(",") {
+                return if self.accept(closer) { Ok(()) } else { Err(self.fail_at("Expecting ',' delimiter", comma)) };
+            }
+            self.skip_space();
+            if self.accept(closer) {
+                return Err(self.fail_at(&format!("Illegal trailing comma before end of {kind}"), comma));
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn array(&mut self, scanner: &Scanner) -> PyResult {
+        let (vm, list) = (self.vm, List::default());
+        vm.check_stack(" while decoding a JSON array from a unicode string")?;
+        self.items("]", "array", |this| list.append(vm, this.value(scanner)?))?;
+        Ok(vm.alloc(list).into())
+    }
+
+    #[inline(never)]
+    fn object(&mut self, scanner: &Scanner) -> PyResult {
+        let vm = self.vm;
+        vm.check_stack(" while decoding a JSON object from a unicode string")?;
+        let (dict, mut pairs, pairs_hook) = (Dict::default(), Vec::new(), scanner.object_pairs_hook.some());
+        self.items("}", "object", |this| {
+            let key = this.key(scanner.strict)?;
+            let value = this.value(scanner)?;
+            match pairs_hook {
+                Some(_) => pairs.push((key, value).into_value(vm)),
+                None => dict.set(vm, key.as_value(), value)?,
+            }
+            Ok(())
+        })?;
+        match (pairs_hook, scanner.object_hook.some()) {
+            (Some(hook), _) => vm.call(hook, &[pairs.into_value(vm)]),
+            (_, Some(hook)) => vm.call(hook, &[vm.alloc(dict).into()]),
+            _ => Ok(vm.alloc(dict).into()),
+        }
+    }
+
+    /// Reads a key and its colon.
+    fn key(&mut self, strict: bool) -> PyResult<Ref<Str>> {
+        if !self.accept("\"") {
+            return Err(self.fail_at("Expecting property name enclosed in double quotes", self.offset));
+        }
+        let (start, rest) = (self.offset, &self.bytes[self.offset..]);
+        let spelling = find_special(rest, false).map(|end| &rest[..=end]);
+        let key = match spelling.and_then(|spelling| self.keys.get_key_value(spelling)) {
+            Some((spelling, key)) => {
+                self.offset += spelling.len();
+                key.clone()
+            }
+            None => {
+                let key = self.string(strict)?;
+                self.keys.entry(&self.bytes[start..self.offset]).or_insert(key).clone()
+            }
+        };
+        self.skip_space();
+        if !self.accept(":") {
+            return Err(self.fail_at("Expecting ':' delimiter", self.offset));
+        }
+        self.skip_space();
+        Ok(key)
+    }
+
+    /// Reads a string, after its opening quote.
+    pub fn string(&mut self, strict: bool) -> PyResult<Ref<Str>> {
+        let (start, mut text) = (self.offset, Wtf8Buf::new());
+        let mut plain_from = start;
+        while let Some(distance) = find_special(&self.bytes[self.offset..], false) {
+            self.offset += distance;
+            let plain = self.since(plain_from);
+            if self.accept("\"") {
+                if plain_from == start {
+                    return Ok(self.vm.str(plain));
+                }
+                text.push_wtf8(plain);
+                return Ok(self.vm.str_from(text));
+            } else if self.accept("\\") {
+                let Some(letter) = self.peek() else { break };
+                text.push_wtf8(plain);
+                text.push(self.escape(letter)?);
+                plain_from = self.offset;
+            } else if strict {
+                return Err(self.fail_at("Invalid control character at", self.offset));
+            } else {
+                self.offset += 1;
+            }
+        }
+        Err(self.fail("Unterminated string starting at", self.document.index_of_offset(start) as isize - 1))
+    }
+
+    fn escape(&mut self, letter: u8) -> PyResult<CodePoint> {
+        let byte = match letter {
+            b'u' => return self.unicode_escape(),
+            b'"' | b'\\' | b'/' => letter,
+            b'b' => 0x08,
+            b'f' => 0x0c,
+            b'n' => b'\n',
+            b'r' => b'\r',
+            b't' => b'\t',
+            _ => return Err(self.fail_at("Invalid \\escape", self.offset - 1)),
+        };
+        self.offset += 1;
+        Ok(char::from(byte).into())
+    }
+
+    /// Reads from the `u`. Two escapes that make a surrogate pair are one character.
+    fn unicode_escape(&mut self) -> PyResult<CodePoint> {
+        let unit = self.code_unit_at(self.offset)?;
+        self.offset += 5;
+        if (0xd800..0xdc00).contains(&unit)
+            && self.bytes[self.offset..].starts_with(b"\\u")
+            && let Some(Ok(pair)) = char::decode_utf16([unit, self.code_unit_at(self.offset + 1)?]).next()
+        {
+            self.offset += 6;
+            return Ok(pair.into());
+        }
+        Ok(unit.into())
+    }
+
+    /// The four digits after the `u` at an offset. The string must go on after them.
+    fn code_unit_at(&self, offset: usize) -> PyResult<u16> {
+        let add = |unit: u16, &digit: &u8| Some(unit << 4 | char::from(digit).to_digit(16)? as u16);
+        let unit = self.bytes.get(offset + 1..offset + 6).and_then(|digits| digits[..4].iter().try_fold(0, add));
+        unit.ok_or_else(|| self.fail_at("Invalid \\uXXXX escape", offset))
+    }
+}
