@@ -53,9 +53,8 @@ pub fn compile_source(text: &str, options: &Options) -> Result<Compiled> {
     })
 }
 
-/// Compiles a tree from anywhere. One that no source could give is an error.
+/// Compiles a tree that was parsed, or that has passed [`keelback_syntax::validate`].
 pub fn compile_tree(tree: Mod, options: &Options) -> Result<Compiled> {
-    keelback_syntax::validate(&tree)?;
     gather_warnings(|warnings| compile(tree, options, warnings))
 }
 
@@ -70,11 +69,18 @@ fn gather_warnings(compile: impl FnOnce(&mut Vec<Warning>) -> Result<CodeData>) 
     }
 }
 
+/// Simplifies a tree as `ast.parse` shows it, and gives the `__future__` features that are on.
+pub fn prepare(tree: &mut Mod, options: &Options, fold: bool, warnings: &mut Vec<Warning>) -> Result<CodeFlags> {
+    let futures = simplify::futures(tree)?.flags | options.futures & CodeFlags::FUTURES;
+    let future_annotations = futures.contains(CodeFlags::FUTURE_ANNOTATIONS);
+    simplify::simplify(tree, simplify::Settings { optimize: options.optimize, future_annotations, fold }, warnings)?;
+    Ok(futures)
+}
+
 fn compile(mut tree: Mod, options: &Options, warnings: &mut Vec<Warning>) -> Result<CodeData> {
     let &Options { optimize, top_level_await, .. } = options;
-    let futures = simplify::futures(&tree)?.flags | options.futures & CodeFlags::FUTURES;
+    let futures = prepare(&mut tree, options, true, warnings)?;
     let future_annotations = futures.contains(CodeFlags::FUTURE_ANNOTATIONS);
-    simplify::simplify(&mut tree, simplify::Settings { optimize, future_annotations, fold: true }, warnings)?;
     let table = scopes::analyse(&tree, scopes::Settings { future_annotations, top_level_await })?;
     codegen::generate(&tree, &table, codegen::Settings { futures, keep_asserts: optimize == 0 }, warnings)
 }

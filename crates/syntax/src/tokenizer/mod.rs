@@ -45,6 +45,16 @@ pub enum LexError {
     Invalid(SyntaxError),
 }
 
+impl LexError {
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Dedent | Self::TooDeep => ErrorKind::Indentation,
+            Self::Tabs => ErrorKind::Tab,
+            _ => ErrorKind::Syntax,
+        }
+    }
+}
+
 impl fmt::Display for LexError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {

@@ -88,9 +88,8 @@ impl Doctor<'_> {
                 let message = format!("'{}' was never closed", &self.source.text()[bracket.offset..][..1]);
                 (ErrorKind::Syntax, message, on_line(bracket.line, bracket.column(), -1))
             }
-            (LexError::Dedent, _) => (ErrorKind::Indentation, failure.to_string(), here),
-            (LexError::Tabs, _) => (ErrorKind::Tab, failure.to_string(), line_start),
-            (LexError::TooDeep, _) => (ErrorKind::Indentation, failure.to_string(), line_start),
+            (LexError::Dedent, _) => (failure.kind(), failure.to_string(), here),
+            (LexError::Tabs | LexError::TooDeep, _) => (failure.kind(), failure.to_string(), line_start),
             _ => (ErrorKind::Syntax, "unexpected EOF while parsing".into(), here),
         };
         self.error(Finding { kind, message, span, reach: self.tokens.len() })
