@@ -1,5 +1,34 @@
-//! Native modules for the interpreter itself: `sys`, imports and `marshal`.
+//! Native modules for the interpreter itself: `sys`, imports and `marshal`, and how it starts, stops and reports.
 
-use keelback_core::native::ModuleDef;
+#![forbid(unsafe_code)]
 
-pub static MODULES: &[&ModuleDef] = &[];
+mod atexit;
+mod import;
+mod marshal;
+mod module;
+pub mod report;
+mod settings;
+pub mod shutdown;
+mod sys;
+
+use keelback_core::native::{Members, ModuleDef};
+
+pub use crate::atexit::run_exit_functions;
+pub use crate::import::{import, path_importer, start_importing};
+pub use crate::marshal::load_compiled_file;
+pub use crate::report::unraisable;
+pub use crate::settings::{Flags, Settings};
+pub use crate::sys::records::{LEAST_MAX_STR_DIGITS, VERSION};
+pub use crate::sys::{set_script_folder, start_sys, version_text};
+
+/// Methods of the types that the core lays out.
+pub static MEMBERS: &[&Members] = &[&module::methods::MEMBERS];
+
+pub static MODULES: &[&ModuleDef] = &[
+    &atexit::atexit::MODULE,
+    &import::imp::MODULE,
+    &import::library::MODULE,
+    &marshal::module::MODULE,
+    &sys::module::MODULE,
+    &sys::sysconfig::MODULE,
+];

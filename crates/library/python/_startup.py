@@ -1,0 +1,106 @@
+"""What every run needs beyond importlib: importing from the embedded library, and a quick stand-in for `site`.
+
+The library's files appear to lie under `sys._stdlib_dir`, a folder that is not on disk.
+"""
+
+import posix
+import sys
+
+import _frozen_importlib as bootstrap
+import _frozen_importlib_external as external
+import _library
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from importlib.machinery import ModuleSpec
+    from types import CodeType, ModuleType
+
+    from _library_resources import Resources
+
+site_was_skipped = False
+
+
+class LibraryLoader(external.FileLoader, external.SourceLoader):
+    """Loads one embedded module."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return _library.code(self.path)
+
+    def get_data(self, path: str) -> bytes:
+        return _library.read(path)
+
+    def get_resource_reader(self, fullname: str) -> Resources:
+        from _library_resources import Resources
+
+        return Resources(self.path.rpartition("/")[0])
+
+
+class LibraryFinder:
+    """Finds the modules in one folder of the embedded library."""
+
+    def __init__(self, path: str) -> None:
+        if not _library.list(path):
+            raise ImportError("not a folder of the embedded library", path=path)
+        self.path = path.rstrip("/")
+
+    def __repr__(self) -> str:
+        return f"LibraryFinder({self.path!r})"
+
+    def find_spec(self, fullname: str, target: ModuleType | None = None) -> ModuleSpec | None:
+        stem = f"{self.path}/{fullname.rpartition('.')[2]}"
+        is_package = not _library.is_file(origin := f"{stem}.py")
+        if is_package and not _library.is_file(origin := f"{stem}/__init__.py"):
+            return None
+        spec: ModuleSpec = bootstrap.ModuleSpec(fullname, LibraryLoader(fullname, origin), origin=origin)
+        spec.has_location = True
+        spec.cached = origin + "c"
+        if is_package:
+            spec.submodule_search_locations = [stem]
+        return spec
+
+    def iter_modules(self, prefix: str = "") -> Iterator[tuple[str, bool]]:
+        for name in _library.list(self.path):
+            if _library.is_file(f"{self.path}/{name}/__init__.py"):
+                yield prefix + name, True
+            elif name.endswith(".py") and name != "__init__.py":
+                yield prefix + name.removesuffix(".py"), False
+
+
+def source_lines(path: str) -> list[str]:
+    """The lines of an embedded file, or none if there is no such file."""
+    if not (isinstance(path, str) and _library.is_file(path)):
+        return []
+    return [line.decode() for line in _library.read(path).splitlines(keepends=True)]
+
+
+def zip_hook(path: str) -> object:
+    """Leaves `zipimport` unimported until some path leads into a file."""
+    existing = path
+    while existing and not posix.access(existing, posix.F_OK):
+        existing = existing.rpartition("/")[0]
+    if not external._path_isfile(existing):
+        raise ImportError("not a Zip file", path=path)
+    from zipimport import zipimporter
+
+    return zipimporter(path)
+
+
+def stand_in_for_site() -> None:
+    """Does all that `site` would when there are no packages, environment or customisation to find."""
+    global site_was_skipped
+    site_was_skipped = True
+    names = sys.modules["builtins"].__dict__
+    import _sitebuiltins as made
+
+    for name in "quit", "exit":
+        names[name] = made.Quitter(name, "Ctrl-D (i.e. EOF)")
+    names["copyright"] = made._Printer("copyright", sys.copyright)
+    names["credits"] = made._Printer("credits", "Thanks to everyone who has made Python. See www.python.org.")
+    names["license"] = made._Printer("license", "See https://www.python.org/psf/license/")
+    names["help"] = made._Helper()
+    if not sys.flags.isolated:
+        sys.__interactivehook__ = lambda: __import__("site").register_readline()
+
+
+sys.path_hooks[:0] = LibraryFinder, zip_hook
