@@ -16,6 +16,10 @@ pub fn mapping_proxy(vm: &Vm, mapping: Value) -> Value {
 }
 
 impl MappingProxy {
+    pub fn mapping(&self) -> &Value {
+        &self.mapping
+    }
+
     /// The mapping, for an operation that recurses natively when that is a proxy too.
     fn inner(&self, vm: &Vm) -> PyResult<&Value> {
         vm.check_stack(" while calling a Python object").map(|()| &self.mapping)

@@ -5,7 +5,7 @@ use std::slice::from_ref;
 use keelback_core::objects::ClosureCell;
 use keelback_core::prelude::*;
 
-use super::metaclass;
+use super::creation::metaclass;
 
 #[functions("builtins")]
 pub mod build_class {

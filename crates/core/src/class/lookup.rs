@@ -110,7 +110,7 @@ impl Class {
         }
         self.invalidate();
         if let Some(slot) = slot {
-            self.refresh_slot_below(slot);
+            self.with_descendants().iter().for_each(|class| class.refresh_slot(slot));
             if matches!(slot, Slot::Get | Slot::Set | Slot::Delete) {
                 vm.invalidate_all_classes();
             }
@@ -127,7 +127,7 @@ impl Vm {
     }
 
     /// For when objects may have become descriptors, or stopped being so: any class could hold one.
-    pub(crate) fn invalidate_all_classes(&self) {
+    pub fn invalidate_all_classes(&self) {
         self.class::<Object>().invalidate();
     }
 }

@@ -11,7 +11,7 @@ mod union;
 mod wrapper;
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ptr;
 
 pub(crate) use lookup::LookupCache;
@@ -247,6 +247,11 @@ impl Class {
         crate::object::HEADER_SIZE + self.payload.layout().size + 8 * words
     }
 
+    /// Whether the collector tracks instances.
+    pub fn is_collected(&self) -> bool {
+        self.is_heap() || self.root_shape().tracked
+    }
+
     pub fn base(&self) -> Option<Ref<Self>> {
         self.base.get()
     }
@@ -263,8 +268,10 @@ impl Class {
     /// Installs an MRO. Its items are classes. The caller refills the slots afterwards.
     pub fn set_mro(&self, mro: Option<Ref<Tuple>>) {
         let bases = self.bases();
-        let is_stranger =
-            |class: &&Ref<Self>| !ptr::eq(&***class, self) && !classes(&bases).any(|b| b.is_subclass(class));
+        let is_usual = self.base().zip(mro.as_ref()).is_some_and(|(base, mro)| self.only_extends(&base, mro));
+        let is_stranger = |class: &&Ref<Self>| {
+            !is_usual && !ptr::eq(&***class, self) && !classes(&bases).any(|base| base.is_subclass(class))
+        };
         let strangers: Vec<_> =
             mro.iter().flat_map(|mro| classes(mro)).filter(is_stranger).map(Ref::to_value).collect();
         let strangers = (!strangers.is_empty()).then(|| self.vm().tuple_from(strangers));
@@ -313,6 +320,20 @@ impl Class {
         let mut found = Vec::new();
         self.for_each_dependant(|class| found.push(class.to_ref()));
         found.retain(|class| classes(&class.bases()).any(|base| ptr::eq(&**base, self)));
+        found
+    }
+
+    /// This class and all those whose lookups depend on it, each once: a metaclass's `mro` can even make a ring.
+    pub fn with_descendants(&self) -> Vec<Ref<Self>> {
+        let (mut found, mut seen, mut next) = (vec![self.to_ref()], BTreeSet::new(), 0);
+        while let Some(class) = found.get(next).cloned() {
+            class.for_each_dependant(|dependant| {
+                if dependant.serial != self.serial && seen.insert(dependant.serial) {
+                    found.push(dependant.to_ref());
+                }
+            });
+            next += 1;
+        }
         found
     }
 

@@ -323,7 +323,7 @@ impl Class {
         self.has(Slot::Set) || self.has(Slot::Delete)
     }
 
-    /// Resolves every slot through the MRO.
+    /// Resolves every slot of a new class through its MRO.
     pub fn fill_slots(&self) {
         let vm = self.vm();
         match (self.base(), self.mro()) {
@@ -335,29 +335,35 @@ impl Class {
                     }
                 }
             }
-            _ => Slot::named().iter().for_each(|&slot| self.refresh_slot(slot)),
+            _ => self.refill_slots(),
         }
     }
 
+    /// Like `fill_slots`, but it does not rely on those of the base being true.
+    pub fn refill_slots(&self) {
+        let (vm, mro) = (self.vm(), self.mro());
+        let mut found = [const { None }; Slot::ALL.len()];
+        for (name, value) in mro.iter().flat_map(|mro| classes(mro)).flat_map(|class| class.dict().iter()) {
+            if let Some(slot) = name.downcast().and_then(|name| vm.slot_called(name)) {
+                found[slot as usize].get_or_insert(value);
+            }
+        }
+        Slot::named().iter().for_each(|&slot| self.resolve_slot(slot, found[slot as usize].as_ref()));
+    }
+
     /// Whether the MRO is this class followed by `base`'s.
-    fn only_extends(&self, base: &Self, mro: &crate::Tuple) -> bool {
+    pub(super) fn only_extends(&self, base: &Self, mro: &crate::Tuple) -> bool {
         let tail =
             |theirs: Ref<crate::Tuple>| mro.items()[1..].iter().map(Value::id).eq(theirs.items().iter().map(Value::id));
         classes(mro).next().is_some_and(|first| ptr::eq(&**first, self)) && base.mro().is_some_and(tail)
     }
 
-    fn refresh_slot(&self, slot: Slot) {
+    pub(super) fn refresh_slot(&self, slot: Slot) {
         self.resolve_slot(slot, self.lookup_uncached(self.vm().slot_name(slot)).as_ref());
     }
 
-    pub(super) fn refresh_slot_below(&self, slot: Slot) {
-        self.refresh_slot(slot);
-        self.for_each_dependant(|class| class.refresh_slot_below(slot));
-    }
-
     pub(super) fn forget_functions_below(&self) {
-        self.slots.forget_functions();
-        self.for_each_dependant(Self::forget_functions_below);
+        self.with_descendants().iter().for_each(|class| class.slots.forget_functions());
     }
 
     fn resolve_slot(&self, slot: Slot, found: Option<&Value>) {

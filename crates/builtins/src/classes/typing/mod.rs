@@ -10,6 +10,8 @@ pub use keelback_core::class::Union;
 use keelback_core::objects::NoneType;
 use keelback_core::prelude::*;
 
+use super::equality;
+
 /// The instructions behind `type X = ...` and `def f[T]`.
 pub fn typing_intrinsic(vm: &Vm, service: Service, _operands: &[Value]) -> PyResult {
     Err(vm.system_error(format!("{service:?} is not about types")))
@@ -56,12 +58,4 @@ fn spell(vm: &Vm, value: &Value) -> PyResult<String> {
 
 fn spell_all(vm: &Vm, values: &[Value], separator: &str) -> PyResult<String> {
     Ok(values.iter().map(|value| spell(vm, value)).collect::<PyResult<Vec<_>>>()?.join(separator))
-}
-
-/// The answer to `==` or `!=`, given a test of equality. Types have no order.
-fn equality(op: CompareOp, is_equal: impl FnOnce() -> PyResult<bool>) -> PyResult {
-    match op {
-        CompareOp::Eq | CompareOp::Ne => Ok(Value::bool(is_equal()? == (op == CompareOp::Eq))),
-        _ => Ok(Value::NOT_IMPLEMENTED),
-    }
 }
