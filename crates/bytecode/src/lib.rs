@@ -10,6 +10,7 @@ pub mod exceptions;
 mod instruction;
 pub mod locations;
 mod opcode;
+mod private;
 
 pub use arguments::{
     BinaryOp, CommonConstant, CompareOp, Conversion, FunctionAttribute, Intrinsic1, Intrinsic2, ResumePoint,
@@ -19,3 +20,4 @@ pub use code::{CodeData, CodeFlags, LocalKind};
 pub use constant::Constant;
 pub use instruction::{DecodeError, Instruction, decode, encode, encoded_len};
 pub use opcode::Opcode;
+pub use private::mangle;

@@ -14,6 +14,7 @@ mod statement;
 mod type_attributes;
 mod type_methods;
 pub mod typing;
+mod weak_reference;
 
 use keelback_core::native::{Members, TypeDef};
 use keelback_core::objects::{ClassMethod, Property, StaticMethod, Super};
@@ -42,6 +43,7 @@ pub static MEMBERS: &[&Members] = &[
     &descriptors::decorators::static_method::MEMBERS,
     &descriptors::super_object::methods::MEMBERS,
     &typing::union::methods::MEMBERS,
+    &weak_reference::methods::MEMBERS,
 ];
 
 /// The classes that the `builtins` module names.

@@ -232,6 +232,15 @@ impl Collector {
         found
     }
 
+    /// Whether any tracked object, frozen or not, passes a test that makes and frees no objects.
+    pub fn any_object(&self, vm: &Vm, mut test: impl FnMut(&Value) -> bool) -> bool {
+        let mut found = false;
+        vm.heap.pages.for_each_object(true, |object| {
+            found = found || !object.mark.get().is(State::Untracked) && test(&object.to_value());
+        });
+        found
+    }
+
     /// Hides every tracked object from future collections.
     pub fn freeze(&self, vm: &Vm) {
         for object in self.objects(vm, None).iter().filter_map(Value::header) {

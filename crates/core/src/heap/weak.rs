@@ -5,7 +5,7 @@ use std::ptr::{self, NonNull};
 
 use crate::class::Flags;
 use crate::object::Header;
-use crate::{Class, Field, PyResult, Ref, Trace, Value, Vm, class};
+use crate::{Class, Field, NativeType, PyResult, Ref, Trace, Value, Vm, class};
 
 /// Proxies have this payload too.
 #[class("weakref.ReferenceType", subclassable)]
@@ -47,27 +47,28 @@ impl Drop for WeakRef {
 }
 
 impl Value {
-    /// The weak references to this object, oldest first.
+    /// The weak references to this object in CPython's order: the shared one, the shared proxy, then newest first.
     pub fn weak_references(&self) -> Vec<Ref<WeakRef>> {
-        self.header().map_or_else(Vec::new, |object| references_to(object, usize::MAX, |_| true))
-    }
-
-    /// The weak reference of this very class with no callback, which can be shared.
-    pub fn shared_weak_reference(&self, class: &Ref<Class>) -> Option<Ref<WeakRef>> {
-        let is_shareable = |link: &Ref<WeakRef>| !link.callback.is_set() && link.header().shape().class().is(class);
-        references_to(self.header()?, 1, is_shareable).pop()
+        let mut links = self.header().map_or_else(Vec::new, |object| references_to(object).collect());
+        links.reverse();
+        links.sort_by_key(|link| match link.header().shape().native {
+            Some(native) if !link.callback.is_set() => u8::from(!ptr::eq(native, WeakRef::def())),
+            _ => 2,
+        });
+        links
     }
 }
 
-fn references_to(object: &Header, most: usize, is_wanted: impl FnMut(&Ref<WeakRef>) -> bool) -> Vec<Ref<WeakRef>> {
-    let Some(extra) = object.shape().extra(object) else { return Vec::new() };
+/// Oldest first.
+fn references_to(object: &Header) -> impl Iterator<Item = Ref<WeakRef>> {
+    let extra = object.shape().extra(object);
     // SAFETY: a weak reference leaves the list before it is freed.
-    extra.weak.borrow().iter().map(|&link| unsafe { Ref::from_payload(&*link) }).filter(is_wanted).take(most).collect()
+    (0..).map_while(move |index| extra?.weak.borrow().get(index).map(|&link| unsafe { Ref::from_payload(&*link) }))
 }
 
 impl Vm {
-    /// A new weak reference or proxy of `class`.
-    pub fn new_weak_reference(
+    /// A weak reference or proxy of `class`. Those of native classes are shared, unless they have callbacks.
+    pub fn weak_reference_as(
         &self,
         class: &Ref<Class>,
         referent: &Value,
@@ -80,6 +81,13 @@ impl Vm {
                 self.type_error(format!("cannot create weak reference to '{}' object", self.type_name(referent)))
             );
         };
+        if callback.is_none()
+            && !class.is_heap()
+            && let Some(shared) =
+                references_to(object).find(|link| !link.callback.is_set() && link.header().shape().class().is(class))
+        {
+            return Ok(shared);
+        }
         let link = self
             .alloc_as(class, WeakRef { referent: Cell::new(None), callback: callback.into(), hash: Cell::new(None) })?;
         link.referent.set(Some(object.into()));
@@ -89,14 +97,13 @@ impl Vm {
 
     /// `weakref.ref(referent)`.
     pub fn weak_reference(&self, referent: &Value) -> PyResult<Ref<WeakRef>> {
-        let class = self.class::<WeakRef>();
-        referent.shared_weak_reference(class).map_or_else(|| self.new_weak_reference(class, referent, None), Ok)
+        self.weak_reference_as(self.class::<WeakRef>(), referent, None)
     }
 }
 
 /// Clears every weak reference to an object, and gives them newest first, which is the order of their callbacks.
 pub(super) fn clear(object: &Header) -> Vec<Ref<WeakRef>> {
-    let mut cleared = references_to(object, usize::MAX, |_| true);
+    let mut cleared: Vec<_> = references_to(object).collect();
     cleared.reverse();
     cleared.iter().for_each(|link| link.unlink());
     cleared

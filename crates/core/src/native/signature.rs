@@ -42,8 +42,11 @@ impl Signature {
     #[inline(never)]
     fn bind_slowly<'a>(&self, vm: &Vm, args: Args<'a>, bound: &mut [Option<&'a Value>]) -> PyResult<()> {
         let given = args.positional();
-        if self.positional_only == self.parameters.len() && !self.var_keyword {
-            return Err(vm.type_error(self.positional_complaint(args)));
+        if self.positional_only == self.parameters.len() {
+            let fits = given.len() >= self.least_positional() && (given.len() <= self.positional || self.var_positional);
+            if !self.var_keyword || !fits {
+                return Err(vm.type_error(self.positional_complaint(args)));
+            }
         }
         if let Some(complaint) = self.count_complaint(args) {
             return Err(vm.type_error(complaint));
@@ -85,11 +88,11 @@ impl Signature {
 
     /// What is wrong with a call of a native that takes no keywords.
     fn positional_complaint(&self, args: Args) -> String {
-        let (given, least, most) = (args.values().len(), self.least_positional(), self.positional);
+        let (given, least, most) = (args.positional().len(), self.least_positional(), self.positional);
         let is_fixed = least == most && !self.var_positional;
-        if args.has_keywords() {
+        if args.has_keywords() && !self.var_keyword {
             format!("{}() takes no keyword arguments", self.qualified_name())
-        } else if is_fixed && most < 2 && !self.name.is_empty() {
+        } else if is_fixed && most < 2 && !self.name.is_empty() && !self.var_keyword {
             let wanted = if most == 0 { "no arguments" } else { "exactly one argument" };
             format!("{}() takes {wanted} ({given} given)", self.qualified_name())
         } else {

@@ -217,7 +217,7 @@ impl Vm {
     }
 
     /// Whether `__class__` on an instance is sure to be its real class.
-    pub(crate) fn tells_its_class(&self, class: &Class) -> bool {
+    pub fn tells_its_class(&self, class: &Class) -> bool {
         let (object, name) = (self.class::<crate::Object>(), name!(self, "__class__"));
         class.shares_slot(object, Slot::GetAttribute) && class.locate(name) == object.locate(name)
     }

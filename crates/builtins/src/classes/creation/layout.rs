@@ -110,9 +110,9 @@ fn identifier<'a>(vm: &Vm, name: &'a Value) -> PyResult<&'a Ref<Str>> {
 
 fn mangle(vm: &Vm, class_name: &Str, name: &Str) -> Ref<Str> {
     if name.as_bytes().starts_with(b"__")
-        && let Some(mangled) = keelback_text::mangle(&class_name.to_string(), &name.to_string())
+        && let Some(mangled) = keelback_bytecode::mangle(&class_name.to_string(), &name.to_string())
     {
-        return vm.intern(&mangled);
+        return vm.intern(mangled.as_str());
     }
     vm.intern(name.as_wtf8())
 }

@@ -2,12 +2,7 @@
 
 use keelback_core::prelude::*;
 
-use super::{GenericAlias, Union, as_arguments, call_typing, equality, none_as_class, spell_all, substitution};
-
-/// Whether a value is plainly a type, with no need to ask the `typing` module.
-fn is_type(value: &Value) -> bool {
-    value.is_none() || value.is_a::<Class>() || value.is_a::<GenericAlias>() || value.is_a::<Union>()
-}
+use super::{Union, as_arguments, checked_type, equality, is_type, spell_all, substitution};
 
 /// `left | right`, for classes and aliases.
 pub fn of_types(vm: &Vm, left: &Value, right: &Value) -> PyResult {
@@ -26,13 +21,8 @@ fn of_all(vm: &Vm, types: &[Value]) -> PyResult {
         let flattened =
             written.downcast::<Union>().map_or(std::slice::from_ref(written), |inner| inner.members.items());
         for member in flattened {
-            let member = if is_type(member) {
-                none_as_class(vm, member)
-            } else {
-                let complaint = "Union[arg, ...]: each arg must be a type.".into_value(vm);
-                call_typing(vm, "_type_check", &[member.clone(), complaint])?
-            };
-            let hash = vm.catch::<exc::BaseException, _>(vm.hash(&member))?;
+            let member = checked_type(vm, member, "Union[arg, ...]: each arg must be a type.")?;
+let hash = vm.catch::<exc::BaseException, _>(vm.hash(&member))?;
             if !has_member(vm, &members, &hashes, &member, hash)? {
                 members.push(member);
                 hashes.push(hash);
