@@ -67,16 +67,19 @@ impl NewArguments {
                 positional.into_ref().map_err(|other| refuse("__getnewargs__ should return a tuple", &other))?;
             return Ok(Some(Self { positional, keywords: None }));
         };
-        let pair = pair.into_ref::<Tuple>().map_err(|other| refuse("__getnewargs_ex__ should return a tuple", &other))?;
+        let pair =
+            pair.into_ref::<Tuple>().map_err(|other| refuse("__getnewargs_ex__ should return a tuple", &other))?;
         let [positional, keywords] = pair.items() else {
             return Err(vm.value_error(format!("__getnewargs_ex__ should return a tuple of len 2, not {}", pair.len())));
         };
-        let positional = positional.clone().into_ref().map_err(|other| {
-            refuse("first item of the tuple returned by __getnewargs_ex__ must be a tuple", &other)
-        })?;
-        let keywords = keywords.clone().into_ref().map_err(|other| {
-            refuse("second item of the tuple returned by __getnewargs_ex__ must be a dict", &other)
-        })?;
+        let positional = positional
+            .clone()
+            .into_ref()
+            .map_err(|other| refuse("first item of the tuple returned by __getnewargs_ex__ must be a tuple", &other))?;
+        let keywords = keywords
+            .clone()
+            .into_ref()
+            .map_err(|other| refuse("second item of the tuple returned by __getnewargs_ex__ must be a dict", &other))?;
         Ok(Some(Self { positional, keywords: Some(keywords) }))
     }
 }

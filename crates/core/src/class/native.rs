@@ -126,7 +126,8 @@ impl Class {
         if dict.get_str(name!(vm, "__doc__")).is_none() {
             dict.set_str(name!(vm, "__doc__"), Some(def.doc).filter(|doc| !doc.is_empty()).into_value(vm));
         }
-        if !matches!(def.module(), "builtins" | "types" | "weakref") && dict.get_str(name!(vm, "__module__")).is_none() {
+        if !matches!(def.module(), "builtins" | "types" | "weakref") && dict.get_str(name!(vm, "__module__")).is_none()
+        {
             dict.define(vm, "__module__", vm.intern(def.module()));
         }
         self.start_watching();

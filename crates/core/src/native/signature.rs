@@ -43,7 +43,8 @@ impl Signature {
     fn bind_slowly<'a>(&self, vm: &Vm, args: Args<'a>, bound: &mut [Option<&'a Value>]) -> PyResult<()> {
         let given = args.positional();
         if self.positional_only == self.parameters.len() {
-            let fits = given.len() >= self.least_positional() && (given.len() <= self.positional || self.var_positional);
+            let fits =
+                given.len() >= self.least_positional() && (given.len() <= self.positional || self.var_positional);
             if !self.var_keyword || !fits {
                 return Err(vm.type_error(self.positional_complaint(args)));
             }
@@ -183,6 +184,11 @@ impl Parameter {
     #[inline(always)]
     pub fn new(signature: &'static Signature, index: usize) -> Self {
         Self(Some(signature), index)
+    }
+
+    /// The names of the function and of the parameter.
+    pub fn names(self) -> Option<(&'static str, &'static str)> {
+        self.0.map(|signature| (signature.short_name(), signature.parameters[self.1]))
     }
 
     /// "f() argument 1 must be `expected`, not int".

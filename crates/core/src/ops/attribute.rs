@@ -69,7 +69,7 @@ impl Vm {
 
     /// Whether a class attribute is read in preference to an instance's own.
     #[inline]
-    pub(crate) fn overrides_instances(&self, attribute: &Value) -> bool {
+    pub fn overrides_instances(&self, attribute: &Value) -> bool {
         let class = self.shape_of(attribute).class();
         class.has(Slot::Get) && class.is_data_descriptor()
     }

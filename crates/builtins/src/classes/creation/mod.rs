@@ -28,8 +28,10 @@ pub fn new_class(vm: &Vm, proposed: &Ref<Class>, arguments: Args) -> PyResult {
     check_name(vm, name)?;
     let qualname = namespace::adapt(vm, &dict)?.unwrap_or_else(|| name.clone());
     let Additions { slot_names, flags } = additions;
-    let class =
-        vm.allocate_class(&metaclass, ClassParts { name: name.clone(), qualname, base, bases, dict, slot_names, flags })?;
+    let class = vm.allocate_class(
+        &metaclass,
+        ClassParts { name: name.clone(), qualname, base, bases, dict, slot_names, flags },
+    )?;
     namespace::fill_cells(vm, &class)?;
     order::compute(vm, &class)?;
     layout::add_descriptors(vm, &class, flags);

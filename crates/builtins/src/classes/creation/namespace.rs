@@ -44,7 +44,9 @@ pub fn adapt(vm: &Vm, dict: &Dict) -> PyResult<Option<Ref<Str>>> {
 /// Gives methods their `__class__`, and annotations the class's dict in place of the namespace.
 pub fn fill_cells(vm: &Vm, class: &Ref<Class>) -> PyResult<()> {
     let dict = class.dict();
-    for (name, contents) in [(name!(vm, "__classcell__"), class.as_value()), (name!(vm, "__classdictcell__"), dict.as_value())] {
+    for (name, contents) in
+        [(name!(vm, "__classcell__"), class.as_value()), (name!(vm, "__classdictcell__"), dict.as_value())]
+    {
         let Some(cell) = dict.remove_str(name) else { continue };
         let Some(cell) = cell.downcast::<ClosureCell>() else {
             let kind = vm.repr(vm.type_of(&cell).as_value())?;

@@ -63,7 +63,11 @@ pub fn linearise(vm: &Vm, class: &Ref<Class>) -> PyResult<Ref<Tuple>> {
         }
         merged.push(next.clone());
     }
-    if remaining.iter().all(|order| order.is_empty()) { Ok(vm.tuple_from(merged)) } else { inconsistent(vm, &remaining) }
+    if remaining.iter().all(|order| order.is_empty()) {
+        Ok(vm.tuple_from(merged))
+    } else {
+        inconsistent(vm, &remaining)
+    }
 }
 
 /// The first head that is in no tail.

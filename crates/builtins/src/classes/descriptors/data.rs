@@ -32,7 +32,8 @@ pub mod get_set {
     fn write(vm: &Vm, this: &GetSet, instance: &Value, value: Option<&Value>) -> PyResult<()> {
         let name = this.def.name;
         vm.check_receiver(instance, &this.owner, name)?;
-        let refuse = || vm.attribute_error(format!("attribute '{name}' of '{}' objects is not writable", this.owner.name()));
+        let refuse =
+            || vm.attribute_error(format!("attribute '{name}' of '{}' objects is not writable", this.owner.name()));
         this.set.ok_or_else(refuse)?(vm, instance, value)
     }
 
@@ -73,7 +74,11 @@ pub mod member {
         let Some(instance) = instance else { return Ok(this.to_value()) };
         check(vm, this, instance)?;
         instance.slot(this.index).or(this.defaults_to_none.then_some(Value::NONE)).ok_or_else(|| {
-            vm.attribute_error(format!("'{}' object has no attribute '{}'", vm.qualified_type_name(instance), this.name))
+            vm.attribute_error(format!(
+                "'{}' object has no attribute '{}'",
+                vm.qualified_type_name(instance),
+                this.name
+            ))
         })
     }
 

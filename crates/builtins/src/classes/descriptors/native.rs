@@ -132,7 +132,9 @@ pub mod slot_wrapper {
         let receiver = receiver(vm, args, name, &this.owner)?;
         if !vm.is_of_class(receiver, &this.owner) {
             let (wanted, kind) = (this.owner.name(), vm.type_name(receiver));
-            return Err(vm.type_error(format!("descriptor '{name}' requires a '{wanted}' object but received a '{kind}'")));
+            return Err(
+                vm.type_error(format!("descriptor '{name}' requires a '{wanted}' object but received a '{kind}'"))
+            );
         }
         vm.check_stack(" while calling a Python object")?;
         this.call(vm, receiver, args.skip(1))

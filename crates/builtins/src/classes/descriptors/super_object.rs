@@ -13,8 +13,10 @@ fn searched_class(vm: &Vm, this_class: &Class, receiver: &Value) -> PyResult<Ref
     }
     let claimed = vm.find_attr(receiver, name!(vm, "__class__"))?.and_then(|claimed| claimed.into_ref().ok());
     claimed.filter(derives).ok_or_else(|| {
-        let what = as_class
-            .map_or_else(|| format!("instance of {}", vm.type_name(receiver)), |class| format!("type {}", class.name()));
+        let what = as_class.map_or_else(
+            || format!("instance of {}", vm.type_name(receiver)),
+            |class| format!("type {}", class.name()),
+        );
         let wanted = this_class.name();
         vm.type_error(format!("super(type, obj): obj ({what}) is not an instance or subtype of type ({wanted})."))
     })
@@ -28,10 +30,12 @@ fn implied_arguments(vm: &Vm) -> PyResult<(Ref<Class>, Value)> {
         return Err(fail("no arguments"));
     }
     let receiver = frame.variable(0).ok_or_else(|| fail("arg[0] deleted"))?;
-    let is_class_cell = |(name, kind): (&Ref<Str>, LocalKind)| kind.contains(LocalKind::FREE) && name.is(name!(vm, "__class__"));
+    let is_class_cell =
+        |(name, kind): (&Ref<Str>, LocalKind)| kind.contains(LocalKind::FREE) && name.is(name!(vm, "__class__"));
     let cell = frame.code().variables().position(is_class_cell).ok_or_else(|| fail("__class__ cell not found"))?;
     let class = frame.variable(cell).ok_or_else(|| fail("empty __class__ cell"))?;
-    let class = class.into_ref().map_err(|other| fail(&format!("__class__ is not a type ({})", vm.type_name(&other))))?;
+    let class =
+        class.into_ref().map_err(|other| fail(&format!("__class__ is not a type ({})", vm.type_name(&other))))?;
     Ok((class, receiver))
 }
 
@@ -65,9 +69,10 @@ pub mod methods {
     #[slot(get)]
     fn get(vm: &Vm, this: &Ref<Super>, instance: Option<&Value>, _owner: &Value) -> PyResult {
         match instance.and_then(Value::some).filter(|_| !this.receiver.is_set()) {
-            Some(instance) => {
-                vm.call(vm.type_of(this.as_value()).as_value(), &[this.this_class.get().into_value(vm), instance.clone()])
-            }
+            Some(instance) => vm.call(
+                vm.type_of(this.as_value()).as_value(),
+                &[this.this_class.get().into_value(vm), instance.clone()],
+            ),
             None => Ok(this.to_value()),
         }
     }
@@ -80,7 +85,8 @@ pub mod methods {
                 return Err(vm.type_error(format!("super() expected at most 2 arguments, got {}", all.len())));
             }
             [class, receiver @ ..] => {
-                let refuse = || vm.type_error(format!("super() argument 1 must be a type, not {}", vm.type_name(class)));
+                let refuse =
+                    || vm.type_error(format!("super() argument 1 must be a type, not {}", vm.type_name(class)));
                 (class.downcast().cloned().ok_or_else(refuse)?, receiver.first().cloned().unwrap_or_default())
             }
         };

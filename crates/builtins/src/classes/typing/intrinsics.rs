@@ -11,7 +11,9 @@ pub fn typing_intrinsic(vm: &Vm, service: Service, operands: &[Value]) -> PyResu
     let second = operands.get(1).unwrap_or(Value::NONE_REF);
     Ok(match service {
         One(Intrinsic1::TypeVar) if let Some(name) = first.downcast() => TypeVar::declare::<TypeVar>(vm, name)?.into(),
-        One(Intrinsic1::ParamSpec) if let Some(name) = first.downcast() => TypeVar::declare::<ParamSpec>(vm, name)?.into(),
+        One(Intrinsic1::ParamSpec) if let Some(name) = first.downcast() => {
+            TypeVar::declare::<ParamSpec>(vm, name)?.into()
+        }
         One(Intrinsic1::TypeVarTuple) if let Some(name) = first.downcast() => {
             TypeVar::declare::<TypeVarTuple>(vm, name)?.into()
         }

@@ -32,7 +32,11 @@ fn caller_module(vm: &Vm) -> Value {
 
 /// Whether a value is plainly a type, with no need to ask the `typing` module.
 fn is_type(value: &Value) -> bool {
-    value.is_none() || value.is_a::<Class>() || value.is_a::<GenericAlias>() || value.is_a::<Union>() || value.is_a::<TypeAlias>()
+    value.is_none()
+        || value.is_a::<Class>()
+        || value.is_a::<GenericAlias>()
+        || value.is_a::<Union>()
+        || value.is_a::<TypeAlias>()
 }
 
 /// A value as a type: `None` stands for its class, and a string for a forward reference.

@@ -33,7 +33,9 @@ fn check_parameters(vm: &Vm, parameters: &Tuple) -> PyResult<()> {
         };
         if has_seen_default && !variable.has_default(vm) {
             let parameter = vm.repr(parameter)?;
-            return Err(vm.type_error(format!("non-default type parameter '{parameter}' follows default type parameter")));
+            return Err(
+                vm.type_error(format!("non-default type parameter '{parameter}' follows default type parameter"))
+            );
         }
         has_seen_default |= variable.has_default(vm);
     }

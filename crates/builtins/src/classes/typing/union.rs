@@ -22,7 +22,7 @@ fn of_all(vm: &Vm, types: &[Value]) -> PyResult {
             written.downcast::<Union>().map_or(std::slice::from_ref(written), |inner| inner.members.items());
         for member in flattened {
             let member = checked_type(vm, member, "Union[arg, ...]: each arg must be a type.")?;
-let hash = vm.catch::<exc::BaseException, _>(vm.hash(&member))?;
+            let hash = vm.catch::<exc::BaseException, _>(vm.hash(&member))?;
             if !has_member(vm, &members, &hashes, &member, hash)? {
                 members.push(member);
                 hashes.push(hash);
