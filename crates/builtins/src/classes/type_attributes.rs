@@ -126,6 +126,16 @@ pub mod attributes {
         -i32::from(storage(this).contains(Flags::DICT))
     }
 
+    #[setter(name = "__basicsize__")]
+    #[setter(name = "__itemsize__")]
+    #[setter(name = "__flags__")]
+    #[setter(name = "__weakrefoffset__")]
+    #[setter(name = "__base__")]
+    #[setter(name = "__dictoffset__")]
+    fn refuse(vm: &Vm, _this: &Value, _value: Option<&Value>) -> PyResult<()> {
+        crate::classes::read_only(vm)
+    }
+
     #[getter]
     fn __name__(this: &Class) -> Ref<Str> {
         this.name.get()

@@ -69,6 +69,12 @@ pub mod method {
         reduce_to_attribute(vm, &this.receiver, vm.get_attr(&this.function, name!(vm, "__name__"))?)
     }
 
+    #[setter(name = "__func__")]
+    #[setter(name = "__self__")]
+    fn refuse(vm: &Vm, _this: &Value, _value: Option<&Value>) -> PyResult<()> {
+        crate::classes::read_only(vm)
+    }
+
     /// The callable that is bound.
     #[getter]
     fn __func__(this: &Method) -> &Value {

@@ -125,6 +125,13 @@ pub mod methods {
         Ok(())
     }
 
+    #[setter(name = "fget")]
+    #[setter(name = "fset")]
+    #[setter(name = "fdel")]
+    fn refuse(vm: &Vm, _this: &Value, _value: Option<&Value>) -> PyResult<()> {
+        crate::classes::read_only(vm)
+    }
+
     #[getter]
     fn fget(this: &Property) -> Option<Value> {
         this.getter.get()

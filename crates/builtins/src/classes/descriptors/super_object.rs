@@ -96,6 +96,13 @@ pub mod methods {
         Ok(())
     }
 
+    #[setter(name = "__thisclass__")]
+    #[setter(name = "__self__")]
+    #[setter(name = "__self_class__")]
+    fn refuse(vm: &Vm, _this: &Value, _value: Option<&Value>) -> PyResult<()> {
+        crate::classes::read_only(vm)
+    }
+
     /// The class after which the search starts.
     #[getter]
     fn __thisclass__(this: &Super) -> Option<Ref<Class>> {

@@ -77,6 +77,11 @@ mod methods {
         Ok(vm.alloc(GenericAlias::new(vm, this.as_value(), subscript)))
     }
 
+    #[setter(name = "__name__")]
+    fn refuse(vm: &Vm, _this: &Value, _value: Option<&Value>) -> PyResult<()> {
+        crate::classes::read_only(vm)
+    }
+
     #[getter]
     fn __parameters__(vm: &Vm, this: &TypeAlias) -> PyResult<Ref<Tuple>> {
         star_variadics(vm, &this.parameters)

@@ -234,14 +234,14 @@ mod param_spec {
         vm: &Vm,
         class: &Ref<Class>,
         name: &Ref<Str>,
-        bound: Option<&Value>,
+        bound: &Value,
         default: Option<Value>,
         covariant: bool,
         contravariant: bool,
         infer: bool,
     ) -> PyResult<Ref<TypeVar>> {
         let variable = TypeVar::new(name, Variance::from_flags(vm, covariant, contravariant, infer)?);
-        TypeVar { bound: checked_bound(vm, bound)?, ..variable }.construct(vm, class, default)
+        TypeVar { bound: checked_bound(vm, Some(bound))?, ..variable }.construct(vm, class, default)
     }
 
     #[method]
