@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use keelback_core::objects::{Slice, SliceIndices};
+use keelback_core::objects::SliceIndices;
 use keelback_core::ops::holds;
 use keelback_core::prelude::*;
 use keelback_text::binary::armor;
@@ -39,27 +39,6 @@ pub fn scatter(bytes: &mut [u8], slice: SliceIndices, size: usize, items: &[u8])
         return positions.zip(items).for_each(|(at, &byte)| bytes[at] = byte);
     }
     positions.zip(items.chunks(size)).for_each(|(at, item)| bytes[at * size..][..size].copy_from_slice(item));
-}
-
-pub enum Subscript {
-    Index(Index),
-    Slice(SliceIndices),
-}
-
-impl Subscript {
-    /// May run Python code. `complaint` is given the name of a wrong type.
-    #[inline(always)]
-    pub fn new(vm: &Vm, key: &Value, complaint: impl FnOnce(String) -> String) -> PyResult<Self> {
-        if let Some(index) = key.as_small_int() {
-            Ok(Self::Index(Index(index as isize)))
-        } else if let Some(slice) = key.downcast::<Slice>() {
-            slice.unpack(vm).map(Self::Slice)
-        } else if vm.has_slot(key, Slot::Index) {
-            Ok(Self::Index(Index(vm.to_isize::<exc::IndexError>(key)?)))
-        } else {
-            Err(vm.type_error(complaint(vm.type_name(key))))
-        }
-    }
 }
 
 /// The `sep` of `hex` and `hexlify`.

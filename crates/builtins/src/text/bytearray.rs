@@ -4,12 +4,13 @@ use keelback_core::objects::SliceIndices;
 use keelback_core::prelude::*;
 use keelback_text::{ops, repr};
 
-use super::binary::{self, Subscript, addend, byte_value, compare_bytes, gather, scatter, warn_of_mixing};
+use super::binary::{self, addend, byte_value, compare_bytes, gather, scatter, warn_of_mixing};
 use super::buffer::{self, Data, Store, View, has_buffer};
 use super::bytes::{Source, collect_bytes, zeros};
 use super::codecs::Name;
 use super::iterators::{ByteArrayIterator, BytesIterator};
 use super::shared;
+use crate::containers::sequence::{Subscript, repetitions};
 
 const NOT_A_BYTE: &str = "byte must be in range(0, 256)";
 
@@ -64,11 +65,6 @@ fn contents(vm: &Vm, source: &Value) -> PyResult<Vec<u8>> {
     collect_bytes(vm, source, NOT_A_BYTE)?.ok_or_else(refusal)
 }
 
-#[inline(always)]
-fn subscript(vm: &Vm, key: &Value) -> PyResult<Subscript> {
-    Subscript::new(vm, key, |kind| format!("bytearray indices must be integers or slices, not {kind}"))
-}
-
 #[methods(ByteArray)]
 mod bytearray_slots {
     #[new]
@@ -120,7 +116,7 @@ mod bytearray_slots {
 
     #[slot(getitem)]
     fn get(vm: &Vm, this: &ByteArray, key: &Value) -> PyResult {
-        Ok(match subscript(vm, key)? {
+        Ok(match Subscript::of(vm, key, "bytearray")? {
             Subscript::Index(index) => {
                 this.position(vm, index).map(|at| Value::small(this.store.read(|all| all[at]).into()))?
             }
@@ -130,7 +126,7 @@ mod bytearray_slots {
 
     #[slot(setitem)]
     fn set(vm: &Vm, this: &Ref<ByteArray>, key: &Value, value: &Value) -> PyResult<()> {
-        match subscript(vm, key)? {
+        match Subscript::of(vm, key, "bytearray")? {
             Subscript::Index(index) => {
                 let byte = byte_value(vm, value)?;
                 this.position(vm, index).map(|at| this.store.write(|bytes| bytes[at] = byte))
@@ -149,7 +145,7 @@ mod bytearray_slots {
 
     #[slot(delitem)]
     fn delete(vm: &Vm, this: &ByteArray, key: &Value) -> PyResult<()> {
-        match subscript(vm, key)? {
+        match Subscript::of(vm, key, "bytearray")? {
             Subscript::Index(index) => this.position(vm, index).and_then(|at| this.store.splice(vm, at..at + 1, &[])),
             Subscript::Slice(slice) => this.store.delete_slice(vm, slice, 1),
         }
@@ -162,7 +158,7 @@ mod bytearray_slots {
 
     #[slot(irepeat)]
     fn repeat_in_place(vm: &Vm, this: &Ref<ByteArray>, times: &Value) -> PyResult {
-        this.store.repeat(vm, vm.to_isize::<exc::OverflowError>(times)?.max(0) as usize).map(|()| this.to_value())
+        this.store.repeat(vm, repetitions(vm, times)?).map(|()| this.to_value())
     }
 
     #[slot(iter)]

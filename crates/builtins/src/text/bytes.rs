@@ -3,10 +3,11 @@
 use keelback_core::prelude::*;
 use keelback_text::repr;
 
-use super::binary::{Subscript, compare_bytes, gather, warn_of_mixing};
+use super::binary::{compare_bytes, gather, warn_of_mixing};
 use super::buffer::{self, View, flags, has_buffer};
 use super::codecs::{self, Name};
 use super::iterators::BytesIterator;
+use crate::containers::sequence::Subscript;
 
 /// The bytes of a buffer or of an iterable of integers, or `None` for any other object. `complaint` is for bad integers.
 pub(super) fn collect_bytes(vm: &Vm, source: &Value, complaint: &str) -> PyResult<Option<Vec<u8>>> {
@@ -158,7 +159,7 @@ pub(super) mod bytes_methods {
     #[slot(getitem)]
     fn get(vm: &Vm, this: &Ref<Bytes>, key: &Value) -> PyResult {
         let bytes = this.as_slice();
-        match Subscript::new(vm, key, |kind| format!("byte indices must be integers or slices, not {kind}"))? {
+        match Subscript::of(vm, key, "byte")? {
             Subscript::Index(index) => {
                 let byte = index.within(bytes.len()).map(|at| Value::small(bytes[at].into()));
                 byte.ok_or_else(|| vm.index_error("index out of range"))

@@ -1,19 +1,19 @@
 //! `str`.
 
 use keelback_core::CodePoint;
-use keelback_core::objects::SliceIndices;
+use keelback_core::objects::{Slice, SliceIndices};
 use keelback_core::ops::holds;
 use keelback_core::prelude::*;
 use keelback_text::format::Spec;
 use keelback_text::ops::{self, Recase};
 use keelback_text::{Buffer, Text, repr, unicode};
 
-use super::binary::Subscript;
 use super::buffer::{Data, has_buffer};
 use super::codecs::{self, Name};
 use super::format::Formatter;
 use super::iterators::{AsciiIterator, StrIterator};
 use super::textual::{Textual, This, limit};
+use crate::containers::sequence::Subscript;
 
 fn exact(vm: &Vm, text: &Ref<Str>) -> Ref<Str> {
     if text.as_value().is_exactly::<Str>() { text.clone() } else { vm.str(text.as_wtf8()) }
@@ -123,7 +123,10 @@ pub(super) mod str_slots {
 
     #[slot(getitem)]
     fn get(vm: &Vm, this: &Ref<Str>, key: &Value) -> PyResult<Ref<Str>> {
-        match Subscript::new(vm, key, |kind| format!("string indices must be integers, not '{kind}'"))? {
+        if key.as_small_int().is_none() && !key.is_a::<Slice>() && !vm.has_slot(key, Slot::Index) {
+            return Err(vm.type_error(format!("string indices must be integers, not '{}'", vm.type_name(key))));
+        }
+        match Subscript::of(vm, key, "string")? {
             Subscript::Index(index) => match index.within(this.len()) {
                 Some(index) => Ok(character_at(vm, this, index)),
                 None => Err(vm.index_error("string index out of range")),

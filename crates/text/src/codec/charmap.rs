@@ -131,6 +131,11 @@ impl EncodingMap {
         map
     }
 
+    /// In bytes.
+    pub fn size(&self) -> usize {
+        size_of::<Self>() + size_of_val(&self.high[..])
+    }
+
     #[inline]
     pub fn get(&self, unit: u32) -> Option<u8> {
         let search = || self.high.binary_search_by_key(&unit, |entry| entry.0).ok().map(|index| self.high[index].1);

@@ -65,6 +65,11 @@ impl Database {
         super::digit_value(c).filter(|_| self.properties(c).flags & flag::DECIMAL != 0)
     }
 
+    /// As in CPython, the old database answers with the current value.
+    pub fn digit(self, c: u32) -> Option<u8> {
+        super::digit_value(c)
+    }
+
     pub fn numeric(self, c: u32) -> Option<f64> {
         let changed = Number::find(NUMBERS_3_2, c).filter(|_| self == Self::V3_2);
         changed.or_else(|| Number::find(NUMBERS, c)).filter(|_| self.is_assigned(c))?.value

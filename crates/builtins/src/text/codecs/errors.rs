@@ -52,6 +52,9 @@ pub fn lookup_error(vm: &Vm, name: &str) -> PyResult {
     Ok(handler)
 }
 
+/// A replacement, and the position to go on from.
+type Answer = (Value, isize);
+
 /// The `errors` argument of one call of a native codec.
 pub struct Errors<'a> {
     vm: &'a Vm,
@@ -84,7 +87,7 @@ impl<'a> Errors<'a> {
     }
 
     /// Calls the handler. Gives the exception, and the replacement and position if it answered with a pair.
-    fn ask(&mut self, fault: &Fault, input: &[u8]) -> PyResult<(Ref<Exception>, Option<(Value, isize)>)> {
+    fn ask(&mut self, fault: &Fault, input: &[u8]) -> PyResult<(Ref<Exception>, Option<Answer>)> {
         let vm = self.vm;
         let (handler, exception) = (lookup_error(vm, self.name)?, self.exception(fault, input)?);
         vm.poll()?;

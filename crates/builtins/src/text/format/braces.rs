@@ -5,6 +5,8 @@ use keelback_text::Buffer;
 use keelback_text::format::Spec;
 use keelback_text::format::braces::{self, Accessor, Field, Key};
 
+use crate::numbers::{format_float, format_int};
+
 /// A spec may have fields, but theirs may not.
 const MAX_DEPTH: u8 = 2;
 
@@ -114,6 +116,8 @@ fn write_formatted(vm: &Vm, out: &mut Wtf8Buf, value: &Value, spec: &Wtf8) -> Py
         (Some(text), ..) => {
             return Spec::for_str(spec, "str").and_then(|spec| spec.write_str(out, text.as_wtf8())).or_raise(vm);
         }
+        (_, Some(number), _) if vm.is_exactly::<Int>(value) => return format_int(vm, out, number, spec, "int"),
+        (.., Some(number)) if vm.is_exactly::<Float>(value) => return format_float(vm, out, number, spec, "float"),
         _ => vm.format(value, &vm.str(spec))?,
     };
     out.try_grow(text.as_bytes().len()).or_raise(vm)?;

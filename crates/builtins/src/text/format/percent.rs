@@ -8,6 +8,7 @@ use keelback_core::{CodePoint, ToException};
 use keelback_text::format::percent::{Conversion, Star, Template};
 use keelback_text::{Buffer, Text};
 
+use crate::numbers::{digits, to_int};
 use crate::text::buffer::{Data, View, flags, has_buffer};
 use crate::text::bytes::by_special_method;
 
@@ -113,21 +114,13 @@ fn write_integer(vm: &Vm, out: &mut impl Buffer, conversion: &Conversion, value:
             let mut buffer = itoa::Buffer::new();
             conversion.write_int(out, small < 0, buffer.format(small.unsigned_abs())).or_raise(vm)
         }
-        _ => conversion
-            .write_int(
-                out,
-                number.saturated() < 0,
-                keelback_numeric::int::to_radix(&number.as_big(), radix, "").trim_start_matches('-'),
-            )
-            .or_raise(vm),
+        _ => conversion.write_int(out, number.saturated() < 0, &digits(vm, number, radix)?).or_raise(vm),
     };
     if let Some(number) = value.as_int() {
         return write(number);
     }
     let is_number = vm.has_slot(value, Slot::Int) || vm.has_slot(value, Slot::Index);
-    let number = is_number
-        .then(|| if radix == 10 { vm.call(vm.class::<Int>().as_value(), from_ref(value)) } else { vm.index(value) })
-        .transpose();
+    let number = is_number.then(|| if radix == 10 { to_int(vm, value) } else { vm.index(value) }).transpose();
     match vm.catch::<exc::TypeError, _>(number)?.flatten().as_ref().and_then(Value::as_int) {
         Some(number) => write(number),
         None => {

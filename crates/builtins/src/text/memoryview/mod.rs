@@ -137,7 +137,7 @@ mod view_methods {
         from_object(vm, object, flags)
     }
 
-    /// See PEP 585
+    /// The class with type arguments, for annotations.
     #[classmethod]
     fn __class_getitem__(vm: &Vm, class: &Ref<Class>, item: &Value) -> PyResult {
         crate::classes::generic_alias(vm, class, item)
