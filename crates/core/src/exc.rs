@@ -12,12 +12,15 @@ macro_rules! exceptions {
             pub struct $class;
         )*
 
-        pub static ALL: &[fn() -> &'static TypeDef] = &[BaseException::def, $($class::def),*];
+        pub static ALL: &[fn() -> &'static TypeDef] = &[BaseException::def, ExceptionGroup::def, $($class::def),*];
     };
 }
 
+#[class("ExceptionGroup", base = [BaseExceptionGroup, Exception], subclassable, weakrefs)]
+pub struct ExceptionGroup;
+
 exceptions! {
-    BaseExceptionGroup "BaseExceptionGroup" (BaseException) ["message", "exceptions", ".exceptions_text"]
+    BaseExceptionGroup "BaseExceptionGroup" (BaseException) [".message", ".exceptions", ".exceptions_text"]
         "Several unrelated exceptions, raised together.";
     GeneratorExit "GeneratorExit" (BaseException) [] "Asks a generator to finish.";
     KeyboardInterrupt "KeyboardInterrupt" (BaseException) [] "The user interrupted the program.";
@@ -73,11 +76,11 @@ exceptions! {
     TypeError "TypeError" (Exception) [] "A value has the wrong type.";
     ValueError "ValueError" (Exception) [] "A value has the right type, and is still wrong.";
     UnicodeError "UnicodeError" (ValueError) [] "The base of errors in encoding and decoding.";
-    UnicodeDecodeError "UnicodeDecodeError" (UnicodeError) ["encoding", "object", "start", "end", "reason"]
+    UnicodeDecodeError "UnicodeDecodeError" (UnicodeError) ["encoding", "object", ".start", ".end", "reason"]
         "Bytes could not be decoded.";
-    UnicodeEncodeError "UnicodeEncodeError" (UnicodeError) ["encoding", "object", "start", "end", "reason"]
+    UnicodeEncodeError "UnicodeEncodeError" (UnicodeError) ["encoding", "object", ".start", ".end", "reason"]
         "Text could not be encoded.";
-    UnicodeTranslateError "UnicodeTranslateError" (UnicodeError) ["encoding", "object", "start", "end", "reason"]
+    UnicodeTranslateError "UnicodeTranslateError" (UnicodeError) ["encoding", "object", ".start", ".end", "reason"]
         "Text could not be translated.";
     Warning "Warning" (Exception) [] "The base of the warning categories.";
     BytesWarning "BytesWarning" (Warning) [] "Bytes were used where text may have been meant.";

@@ -1,58 +1,110 @@
 //! Built-in functions, exceptions, and the objects that running code is made of.
 
 mod audit;
+mod code;
+mod context;
+mod exceptions;
+mod frame;
+mod function;
+mod functions;
+mod generators;
+mod locals;
+mod namespace;
+mod services;
+mod singletons;
+mod template;
+mod types;
+mod warnings;
 
-use keelback_core::Service;
 use keelback_core::native::{Members, ModuleDef, TypeDef};
-use keelback_core::objects::Frame;
 use keelback_core::prelude::*;
 
 pub use audit::{add_audit_hook, audit};
-pub use builtins::MODULE as BUILTINS;
+pub use context::{Context, ContextVar};
+pub use exceptions::{import_error, os_error};
+pub use functions::{BUILTINS, file_name};
+pub use locals::frame_locals;
+pub use namespace::{SimpleNamespace, namespace};
+pub use services::{service, shadowing_advice};
+pub use warnings::{warn, warn_explicit, warn_of_resource};
 
 /// Methods of the types that the core lays out.
-pub static MEMBERS: &[&Members] = &[];
+pub static MEMBERS: &[&Members] = &[
+    &code::code::MEMBERS,
+    &code::construct::construct::MEMBERS,
+    &exceptions::attribute_error::MEMBERS,
+    &exceptions::base_exception::MEMBERS,
+    &exceptions::group::group::MEMBERS,
+    &exceptions::import_error::MEMBERS,
+    &exceptions::key_error::MEMBERS,
+    &exceptions::name_error::MEMBERS,
+    &exceptions::os::os_error::MEMBERS,
+    &exceptions::stop_iteration::MEMBERS,
+    &exceptions::syntax_error::MEMBERS,
+    &exceptions::system_exit::MEMBERS,
+    &exceptions::unicode::decode_error::MEMBERS,
+    &exceptions::unicode::encode_error::MEMBERS,
+    &exceptions::unicode::translate_error::MEMBERS,
+    &frame::frame::MEMBERS,
+    &frame::traceback::MEMBERS,
+    &function::cell::MEMBERS,
+    &function::function::MEMBERS,
+    &generators::asynchronous::async_generator::MEMBERS,
+    &generators::coroutine::MEMBERS,
+    &generators::generator::MEMBERS,
+    &singletons::ellipsis::MEMBERS,
+    &singletons::none::MEMBERS,
+    &singletons::not_implemented::MEMBERS,
+];
 
 /// The classes that the `builtins` module names.
 pub static CLASSES: &[fn() -> &'static TypeDef] = &[];
 
-/// The native modules of this crate, apart from `builtins`.
-pub static MODULES: &[&ModuleDef] = &[];
+/// The native modules that lie here, apart from `builtins`.
+pub static MODULES: &[&ModuleDef] =
+    &[&context::contextvars::MODULE, &types::types::MODULE, &warnings::warnings::MODULE];
 
-#[module("builtins")]
-pub mod builtins {}
-
-/// Raises the subclass of `OSError` that stands for `errno`.
-pub fn os_error(vm: &Vm, errno: i32, filename: Option<&Value>, filename2: Option<&Value>) -> Raised {
-    vm.raise_with::<exc::OSError>(&[Value::small(errno), filename.into_value(vm), filename2.into_value(vm)])
+/// Joins text without losing its surrogates, as `format!` would.
+fn joined(pieces: &[&Wtf8]) -> Wtf8Buf {
+    let mut text = Wtf8Buf::new();
+    pieces.iter().for_each(|piece| text.push_wtf8(piece));
+    text
 }
 
-#[class("types.SimpleNamespace", subclassable, dict)]
-#[derive(Trace)]
-pub struct SimpleNamespace(());
+/// The new value of an attribute that must stay a `T`.
+fn assigned<T: keelback_core::Payload>(vm: &Vm, value: Option<&Value>, complaint: &str) -> PyResult<Ref<T>> {
+    value.and_then(Value::downcast).cloned().ok_or_else(|| vm.type_error(complaint))
+}
 
-/// A `types.SimpleNamespace`.
-pub fn namespace(vm: &Vm, attributes: &[(&str, Value)]) -> Value {
-    let this = vm.alloc(SimpleNamespace(())).into();
-    for (name, value) in attributes {
-        vm.set_own_attribute(&this, &vm.intern(*name), value.clone());
+/// The new value of an attribute that is a `T` or `None`. Deleting it makes it `None`.
+fn assigned_or_none<T: keelback_core::Payload>(
+    vm: &Vm,
+    value: Option<&Value>,
+    complaint: &str,
+) -> PyResult<Option<Ref<T>>> {
+    value.and_then(Value::some).map(|value| assigned(vm, Some(value), complaint)).transpose()
+}
+
+/// The new value of an attribute that is `True` or `False`.
+fn assigned_flag(vm: &Vm, value: Option<&Value>) -> PyResult<bool> {
+    let value = value.ok_or_else(|| vm.type_error("can't delete numeric/char attribute"))?;
+    value.as_bool().ok_or_else(|| vm.type_error("attribute value type must be bool"))
+}
+
+/// The result of `==` or `!=`, for a type that has no order. `equal` gives `None` for a foreign operand.
+fn equality(op: CompareOp, equal: impl FnOnce() -> Option<PyResult<bool>>) -> PyResult {
+    match matches!(op, CompareOp::Eq | CompareOp::Ne).then(equal).flatten() {
+        Some(equal) => Ok(Value::bool(equal? == (op == CompareOp::Eq))),
+        None => Ok(Value::NOT_IMPLEMENTED),
     }
-    this
 }
 
-pub fn service(vm: &Vm, service: Service, _: &[Value]) -> PyResult {
-    Err(vm.system_error(format!("no service {service:?}")))
+/// A stream or hook of `sys`, which the program may have deleted.
+fn required_sys_attr(vm: &Vm, name: &Ref<Str>) -> PyResult {
+    vm.sys_attr(name).ok_or_else(|| vm.runtime_error(format!("lost sys.{name}")))
 }
 
-pub fn warn(vm: &Vm, message: &str, category: &Ref<Class>, _level: usize) -> PyResult<()> {
-    Err(vm.raise_class(category.as_value(), &[message.into_value(vm)]))
-}
-
-pub fn warn_explicit(vm: &Vm, message: &str, category: &Ref<Class>, _filename: &Ref<Str>, _line: i32) -> PyResult<()> {
-    warn(vm, message, category, 1)
-}
-
-/// What `locals()` gives in this frame.
-pub fn frame_locals(vm: &Vm, frame: &Ref<Frame>) -> PyResult {
-    Ok(frame.namespace().unwrap_or_else(|| vm.new_dict().into()))
+/// The entry of `sys.modules`, without importing anything.
+fn imported_module(vm: &Vm, name: &Ref<Str>) -> PyResult<Option<Value>> {
+    vm.sys_attr(name!(vm, "modules")).map_or(Ok(None), |modules| vm.find_item(&modules, name.as_value()))
 }
