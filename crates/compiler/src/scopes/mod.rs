@@ -241,11 +241,7 @@ impl Scope {
 
 /// Turns `__name` into `_Class__name` inside the class `private`.
 pub fn mangle(private: Option<&str>, name: &Identifier) -> Identifier {
-    let is_private = name.starts_with("__") && !name.ends_with("__") && !name.contains('.');
-    match private.filter(|_| is_private).map(|class| class.trim_start_matches('_')) {
-        None | Some("") => name.clone(),
-        Some(class) => format!("_{class}{name}").into(),
-    }
+    private.and_then(|class| keelback_bytecode::mangle(class, name)).map_or_else(|| name.clone(), Identifier::from)
 }
 
 /// The cells that a class provides to the scopes inside it.
