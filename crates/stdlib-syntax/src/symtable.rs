@@ -1,5 +1,6 @@
 //! `_symtable`: the compiler's scopes, for `symtable`.
 
+use keelback_builtins::runtime::file_name;
 use keelback_compiler::scopes::{self, Flags, Resolution, Scope, ScopeKind, SymbolTable};
 use keelback_compiler::{Mode, simplify};
 use keelback_core::CodeFlags;
@@ -128,7 +129,7 @@ pub mod module {
     /// The entry for the top level of the source.
     #[function]
     fn symtable(vm: &Vm, source: &Value, filename: &Value, startstr: &str) -> PyResult {
-        let filename = &vm.to_str(filename)?;
+        let filename = &file_name(vm, filename)?;
         let reporter = Reporter { vm, filename, source: None };
         let text = source_text(reporter, source, "symtable", "string or bytes")?;
         let mode = find_mode(startstr).filter(|&mode| mode != Mode::FuncType);
