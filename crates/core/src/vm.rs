@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use crate::class::{LookupCache, Shape};
 use crate::heap::{Collector, Heap};
+use crate::interpreter::AccessCache;
 use crate::native::{Core, Key, NativeType};
 use crate::objects::{InternTable, ReadyMade};
 use crate::registry::Registry;
@@ -43,6 +44,7 @@ pub struct Vm {
     sys: OnceCell<Ref<Module>>,
     pub(crate) ready_made: OnceCell<ReadyMade>,
     pub(crate) lookups: LookupCache,
+    pub(crate) accesses: AccessCache,
     pub(crate) slot_names: OnceCell<Box<[Ref<Str>]>>,
     names: Registry<Ref<Str>>,
     pub(crate) classes: Registry<Ref<Class>>,
@@ -69,6 +71,7 @@ impl Vm {
             sys: OnceCell::new(),
             ready_made: OnceCell::new(),
             lookups: LookupCache::default(),
+            accesses: AccessCache::default(),
             slot_names: OnceCell::new(),
             names: Registry::default(),
             classes: Registry::default(),

@@ -152,5 +152,5 @@ pub fn shim(
         let _ = (this, bound);
         k::IntoResult::into_result(#ident(#vm #(#arguments),*), vm)
     };
-    Ok((body, text.replace("=?", "=<unrepresentable>")))
+    Ok((body, text.replace("=?", "=<unrepresentable>").replace(", **_", "")))
 }

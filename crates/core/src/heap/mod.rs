@@ -68,20 +68,23 @@ impl Vm {
         Some(object)
     }
 
-    /// Like `allocate` for a small tracked object, but gives up rather than call anything, as handlers must.
+    /// A new instance, unless making one would need a call, which handlers avoid. It is not counted in its class.
     ///
     /// # Safety
-    /// As for `allocate`; `bin` is trackable and big enough.
+    /// `shape` is a root shape with no payload, and the caller gives the instance a reference to its class.
     #[inline(always)]
-    pub(crate) unsafe fn allocate_quickly<'a>(&self, shape: &Shape, bin: Bin) -> Option<&'a Header> {
+    pub(crate) unsafe fn instantiate_quickly<'a>(&self, shape: &Shape) -> Option<&'a Header> {
         let young = &self.heap.young;
         if !young.has_room() || young.len() >= self.heap.young_limit.get() {
             return None;
         }
         // SAFETY: the block is fresh, and the generation has room.
         unsafe {
-            let object = initialise(self.heap.pages.pop(bin)?, Mark::UNTRACKED, shape);
+            let object = initialise(self.heap.pages.pop(shape.bin?)?, Mark::UNTRACKED, shape);
             young.add_in_room(object, Mark::UNTRACKED, State::Young);
+            // Volatile, so that a few stores do not become a call to `memset`.
+            let words = usize::from(shape.slot_count) + usize::from(shape.extra_offset != 0);
+            (0..words).for_each(|index| object.at::<usize>(HEADER_SIZE).add(index).write_volatile(0));
             Some(object)
         }
     }

@@ -168,7 +168,7 @@ impl Vm {
     }
 
     /// Runs the object's finaliser, unless it has run before.
-    pub(super) fn finalize(&self, value: &Value) {
+    pub(crate) fn finalize(&self, value: &Value) {
         let Some(object) = value.header().filter(|object| awaits_finalizer(object, object.shape())) else { return };
         object.mark.set(object.mark.get().with(Mark::FINALIZED));
         if self.call_slot(Slot::Del, value, &[]).is_err() {

@@ -43,6 +43,7 @@ pub(crate) fn exact_float(word: Word) -> Option<f64> {
     if word.is_float() {
         Some(word.to_float())
     } else {
+        std::hint::cold_path();
         (word.is_int() && word.to_int().unsigned_abs() <= 1 << f64::MANTISSA_DIGITS).then(|| word.to_int() as f64)
     }
 }
@@ -52,6 +53,12 @@ pub(crate) fn binary(op: BinaryOp, left: Word, right: Word) -> Option<Word> {
     if Word(left.0 & right.0).is_int() {
         return on_ints(op, left, right);
     }
+    on_numbers(op, left, right)
+}
+
+/// For operands that are not both ints.
+#[inline(always)]
+pub(crate) fn on_numbers(op: BinaryOp, left: Word, right: Word) -> Option<Word> {
     Word::float(on_floats(op, exact_float(left)?, exact_float(right)?)?)
 }
 

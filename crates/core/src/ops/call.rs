@@ -43,8 +43,18 @@ impl Vm {
 
     /// `callable(*positional, **keywords)`.
     pub fn call_with_dict(&self, callable: &Value, positional: &[Value], keywords: Option<&Dict>) -> PyResult {
+        self.with_keywords(positional, keywords, |args| self.call_with(callable, args))
+    }
+
+    /// Lays out `*positional, **keywords` in the calling convention.
+    pub fn with_keywords<R>(
+        &self,
+        positional: &[Value],
+        keywords: Option<&Dict>,
+        call: impl FnOnce(Args) -> PyResult<R>,
+    ) -> PyResult<R> {
         let Some(keywords) = keywords.filter(|keywords| !keywords.is_empty()) else {
-            return self.call(callable, positional);
+            return call(Args::new(positional));
         };
         let (mut values, mut names) =
             (Vec::with_capacity(positional.len() + keywords.len()), Vec::with_capacity(keywords.len()));
@@ -56,7 +66,7 @@ impl Vm {
             names.push(name);
             values.push(value);
         }
-        self.call_with(callable, Args::with_names(&values, Some(&self.tuple_from(names))))
+        call(Args::with_names(&values, Some(&self.tuple_from(names))))
     }
 
     /// `receiver.name(*args)`, without making a bound method.

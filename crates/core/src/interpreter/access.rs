@@ -1,0 +1,185 @@
+//! What an attribute access comes down to for one shape, and the table that remembers it.
+//!
+//! An access is valid while the shape keeps its id, and borrows everything else. A site copies the one that it meets;
+//! a site that meets many shapes asks the table each time.
+
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+use crate::class::{Place, Shape};
+use crate::objects::{ClassMethod, MemberDescriptor, Property, StaticMethod};
+use crate::ops::is_unbound_method;
+use crate::value::Word;
+use crate::{Class, Field, Object, Ref, Slot, Str, Value, Vm};
+
+#[derive(Clone, Copy, PartialEq, Default)]
+#[repr(u8)]
+pub(super) enum Kind {
+    /// Only the full protocol will do.
+    #[default]
+    General,
+    /// An inline attribute or a slot, at byte offset `number`.
+    Field,
+    /// Overflow attribute `number`.
+    Overflow,
+    /// In the object's dict, most likely at position `number`.
+    InDict,
+    /// The class attribute stored at `target`, which is no descriptor.
+    ClassValue,
+    /// The function or native method `target`.
+    Method,
+    /// `Method`, unless the object's dict has the name.
+    MethodUnlessInDict,
+    /// The exact `property` `target`.
+    Property,
+    /// The object is a class with version `number`, and its attribute stored at `target` reads as itself.
+    OnClass,
+    /// Like `OnClass`, where the attribute is an exact `classmethod` or `staticmethod`.
+    WrappedOnClass,
+    /// Storing adds an attribute at byte offset `number`, and `target` is the shape afterwards.
+    Add,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Access {
+    pub kind: Kind,
+    pub number: u64,
+    pub target: usize,
+}
+
+#[derive(Default)]
+struct Entry {
+    id: Cell<u64>,
+    name: Field<Option<Ref<Str>>>,
+    access: Cell<Access>,
+}
+
+const ENTRIES: usize = 2048;
+
+pub(super) struct Table(Box<[Entry; ENTRIES]>);
+
+impl Default for Table {
+    fn default() -> Self {
+        Self(
+            std::iter::repeat_with(Entry::default)
+                .take(ENTRIES)
+                .collect::<Box<_>>()
+                .try_into()
+                .unwrap_or_else(|_| unreachable!()),
+        )
+    }
+}
+
+impl Table {
+    #[inline(always)]
+    fn entry(&self, id: u64, name: Word) -> &Entry {
+        &self.0[(id.wrapping_mul(9) ^ name.0 >> 3) as usize % ENTRIES]
+    }
+
+    #[inline(always)]
+    pub fn get(&self, shape: &Shape, name: Word) -> Option<Access> {
+        let entry = self.entry(shape.id.get(), name);
+        // SAFETY: the borrow ends at once.
+        let known = unsafe { entry.name.peek() }.as_ref().map_or(0, |name| name.as_value().word().0);
+        (known == name.0 && entry.id.get() == shape.id.get()).then(|| entry.access.get())
+    }
+
+    pub fn insert(&self, shape: &Shape, name: &Ref<Str>, access: Access) {
+        let entry = self.entry(shape.ensure_id(), name.as_value().word());
+        entry.id.set(shape.id.get());
+        entry.name.set(Some(name.clone()));
+        entry.access.set(access);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct AccessCache {
+    pub(super) loads: Table,
+    pub(super) stores: Table,
+}
+
+fn access(kind: Kind, number: impl Into<u64>, target: usize) -> Access {
+    Access { kind, number: number.into(), target }
+}
+
+fn at(place: Place) -> Access {
+    match place {
+        Place::Inline { offset } => access(Kind::Field, offset, 0),
+        Place::Overflow { index } => access(Kind::Overflow, index, 0),
+    }
+}
+
+/// The class attribute and where it is stored.
+fn locate<'a>(class: &'a Class, name: &Ref<Str>) -> Option<(&'a Value, usize)> {
+    // SAFETY: the place holds until a class changes, and resolving runs no Python code.
+    class.locate(name).map(|place: NonNull<Value>| (unsafe { place.as_ref() }, place.as_ptr() as usize))
+}
+
+/// For the data descriptors whose behaviour is known.
+fn through_descriptor(shape: &Shape, descriptor: &Value) -> Access {
+    match descriptor.downcast::<MemberDescriptor>() {
+        Some(member) if shape.class().is_subclass(&member.owner) && member.index < shape.slot_count.into() => {
+            access(Kind::Field, shape.slots_offset + 8 * member.index as u32, 0)
+        }
+        _ if descriptor.is_exactly::<Property>() => access(Kind::Property, 0u8, descriptor.id()),
+        _ => Access::default(),
+    }
+}
+
+fn in_dict(object: &Value, name: &Ref<Str>) -> Option<Access> {
+    Some(access(Kind::InDict, object.existing_dict()?.find_str(name)? as u64, 0))
+}
+
+pub(super) fn resolve_load(vm: &Vm, object: &Value, name: &Ref<Str>) -> Access {
+    let shape = vm.shape_of(object);
+    if let Some(class) = object.downcast::<Class>() {
+        return resolve_on_class(vm, shape.class(), class, name).unwrap_or_default();
+    }
+    if !vm.reads_generically(shape.class()) {
+        return Access::default();
+    }
+    match (locate(shape.class(), name), shape.find(name).map(at).or_else(|| in_dict(object, name))) {
+        (Some((found, _)), _) if vm.overrides_instances(found) => through_descriptor(shape, found),
+        (_, Some(own)) => own,
+        (Some((found, _)), None) if is_unbound_method(found) => {
+            access(if shape.has_dict { Kind::MethodUnlessInDict } else { Kind::Method }, 0u8, found.id())
+        }
+        (Some((found, place)), None) if vm.is_plain(found) && !shape.has_dict => access(Kind::ClassValue, 0u8, place),
+        _ => Access::default(),
+    }
+}
+
+fn resolve_on_class(vm: &Vm, metaclass: &Class, class: &Class, name: &Ref<Str>) -> Option<Access> {
+    let is_overridden = locate(metaclass, name).is_some_and(|(found, _)| vm.overrides_instances(found));
+    if is_overridden || !metaclass.shares_slot(vm.class::<Class>(), Slot::GetAttribute) {
+        return None;
+    }
+    let (found, place) = locate(class, name)?;
+    let kind = if vm.is_plain(found) || is_unbound_method(found) {
+        Kind::OnClass
+    } else if found.is_exactly::<ClassMethod>() || found.is_exactly::<StaticMethod>() {
+        Kind::WrappedOnClass
+    } else {
+        return None;
+    };
+    Some(access(kind, class.ensure_version(), place))
+}
+
+pub(super) fn resolve_store(vm: &Vm, object: &Value, name: &Ref<Str>) -> Access {
+    let shape = vm.shape_of(object);
+    if !shape.class().shares_slot(vm.class::<Object>(), Slot::SetAttr) {
+        return Access::default();
+    }
+    match locate(shape.class(), name) {
+        Some((found, _)) if vm.shape_of(found).class().is_data_descriptor() => through_descriptor(shape, found),
+        _ if shape.has_dict => access(Kind::InDict, 0u8, 0),
+        _ if !shape.allows_attributes => Access::default(),
+        _ => shape.find(name).map(at).or_else(|| adding(shape, name)).unwrap_or_default(),
+    }
+}
+
+fn adding(shape: &Shape, name: &Ref<Str>) -> Option<Access> {
+    let child = shape.child(name)?;
+    let offset = if let Place::Inline { offset } = child.place(shape.len) { offset } else { 0 };
+    Some(access(Kind::Add, offset, std::ptr::from_ref(child) as usize))
+}

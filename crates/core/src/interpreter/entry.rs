@@ -1,0 +1,132 @@
+//! Starting frames, from the interpreter and from native code.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::bind::bind;
+use super::dispatch::{Handler, Resume, TO_NATIVE, run};
+use super::op::Reg;
+use super::stack::{Fp, Window};
+use super::unwind::unwind;
+use crate::value::Word;
+use crate::{Args, Code, CodeFlags, Function, PyResult, Raised, Ref, Value, Vm, exc};
+
+/// How many locals `enter` clears without asking whether they exist. Every frame has this much room above its header.
+const CLEARED_BLINDLY: usize = 4;
+
+impl Function {
+    /// The code, for use before anything else can run.
+    #[inline(always)]
+    pub(super) fn current_code<'a>(&self) -> &'a Code {
+        // SAFETY: the borrow of the field ends at once, and `set_code` keeps the code alive for frames that run it.
+        unsafe { self.code.peek() }.as_value().word().payload()
+    }
+}
+
+/// Whether a frame of lowered `code` can start at `locals` with no more ado.
+#[inline(always)]
+pub(super) fn has_room(vm: &Vm, locals: Window, code: &Code) -> bool {
+    let end = locals.skip(code.executable.locals() + code.executable.above_locals()).address();
+    !cfg!(feature = "stress") && end < vm.stack_limit.load(Relaxed) && vm.thread.frames_left.get() > 0
+}
+
+/// Lowers the code if need be, and checks both limits on depth.
+#[inline(always)]
+pub(super) fn make_room(vm: &Vm, locals: Window, code: &Code) -> PyResult<()> {
+    code.executable.ensure_lowered(vm, code)?;
+    let end = locals.skip(code.executable.locals() + code.executable.above_locals()).address();
+    if end < vm.thread.stack.end() && vm.thread.frames_left.get() > 0 { Ok(()) } else { Err(too_deep(vm)) }
+}
+
+#[cold]
+fn too_deep(vm: &Vm) -> Raised {
+    vm.raise::<exc::RecursionError>("maximum recursion depth exceeded")
+}
+
+/// Starts a frame whose first `filled` locals are in place. It takes over the reference to `function`.
+#[inline(always)]
+pub(super) fn enter(
+    vm: &Vm,
+    caller: Option<Fp>,
+    locals: Window,
+    filled: usize,
+    function: Word,
+    code: &Code,
+    then: Handler,
+) -> Resume {
+    let count = code.executable.locals();
+    // SAFETY: a frame has room for this many words after its parameters.
+    unsafe { locals.skip(filled).0.cast().write([Word::UNBOUND; CLEARED_BLINDLY]) };
+    (filled + CLEARED_BLINDLY..count).for_each(|index| locals.set(index, Word::UNBOUND));
+    let fp = Fp::after(locals, count);
+    fp.link(caller, then, function, code);
+    vm.thread.frames_left.set(vm.thread.frames_left.get() - 1);
+    Resume(code.executable.entry(), fp)
+}
+
+/// Starts a frame above everything on the stack, with its own references to the arguments.
+#[inline(always)]
+pub(super) fn push_frame(
+    vm: &Vm,
+    caller: Option<Fp>,
+    function: Word,
+    receiver: Option<&Value>,
+    args: Args,
+    then: Handler,
+) -> PyResult<Resume> {
+    let payload: &Function = function.payload();
+    let (locals, code) = (free_registers(vm, caller)?, payload.current_code());
+    make_room(vm, locals, code)?;
+    let filled = bind(vm, payload, code, receiver, args, locals)?;
+    let start = enter(vm, caller, locals, filled, function.retained(), code, then);
+    if !code.flags.contains(CodeFlags::OPTIMIZED) {
+        start.1.set(Reg::NAMESPACE, payload.globals.to_value().into_word());
+    }
+    Ok(start)
+}
+
+#[inline(always)]
+pub(super) fn free_registers(vm: &Vm, caller: Option<Fp>) -> PyResult<Window> {
+    caller.map(Fp::top).or_else(|| vm.thread.stack.base(vm)).ok_or_else(|| vm.memory_error())
+}
+
+/// Calls a special method or a property's function for the instruction under way, without native recursion.
+/// The instruction's operands stay as they are until `then` gets the result.
+#[inline(always)]
+pub(super) fn call_for_instruction(vm: &Vm, fp: Fp, function: Word, args: &[Word], then: Handler) -> Resume {
+    let args = Window(std::ptr::NonNull::from(args).cast()).values(args.len());
+    push_frame(vm, Some(fp), function, None, Args::new(args), then).unwrap_or_else(|_| unwind(vm, fp))
+}
+
+/// Runs a frame that `start` pushes on top of the given caller, with `TO_NATIVE` as its continuation.
+#[inline(always)]
+pub(super) fn run_nested(vm: &Vm, start: impl FnOnce(Option<Fp>) -> PyResult<Resume>) -> PyResult {
+    let caller = vm.thread.frame.get();
+    let result = run(vm, start(caller)?);
+    vm.thread.frame.set(caller);
+    result
+}
+
+impl Vm {
+    #[inline(always)]
+    pub(super) fn before_nesting(&self) -> PyResult<()> {
+        self.check_stack(" while calling a Python object")?;
+        self.poll()
+    }
+
+    pub fn call_function(&self, function: &Ref<Function>, receiver: Option<&Value>, args: Args) -> PyResult {
+        self.before_nesting()?;
+        run_nested(self, |caller| push_frame(self, caller, function.as_value().word(), receiver, args, TO_NATIVE))
+    }
+
+    /// Runs a module, a class body or `exec`'s code, wrapped in a function, with `namespace` as its locals.
+    pub fn run_in_namespace(&self, function: &Ref<Function>, namespace: &Value) -> PyResult {
+        self.before_nesting()?;
+        run_nested(self, |caller| {
+            let start = push_frame(self, caller, function.as_value().word(), None, Args::default(), TO_NATIVE)?;
+            if !start.1.code().flags.contains(CodeFlags::OPTIMIZED) {
+                drop(start.1.replace(Reg::NAMESPACE, namespace.word().retained()).owned());
+            }
+            Ok(start)
+        })
+    }
+}

@@ -1,0 +1,358 @@
+//! Attribute loads and stores, and `super()`.
+//!
+//! A site holds one `Access` and the id of its shape. `aux` counts how often it has had to choose another; past a limit
+//! it asks the shared table every time.
+
+use std::cell::Cell;
+
+use super::super::access::{Access, Kind, resolve_load, resolve_store};
+use super::EMPTY_CACHE;
+use super::prelude::*;
+use crate::class::Shape;
+use crate::object::Header;
+use crate::objects::{ClassMethod, Property, StaticMethod, Super};
+use crate::ops::is_unbound_method;
+use crate::{Class, Function};
+
+/// For a store, a constant value comes first.
+const NAME: usize = 1;
+const ID: usize = 2;
+const NUMBER: usize = 3;
+const TARGET: usize = 4;
+const WORDS: usize = 5;
+
+const MOST_MISSES: u8 = 8;
+/// In place of a `Kind`: the handler asks the shared table.
+const ANY: u8 = u8::MAX;
+
+pub fn words(constant: Word, name: Word) -> [u64; WORDS] {
+    [constant.0, name.0, EMPTY_CACHE, 0, 0]
+}
+
+/// The access for an object, from the site or from the table.
+#[inline(always)]
+fn cached<const KIND: u8>(ip: Ip, object: &Header, table: &super::super::access::Table) -> Option<Access> {
+    if KIND == ANY {
+        return table.get(object.shape(), ip.read(NAME));
+    }
+    // SAFETY: `KIND` is `ANY` or a `Kind`.
+    let kind = unsafe { std::mem::transmute::<u8, Kind>(if KIND == ANY { 0 } else { KIND }) };
+    (object.shape().id.get() == ip.read::<u64>(ID)).then(|| Access {
+        kind,
+        number: ip.read(NUMBER),
+        target: ip.read(TARGET),
+    })
+}
+
+/// A word that a valid access points to: in an object, or in a dict.
+#[inline(always)]
+fn word_at<'a>(address: usize) -> &'a Cell<Word> {
+    // SAFETY: the access is valid, so the place is there.
+    unsafe { &*(address as *const Cell<Word>) }
+}
+
+#[inline(always)]
+fn field(object: &Header, access: Access) -> &Cell<Word> {
+    word_at(object.word().0 as usize + access.number as usize)
+}
+
+#[inline(always)]
+fn dict_of(object: &Header) -> Option<&crate::Dict> {
+    // SAFETY: the dict is used before anything can replace it.
+    unsafe { object.shape().extra(object)?.dict.peek() }.as_deref()
+}
+
+/// The attribute, borrowed, for the accesses that only read a word.
+#[inline(always)]
+fn read(object: &Header, name: Word, access: Access) -> Option<Word> {
+    match access.kind {
+        Kind::Field => Some(field(object, access).get()).filter(|word| word.0 != 0),
+        Kind::ClassValue => Some(word_at(access.target).get()),
+        Kind::InDict => {
+            Some(word_at(dict_of(object)?.place_if_key_is(access.number as usize, name)?.as_ptr() as usize).get())
+        }
+        Kind::OnClass => is_same_class(object, access).then(|| word_at(access.target).get()),
+        _ => None,
+    }
+}
+
+#[inline(always)]
+fn is_same_class(object: &Header, access: Access) -> bool {
+    object.word().payload::<Class>().version.get() == access.number
+}
+
+fn op_load<const KIND: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let owner = fp.get(ip.a());
+    if let Some(object) = owner.object()
+        && let Some(access) = cached::<KIND>(ip, object, &vm.accesses.loads)
+    {
+        if M & METHOD != 0 && access.kind == Kind::Method {
+            let (method, to) = (Word(access.target as u64), fp.window(ip.dst()));
+            to.set(1, take(owner, M & A_TEMP));
+            to.set(0, method.retained());
+            return next(vm, ip.after(WORDS), fp);
+        }
+        if let Some(value) = read(object, ip.read(NAME), access) {
+            if M & METHOD != 0 {
+                fp.window(ip.dst()).set(1, Word::UNBOUND);
+            }
+            return produce::<M>(vm, ip, fp, value.retained(), consumed(owner, M & A_TEMP), ip.after(WORDS));
+        }
+    }
+    slowly(op_load_slowly, vm, ip, fp)
+}
+
+#[inline(always)]
+fn add(object: &Header, access: Access, value: Word) {
+    field(object, access).set(value);
+    // SAFETY: the target is a shape of the object's class.
+    object.shape.set(unsafe { &*(access.target as *const Shape) }.into());
+}
+
+/// Stores `b` in an attribute of `a`.
+fn op_store<const KIND: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let (owner, value) = (fp.get(ip.a()), ip.right(fp, M));
+    if let Some(object) = owner.object()
+        && let Some(access) = cached::<KIND>(ip, object, &vm.accesses.stores)
+    {
+        if access.kind == Kind::Field {
+            let old = field(object, access).replace(take(value, M & B_TEMP));
+            let old = if old.0 == 0 { Word::NONE } else { old };
+            return release_then(vm, ip, fp, old, consumed(owner, M & A_TEMP), ip.after(WORDS));
+        }
+        if access.kind == Kind::Add && (KIND != ANY || access.number != 0) {
+            add(object, access, take(value, M & B_TEMP));
+            return release_then(vm, ip, fp, consumed(owner, M & A_TEMP), Word::NONE, ip.after(WORDS));
+        }
+    }
+    slowly(op_store_slowly, vm, ip, fp)
+}
+
+fn load_handler(kind: Option<Kind>, mode: u8) -> Handler {
+    fn of<const KIND: u8>(mode: u8) -> Handler {
+        pick!(mode, M in [0, A_TEMP, TO_LOCAL, TO_LOCAL | A_TEMP, METHOD, METHOD | A_TEMP] => op_load::<KIND, M>)
+    }
+    match kind {
+        None => of::<ANY>(mode),
+        Some(Kind::Field) => of::<{ Kind::Field as u8 }>(mode),
+        Some(Kind::InDict) => of::<{ Kind::InDict as u8 }>(mode),
+        Some(Kind::ClassValue) => of::<{ Kind::ClassValue as u8 }>(mode),
+        Some(Kind::OnClass) => of::<{ Kind::OnClass as u8 }>(mode),
+        Some(Kind::Method) if mode & METHOD != 0 => {
+            pick!(mode, M in [METHOD, METHOD | A_TEMP] => op_load::<{ Kind::Method as u8 }, M>)
+        }
+        Some(_) => op_load_slowly,
+    }
+}
+
+fn store_handler(access: Option<Access>, mode: u8) -> Handler {
+    fn of<const KIND: u8>(mode: u8) -> Handler {
+        pick!(mode & !DISCARD, M in [0, B_TEMP, B_CONST, A_TEMP, A_TEMP | B_TEMP, A_TEMP | B_CONST] => op_store::<KIND, M>)
+    }
+    match access {
+        None => of::<ANY>(mode),
+        Some(Access { kind: Kind::Field, .. }) => of::<{ Kind::Field as u8 }>(mode),
+        Some(Access { kind: Kind::Add, number: 1.., .. }) => of::<{ Kind::Add as u8 }>(mode),
+        Some(_) => op_store_slowly,
+    }
+}
+
+/// Lets the site keep an access, and gives the one that its handler should be made for.
+#[inline(always)]
+fn learn(ip: Ip, shape: &Shape, access: Access, handler: impl FnOnce(Option<Access>) -> Handler) {
+    let is_known = ip.read::<u64>(ID) == shape.id.get()
+        && ip.read::<u64>(NUMBER) == access.number
+        && ip.read::<usize>(TARGET) == access.target;
+    if ip.aux() <= MOST_MISSES && !is_known {
+        ip.set_aux(ip.aux() + 1);
+        ip.write(ID, shape.id.get());
+        ip.write(NUMBER, access.number);
+        ip.write(TARGET, access.target);
+        ip.rewrite(handler((ip.aux() <= MOST_MISSES).then_some(access)));
+    }
+}
+
+shims! {
+    pub op_load_slowly = load_slowly;
+    pub op_store_slowly = store_slowly;
+    op_super_slowly = super_slowly;
+}
+
+continuations! {
+    op_after_getter = after_getter;
+    op_after_setter = after_setter;
+}
+
+/// Ends a load. `receiver` is set only for a site that wants a method.
+#[inline(always)]
+fn loaded(vm: &Vm, ip: Ip, fp: Fp, value: PyResult, receiver: Option<Value>) -> Resume {
+    let Ok(value) = value else { return unwind(vm, fp) };
+    release_operands(ip, fp);
+    if ip.mode() & METHOD != 0 {
+        fp.window(ip.dst()).set(1, receiver.map_or(Word::UNBOUND, Value::into_word));
+    }
+    deliver(vm, ip, fp, value, ip.after(WORDS))
+}
+
+#[inline(always)]
+fn loaded_method(vm: &Vm, ip: Ip, fp: Fp, method: Value, owner: &Value) -> Resume {
+    if ip.mode() & METHOD != 0 {
+        loaded(vm, ip, fp, Ok(method), Some(owner.clone()))
+    } else {
+        loaded(vm, ip, fp, vm.get_through(&method, owner), None)
+    }
+}
+
+#[inline(always)]
+fn python_function(function: &crate::Field<Option<Value>>) -> Option<Word> {
+    // SAFETY: the borrow ends at once.
+    unsafe { function.peek() }.as_ref().filter(|function| function.is_a::<Function>()).map(Value::word)
+}
+
+#[inline(never)]
+fn load_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let (owner, name) = (fp.get(ip.a()).value(), ip.name(NAME));
+    let (shape, key) = (vm.shape_of(&owner), name.as_value().word());
+    let is_current = |access: &Access| match (access.kind, owner.header()) {
+        (Kind::InDict, Some(object)) => read(object, key, *access).is_some(),
+        (Kind::OnClass | Kind::WrappedOnClass, Some(object)) => is_same_class(object, *access),
+        // Another object of this shape may well have the attribute.
+        (Kind::General, Some(_)) => !shape.has_dict && !owner.is_a::<Class>(),
+        _ => true,
+    };
+    let access = vm.accesses.loads.get(shape, key).filter(is_current).unwrap_or_else(|| {
+        let access = resolve_load(vm, &owner, name);
+        vm.accesses.loads.insert(shape, name, access);
+        access
+    });
+    learn(ip, shape, access, |access| load_handler(access.map(|access| access.kind), ip.mode()));
+    let target = Word(access.target as u64);
+    let value = match (access.kind, owner.header()) {
+        (Kind::Method, _) => return loaded_method(vm, ip, fp, target.retained().owned(), &owner),
+        (Kind::MethodUnlessInDict, _) => match vm.own_attribute(&owner, name) {
+            None => return loaded_method(vm, ip, fp, target.retained().owned(), &owner),
+            own => own,
+        },
+        (Kind::Property, _)
+            if !shape.class().has(Slot::GetAttr)
+                && let Some(getter) = python_function(&target.payload::<Property>().getter) =>
+        {
+            return call_for_instruction(vm, fp, getter, &[owner.word()], op_after_getter);
+        }
+        (Kind::WrappedOnClass, _) => {
+            let wrapper = word_at(access.target).get();
+            match wrapper.downcast::<ClassMethod>().map(|wrapper| wrapper.function.get()) {
+                Some(function) if ip.mode() & METHOD != 0 => {
+                    return loaded(vm, ip, fp, Ok(function), Some(owner.clone()));
+                }
+                Some(function) => Some(vm.bind_method(function, owner.clone())),
+                None => wrapper.downcast::<StaticMethod>().map(|wrapper| wrapper.function.get()),
+            }
+        }
+        (Kind::Overflow, Some(object)) => {
+            shape.extra(object).and_then(|extra| extra.overflow.borrow().get(access.number as usize).cloned())
+        }
+        (_, Some(object)) => read(object, key, access).map(|word| word.retained().owned()),
+        _ => None,
+    };
+    loaded(vm, ip, fp, value.map_or_else(|| vm.get_attr(&owner, name), Ok), None)
+}
+
+#[inline(never)]
+fn after_getter(vm: &Vm, ip: Ip, fp: Fp, value: Value) -> Resume {
+    loaded(vm, ip, fp, Ok(value), None)
+}
+
+#[inline(never)]
+fn store_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let ((owner, value), name) = (ip.operands(fp), ip.name(NAME));
+    let shape = vm.shape_of(&owner);
+    let access = vm.accesses.stores.get(shape, name.as_value().word()).unwrap_or_else(|| {
+        let access = resolve_store(vm, &owner, name);
+        vm.accesses.stores.insert(shape, name, access);
+        access
+    });
+    learn(ip, shape, access, |access| store_handler(access, ip.mode()));
+    match (access.kind, owner.header()) {
+        (Kind::Field, Some(object)) => {
+            drop(Some(field(object, access).replace(value.word().retained())).filter(|old| old.0 != 0).map(Word::owned))
+        }
+        // SAFETY: the target is a shape of the object's class.
+        (Kind::Add, Some(object)) => object.add_attribute(unsafe { &*(access.target as *const Shape) }, value.clone()),
+        (Kind::InDict, Some(object)) if let Some(dict) = object.dict() => dict.set_str(name, value.clone()),
+        (Kind::Overflow, Some(object)) if let Some(extra) = shape.extra(object) => {
+            extra.overflow.borrow_mut()[access.number as usize] = value.clone()
+        }
+        (Kind::Property, _)
+            if let Some(setter) = python_function(&Word(access.target as u64).payload::<Property>().setter) =>
+        {
+            return call_for_instruction(vm, fp, setter, &[owner.word(), value.word()], op_after_setter);
+        }
+        _ => return finish(vm, ip, fp, WORDS, vm.set_attr(&owner, name, &value).map(|()| Value::NONE)),
+    }
+    finish(vm, ip, fp, WORDS, Ok(Value::NONE))
+}
+
+#[inline(never)]
+fn after_setter(vm: &Vm, ip: Ip, fp: Fp, ignored: Value) -> Resume {
+    finish(vm, ip, fp, WORDS, Ok(ignored))
+}
+
+/// `super` and the class are in temporaries from `dst` on, and the receiver is `b`. `aux` is set if the source gave the
+/// arguments. The site keeps `super` itself as its constant, and the class as its number.
+pub fn super_attribute(mode: u8) -> Handler {
+    if mode == METHOD { op_super_method } else { op_super_slowly }
+}
+
+fn op_super_method(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let (to, receiver) = (fp.window(ip.dst()), fp.get(ip.b()));
+    let (callable, class) = (to.get(0), to.get(1));
+    if receiver.object().is_some_and(|object| object.shape().id.get() == ip.read::<u64>(ID))
+        && callable == ip.read(0)
+        && class == ip.read(NUMBER)
+    {
+        to.set(0, ip.read::<Word>(TARGET).retained());
+        to.set(1, receiver.retained());
+        return release_then(vm, ip, fp, class, callable, ip.after(WORDS));
+    }
+    slowly(op_super_slowly, vm, ip, fp)
+}
+
+#[inline(never)]
+fn super_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let (to, receiver, name) = (fp.window(ip.dst()), fp.get(ip.b()).value(), ip.name(NAME));
+    let (callable, class) = (to.get(0).value(), to.get(1).value());
+    let is_real = callable.is(vm.class::<Super>().as_value());
+    let shape = vm.shape_of(&receiver);
+    let starts_at_own_class = |class: &&Ref<Class>| {
+        is_real
+            && shape.class().is_subclass(class)
+            && !receiver.downcast::<Class>().is_some_and(|derived| derived.is_subclass(class))
+    };
+    let method = class
+        .downcast::<Class>()
+        .filter(starts_at_own_class)
+        .and_then(|class| vm.lookup_after(shape.class(), class, name));
+    let found = match method.filter(|method| ip.mode() & METHOD != 0 && is_unbound_method(method)) {
+        Some(method) => {
+            if !receiver.is_a::<Class>() {
+                ip.write(0, callable.word());
+                ip.write(ID, shape.ensure_id());
+                ip.write(NUMBER, class.word());
+                ip.write(TARGET, method.word());
+            }
+            Ok((method, receiver.word().retained()))
+        }
+        None => {
+            let arguments = [class.clone(), receiver.clone()];
+            let proxy =
+                vm.call(&callable, if is_real && class.is_a::<Class>() || ip.aux() != 0 { &arguments } else { &[] });
+            proxy.and_then(|proxy| vm.get_attr(&proxy, name)).map(|value| (value, Word::UNBOUND))
+        }
+    };
+    let Ok((value, receiver)) = found else { return unwind(vm, fp) };
+    release_operands(ip, fp);
+    to.release(2);
+    to.set(1, receiver);
+    deliver(vm, ip, fp, value, ip.after(WORDS))
+}

@@ -1,0 +1,332 @@
+//! Calls.
+//!
+//! The callable is in temporary `a`, the receiver or `UNBOUND` after it, and then `b` arguments. A call owns its receiver
+//! and arguments from the start. The callable's register stays live to the end, so it is overwritten when its value
+//! moves on. A site rewrites itself for the kind of callable that it last met.
+
+use std::ptr::{self, NonNull};
+
+use super::super::entry::{enter, has_room, make_room, push_frame};
+use super::EMPTY_CACHE;
+use super::items::push_if_room;
+use super::prelude::*;
+use crate::class::{Flags, Shape};
+use crate::native::NativeDef;
+use crate::objects::{Method, MethodDescriptor, NativeFunction};
+use crate::{Args, Class, Dict, Function, List, Object, Tuple};
+
+/// The keyword names, or zero.
+const NAMES: usize = 0;
+/// What the site's handler is for: a native's description, or a class's version.
+const KEY: usize = 1;
+const METACLASS_ID: usize = 2;
+const SHAPE: usize = 3;
+const INIT: usize = 4;
+const WORDS: usize = 5;
+
+pub fn words(names: Option<Word>) -> [u64; WORDS] {
+    [names.map_or(0, |names| names.0), EMPTY_CACHE, EMPTY_CACHE, 0, 0]
+}
+
+macro_rules! for_mode {
+    ($mode:expr, $handler:ident) => {{
+        const N: u8 = NO_RECEIVER;
+        pick!($mode, M in [0, TO_LOCAL, DISCARD, N, N | TO_LOCAL, N | DISCARD] => $handler::<M>)
+    }};
+}
+
+pub fn call(mode: u8, has_keywords: bool) -> Handler {
+    if has_keywords { op_call_slowly } else { for_mode!(mode, op_call_function) }
+}
+
+/// The receiver, if there is one, and the arguments.
+#[inline(always)]
+fn arguments(ip: Ip, fp: Fp, mode: u8) -> (Window, usize) {
+    let (site, count) = (fp.window(ip.a()), ip.b().0 as usize);
+    if has_receiver(site, mode) { (site.skip(1), count + 1) } else { (site.skip(2), count) }
+}
+
+#[inline(always)]
+fn has_receiver(site: Window, mode: u8) -> bool {
+    mode & NO_RECEIVER == 0 && site.get(1) != Word::UNBOUND
+}
+
+#[inline(always)]
+fn can_enter(vm: &Vm, function: &Function, locals: Window, count: usize) -> bool {
+    function.current_code().executable.takes_exactly(count) && has_room(vm, locals, function.current_code())
+}
+
+#[inline(always)]
+fn jump_into(vm: &Vm, ip: Ip, fp: Fp, function: Word, (locals, count): (Window, usize), then: Handler) -> Out {
+    fp.header().ip.set(ip);
+    let Resume(ip, fp) =
+        enter(vm, Some(fp), locals, count, function, function.payload::<Function>().current_code(), then);
+    next(vm, ip, fp)
+}
+
+fn op_call_function<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let (callable, (locals, count)) = (fp.get(ip.a()), arguments(ip, fp, M));
+    if callable.downcast().is_some_and(|function| can_enter(vm, function, locals, count)) {
+        fp.set(ip.a(), Word::NONE);
+        return jump_into(vm, ip, fp, callable, (locals, count), op_after_call::<M>);
+    }
+    slowly(op_call_slowly, vm, ip, fp)
+}
+
+fn op_after_call<const M: u8>(vm: &Vm, _: Ip, fp: Fp, result: Extra, _: Extra) -> Out {
+    let ip = fp.header().ip.get();
+    produce::<M>(vm, ip, fp, result.word(), Word::NONE, ip.after(WORDS))
+}
+
+/// A class with `object`'s `__new__` and a Python `__init__`. The instance waits in the callable's register.
+fn op_call_class<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let (site, count, init) = (fp.window(ip.a()), ip.b().0 as usize + 1, ip.read::<Word>(INIT));
+    if site.get(0).object().is_some_and(|class| class.shape().id.get() == ip.read::<u64>(METACLASS_ID))
+        && site.get(0).payload::<Class>().version.get() == ip.read::<u64>(KEY)
+        && !has_receiver(site, M)
+        && can_enter(vm, init.payload(), site.skip(1), count)
+        // SAFETY: the class is unchanged, so this is still the shape of its instances, which have no payload.
+        && let Some(instance) = unsafe { vm.instantiate_quickly(ip.read::<NonNull<Shape>>(SHAPE).as_ref()) }
+    {
+        // The register's reference to the class has become the instance's.
+        instance.count.set(2);
+        site.set(0, instance.word());
+        site.set(1, instance.word());
+        return jump_into(vm, ip, fp, init.retained(), (site.skip(1), count), op_after_init::<M>);
+    }
+    slowly(op_call_slowly, vm, ip, fp)
+}
+
+fn op_after_init<const M: u8>(vm: &Vm, _: Ip, fp: Fp, result: Extra, _: Extra) -> Out {
+    let ip = fp.header().ip.get();
+    if result.word() != Word::NONE {
+        return go(op_after_bad_init, vm, ip, fp, result, Extra::NOTHING);
+    }
+    produce::<M>(vm, ip, fp, fp.get(ip.a()), Word::NONE, ip.after(WORDS))
+}
+
+#[inline(always)]
+fn calls_known_native(vm: &Vm, ip: Ip, callable: Word) -> bool {
+    callable.exact::<NativeFunction>(vm).is_some_and(|native| ptr::eq(native.def, ip.read::<*const NativeDef>(KEY)))
+}
+
+/// Ends the fast path of a native. The callable is not about to die: the fast paths check that.
+#[inline(always)]
+fn answer<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, result: Word, argument: Word) -> Out {
+    fp.get(ip.a()).dies();
+    produce::<M>(vm, ip, fp, result, argument, ip.after(WORDS))
+}
+
+#[inline(always)]
+fn is_shared(word: Word) -> bool {
+    word.object().is_some_and(|object| object.count.get() > 1)
+}
+
+fn op_call_len<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let site = fp.window(ip.a());
+    let sized = site.get(2);
+    if calls_known_native(vm, ip, site.get(0)) && is_shared(site.get(0)) && !has_receiver(site, M) {
+        let len = sized.exact(vm).map(List::len).or_else(|| sized.exact(vm).map(Tuple::len));
+        if let Some(len) = len.or_else(|| sized.exact(vm).map(Str::len)).or_else(|| sized.exact(vm).map(Dict::len)) {
+            return answer::<M>(vm, ip, fp, Word::small_int(len as i64), sized);
+        }
+    }
+    slowly(op_call_native, vm, ip, fp)
+}
+
+fn op_call_append<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let site = fp.window(ip.a());
+    if site
+        .get(0)
+        .downcast::<MethodDescriptor>()
+        .is_some_and(|method| ptr::eq(method.def, ip.read::<*const NativeDef>(KEY)))
+        && is_shared(site.get(0))
+        && has_receiver(site, M)
+        && site.get(1).exact(vm).is_some_and(|list| push_if_room(list, || site.get(2)))
+    {
+        return answer::<M>(vm, ip, fp, Word::NONE, site.get(1));
+    }
+    slowly(op_call_native, vm, ip, fp)
+}
+
+shims! {
+    op_call_slowly = call_slowly;
+    op_call_native = call_native;
+    pub op_call_unpacking = call_unpacking;
+}
+
+continuations! {
+    op_after_bad_init = after_bad_init;
+}
+
+#[inline(never)]
+fn after_bad_init(vm: &Vm, _: Ip, fp: Fp, result: Value) -> Resume {
+    drop((vm.check_init_result(&result), result));
+    unwind(vm, fp)
+}
+
+#[inline(always)]
+fn args<'a>(ip: Ip, first: Window, count: usize) -> Args<'a> {
+    // SAFETY: the word is zero or one of the code's constants, a tuple, and is never rewritten.
+    let names = unsafe { ip.after(NAMES).0.cast::<Option<Ref<Tuple>>>().as_ref() };
+    Args::with_names(first.values(count), names.as_ref())
+}
+
+/// Ends a call that did not enter a frame.
+#[inline(always)]
+fn called(vm: &Vm, ip: Ip, fp: Fp, (first, count): (Window, usize), result: PyResult) -> Resume {
+    first.release(count);
+    let Ok(result) = result else { return unwind(vm, fp) };
+    drop(fp.get(ip.a()).owned());
+    deliver(vm, ip, fp, result, ip.after(WORDS))
+}
+
+#[inline(never)]
+fn call_native(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let (callable, (first, count)) = (fp.get(ip.a()), arguments(ip, fp, ip.mode()));
+    let args = args(ip, first, count);
+    let result = if let Some(native) = callable.exact::<NativeFunction>(vm) {
+        (native.def.call)(vm, &native.receiver, args)
+    } else if let Some((method, receiver)) = callable.downcast::<MethodDescriptor>().zip(args.positional().first()) {
+        method.call(vm, receiver, args.skip(1))
+    } else {
+        return call_slowly(vm, ip, fp);
+    };
+    called(vm, ip, fp, (first, count), result)
+}
+
+/// Picks the handler for a site that calls a native.
+fn learn_native(vm: &Vm, ip: Ip, def: &'static NativeDef, owner: &Value) {
+    let takes_one = ip.b().0 == 1 && ip.read::<u64>(NAMES) == 0;
+    ip.write(KEY, ptr::from_ref(def));
+    ip.rewrite(match def.name {
+        "len" if takes_one && owner.is(vm.builtins().as_value()) => for_mode!(ip.mode(), op_call_len),
+        "append" if takes_one && owner.is(vm.class::<List>().as_value()) => for_mode!(ip.mode(), op_call_append),
+        _ => op_call_native,
+    });
+}
+
+#[inline(never)]
+fn call_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let (site, given) = (fp.window(ip.a()), arguments(ip, fp, ip.mode()));
+    if let Err(raised) = vm.poll() {
+        return called(vm, ip, fp, given, Err(raised));
+    }
+    let (callable, is_plain) = (site.get(0), ip.read::<u64>(NAMES) == 0);
+    // Puts a receiver in front of the arguments, and a value in place of the callable.
+    let with_receiver = |receiver: Value, replacement: Value| {
+        site.set(1, receiver.into_word());
+        drop(fp.replace(ip.a(), replacement.into_word()).owned());
+        (site.skip(1), given.1 + 1)
+    };
+    let (after_call, has_spare) = (for_mode!(ip.mode(), op_after_call), !has_receiver(site, ip.mode()));
+    if callable.value().is_a::<Function>() {
+        ip.rewrite(call(ip.mode(), !is_plain));
+        return enter_function(vm, ip, fp, fp.replace(ip.a(), Word::NONE).owned(), given, after_call);
+    }
+    if let Some(method) = callable.downcast::<Method>().filter(|method| has_spare && method.function.is_a::<Function>())
+    {
+        let function = method.function.clone();
+        return enter_function(vm, ip, fp, function, with_receiver(method.receiver.clone(), Value::NONE), after_call);
+    }
+    if let Some(native) = callable.downcast::<NativeFunction>() {
+        learn_native(vm, ip, native.def, &native.receiver);
+    } else if let Some(method) = callable.downcast::<MethodDescriptor>() {
+        learn_native(vm, ip, method.def, method.owner.as_value());
+    } else if let Some(class) = callable.value().downcast::<Class>().filter(|_| has_spare)
+        && let Some(init) = plain_initialiser(vm, class)
+        && let Ok(instance) = vm.alloc_plain(class)
+    {
+        if is_plain && class.is_heap() && class.root_shape().bin.is_some() {
+            ip.write(KEY, class.ensure_version());
+            ip.write(METACLASS_ID, class.header().shape().ensure_id());
+            ip.write(SHAPE, ptr::from_ref(class.root_shape()));
+            ip.write(INIT, init);
+            ip.rewrite(for_mode!(ip.mode(), op_call_class));
+        }
+        let (init, then) = (init.retained().owned(), for_mode!(ip.mode(), op_after_init));
+        return enter_function(vm, ip, fp, init, with_receiver(instance.clone(), instance), then);
+    } else if let Some(method) =
+        vm.shape_of(&callable.value()).class().packed(Slot::Call).function().filter(|_| has_spare)
+    {
+        let function = method.retained().owned();
+        return enter_function(
+            vm,
+            ip,
+            fp,
+            function,
+            with_receiver(callable.retained().owned(), Value::NONE),
+            after_call,
+        );
+    }
+    called(vm, ip, fp, given, vm.call_with(&callable.value(), args(ip, given.0, given.1)))
+}
+
+/// The Python `__init__` of a class whose call does nothing else but allocate.
+#[inline]
+fn plain_initialiser(vm: &Vm, class: &Ref<Class>) -> Option<Word> {
+    class.packed(Slot::Init).function().filter(|_| {
+        class.shares_slot(vm.class::<Object>(), Slot::New)
+            && ptr::eq(class.payload_def(), <Object as crate::NativeType>::def())
+            && class.header().shape().class().shares_slot(vm.class::<Class>(), Slot::Call)
+            && !class.flags().contains(Flags::ABSTRACT)
+    })
+}
+
+/// Starts a Python function on arguments that the call owns: where they are, if only defaults are missing.
+#[inline(always)]
+fn enter_function(vm: &Vm, ip: Ip, fp: Fp, function: Value, (first, count): (Window, usize), then: Handler) -> Resume {
+    let payload: &Function = function.word().payload();
+    let code = payload.current_code();
+    // SAFETY: nothing here writes to the field.
+    let defaults = unsafe { payload.defaults.peek() }.as_ref().map_or(&[][..], |defaults| defaults.items());
+    let wanted = code.arg_count as usize;
+    if ip.read::<u64>(NAMES) == 0
+        && code.executable.takes_exactly(wanted)
+        && let Some(skipped) = wanted.checked_sub(count).and_then(|missing| defaults.len().checked_sub(missing))
+        && make_room(vm, first, code).is_ok()
+    {
+        defaults[skipped..]
+            .iter()
+            .enumerate()
+            .for_each(|(index, default)| first.set(count + index, default.word().retained()));
+        return enter(vm, Some(fp), first, wanted, function.into_word(), code, then);
+    }
+    let start = push_frame(vm, Some(fp), function.word(), None, args(ip, first, count), then);
+    first.release(count);
+    drop(function);
+    start.unwrap_or_else(|_| unwind(vm, fp))
+}
+
+/// `f(*args, **kwargs)`: the callable, a spare register, an iterable, and a dict or `UNBOUND`.
+#[inline(never)]
+fn call_unpacking(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let site = fp.window(ip.a());
+    let (callable, positional, keywords) = (site.get(0).value(), site.get(2).value(), site.get(3).value());
+    let start = || {
+        vm.poll()?;
+        if !positional.is_exactly::<Tuple>() && !vm.is_iterable(&positional) {
+            let (callable, kind) = (vm.describe_callable(&callable)?, vm.type_name(&positional));
+            return Err(vm.type_error(format!("{callable} argument after * must be an iterable, not {kind}")));
+        }
+        let positional = vm.to_tuple(&positional)?;
+        let (function, receiver) =
+            callable.downcast::<Method>().map_or((&*callable, None), |m| (&m.function, Some(&m.receiver)));
+        vm.with_keywords(positional.items(), keywords.downcast::<Dict>().map(|dict| &**dict), |args| {
+            if function.is_a::<Function>() {
+                return push_frame(vm, Some(fp), function.word(), receiver, args, for_mode!(ip.mode(), op_after_call))
+                    .map(Err);
+            }
+            vm.call_with(&callable, args).map(Ok)
+        })
+    };
+    match start() {
+        Ok(Err(inside)) => {
+            site.release(4);
+            site.set(0, Word::NONE);
+            inside
+        }
+        Ok(Ok(result)) => called(vm, ip, fp, (site.skip(1), 3), Ok(result)),
+        Err(raised) => called(vm, ip, fp, (site.skip(1), 3), Err(raised)),
+    }
+}

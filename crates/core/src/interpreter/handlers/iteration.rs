@@ -1,0 +1,148 @@
+//! `for` loops and `yield from`.
+//!
+//! A loop's step stands at its top and again at each back edge, so it has two targets and polls.
+
+use super::super::entry::has_room;
+use super::super::{AsyncGenerator, Generator, Step};
+use super::prelude::*;
+use crate::objects::{ListIterator, RangeIterator, TupleIterator};
+use crate::{List, Tuple};
+
+pub const BODY: usize = 0;
+pub const EXIT: usize = 1;
+
+/// Tells a generator's continuation that its first extra word is a result, where `Word::FALSE` would mean a yield.
+pub const RETURNED: Word = Word::TRUE;
+
+const RANGE: u8 = 0;
+const LIST: u8 = 1;
+const TUPLE: u8 = 2;
+
+/// The next item of iterator `a`, which stays.
+fn op_step<const KIND: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let iterator = fp.get(ip.a());
+    let item = match KIND {
+        _ if vm.wants_poll() => None,
+        RANGE => iterator.exact(vm).and_then(RangeIterator::next),
+        LIST => iterator.exact(vm).and_then(ListIterator::advance),
+        _ => iterator.exact(vm).and_then(TupleIterator::advance),
+    };
+    match item.map(Value::into_word) {
+        Some(item) => produce::<M>(vm, ip, fp, item, Word::NONE, ip.read(BODY)),
+        None => slowly(op_step_slowly, vm, ip, fp),
+    }
+}
+
+#[inline(always)]
+fn can_resume(vm: &Vm, fp: Fp, generator: &Generator, sent: Word) -> bool {
+    generator.accepts(sent) && !generator.involves_exceptions(vm) && has_room(vm, fp.top(), generator.code())
+}
+
+fn op_step_generator<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    match fp.get(ip.a()).exact::<Generator>(vm) {
+        Some(generator) if can_resume(vm, fp, generator, Word::NONE) => {
+            fp.header().ip.set(ip);
+            let Resume(ip, fp) = generator.restore(vm, Some(fp), fp.top(), Word::NONE, op_after_step::<M>);
+            next(vm, ip, fp)
+        }
+        _ => slowly(op_step_slowly, vm, ip, fp),
+    }
+}
+
+fn op_after_step<const M: u8>(vm: &Vm, _: Ip, fp: Fp, value: Extra, outcome: Extra) -> Out {
+    let ip = fp.header().ip.get();
+    if outcome.word() == RETURNED {
+        return release_then(vm, ip, fp, value.word(), Word::NONE, ip.read(EXIT));
+    }
+    produce::<M>(vm, ip, fp, value.word(), Word::NONE, ip.read(BODY))
+}
+
+/// Sends temporary `dst` into `a`. What that yields or returns replaces it; a return jumps to the one word.
+pub fn op_send(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let sent = fp.get(ip.dst());
+    match fp.get(ip.a()).downcast::<Generator>() {
+        Some(generator)
+            if can_resume(vm, fp, generator, sent)
+                && !generator.code().flags.contains(crate::CodeFlags::ASYNC_GENERATOR) =>
+        {
+            fp.header().ip.set(ip);
+            fp.set(ip.dst(), Word::NONE);
+            let Resume(ip, fp) = generator.restore(vm, Some(fp), fp.top(), sent, op_after_send);
+            next(vm, ip, fp)
+        }
+        _ => slowly(op_send_slowly, vm, ip, fp),
+    }
+}
+
+fn op_after_send(vm: &Vm, _: Ip, fp: Fp, value: Extra, outcome: Extra) -> Out {
+    let ip = fp.header().ip.get();
+    fp.set(ip.dst(), value.word());
+    if outcome.word() == RETURNED { next(vm, ip.read(0), fp) } else { next(vm, ip.after(1), fp) }
+}
+
+shims! {
+    pub op_get_iterator = get_iterator;
+    pub op_step_slowly = step_slowly;
+    op_send_slowly = send_slowly;
+}
+
+#[inline(never)]
+fn get_iterator(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let iterable = fp.get(ip.a()).value();
+    let iterator = match (iterable.downcast_exact::<List>(), iterable.downcast_exact::<Tuple>()) {
+        (Some(list), _) => Ok(vm.alloc(ListIterator::new(list.clone())).into()),
+        (_, Some(tuple)) => Ok(vm.alloc(TupleIterator::new(tuple.clone())).into()),
+        _ => vm.iter(&iterable),
+    };
+    finish(vm, ip, fp, 0, iterator)
+}
+
+#[inline(never)]
+fn step_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    fn of<const KIND: u8>(mode: u8) -> Handler {
+        pick!(mode, M in [0, TO_LOCAL] => op_step::<KIND, M>)
+    }
+    if vm.poll().is_err() {
+        return unwind(vm, fp);
+    }
+    let (iterator, mode) = (fp.get(ip.a()), ip.mode());
+    let (handler, item) = if let Some(list) = iterator.exact::<ListIterator>(vm) {
+        (of::<LIST>(mode), Ok(list.next()))
+    } else if let Some(range) = iterator.exact::<RangeIterator>(vm) {
+        (of::<RANGE>(mode), Ok(range.next()))
+    } else if let Some(tuple) = iterator.exact::<TupleIterator>(vm) {
+        (of::<TUPLE>(mode), Ok(tuple.next()))
+    } else if let Some(generator) = iterator.exact::<Generator>(vm).filter(|generator| generator.is_waiting()) {
+        ip.rewrite(pick!(mode, M in [0, TO_LOCAL] => op_step_generator::<M>));
+        let then = pick!(mode, M in [0, TO_LOCAL] => op_after_step::<M>);
+        return generator.resume(vm, Some(fp), Value::NONE_REF, then).unwrap_or_else(|_| unwind(vm, fp));
+    } else {
+        (op_step_slowly as Handler, vm.next(&iterator.value()))
+    };
+    ip.rewrite(handler);
+    match item {
+        Ok(Some(item)) => deliver(vm, ip, fp, item, ip.read(BODY)),
+        Ok(None) => {
+            vm.run_deferred();
+            Resume(ip.read(EXIT), fp)
+        }
+        Err(_) => unwind(vm, fp),
+    }
+}
+
+#[inline(never)]
+fn send_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let (iterator, sent) = (fp.get(ip.a()).value(), fp.replace(ip.dst(), Word::NONE).owned());
+    let step = vm.poll().and_then(|()| match iterator.downcast::<Generator>() {
+        Some(generator) if generator.accepts(sent.word()) && !iterator.is_exactly::<AsyncGenerator>() => {
+            generator.resume(vm, Some(fp), &sent, op_after_send).map(Err)
+        }
+        _ => vm.send_into(&iterator, sent).map(Ok),
+    });
+    match step {
+        Ok(Err(inside)) => inside,
+        Ok(Ok(Step::Yield(value))) => deliver(vm, ip, fp, value, ip.after(1)),
+        Ok(Ok(Step::Return(value))) => deliver(vm, ip, fp, value, ip.read(0)),
+        Err(_) => unwind(vm, fp),
+    }
+}

@@ -1,0 +1,126 @@
+//! Binary and unary operators. `aux` is the operator, and the one word is a constant operand if there is one.
+
+use super::prelude::*;
+use crate::BinaryOp;
+use crate::ops::arithmetic;
+
+pub const WORDS: usize = 1;
+
+pub fn binary(op: BinaryOp, mode: u8) -> Handler {
+    fn of<const OP: u8>(mode: u8) -> Handler {
+        let mode = mode & !(A_TEMP | B_TEMP);
+        pick!(mode, M in [0, A_CONST, B_CONST, TO_LOCAL, TO_LOCAL | A_CONST, TO_LOCAL | B_CONST] => op_binary::<OP, M>)
+    }
+    macro_rules! among {
+        ($($op:ident)*) => {
+            match op.plain() {
+                $(BinaryOp::$op => of::<{ BinaryOp::$op as u8 }>(mode),)*
+                _ => op_binary_slowly,
+            }
+        };
+    }
+    among!(Add Subtract Multiply TrueDivide FloorDivide Remainder And Or Xor Lshift Rshift)
+}
+
+/// Immediates need no release, so it does not matter here which operands are temporaries.
+fn op_binary<const OP: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let (op, left, right) = (const { BinaryOp::ALL[OP as usize] }, ip.left(fp, M), ip.right(fp, M));
+    if Word(left.0 & right.0).is_int() {
+        if let Some(result) = arithmetic::on_ints(op, left, right) {
+            return produce::<M>(vm, ip, fp, result, Word::NONE, ip.after(WORDS));
+        }
+    } else if let Some(result) = arithmetic::on_numbers(op, left, right) {
+        return produce::<M>(vm, ip, fp, result, Word::NONE, ip.after(WORDS));
+    }
+    slowly(op_binary_slowly, vm, ip, fp)
+}
+
+shims! {
+    op_binary_slowly = binary_slowly;
+    op_unary_slowly = unary_slowly;
+}
+
+continuations! {
+    op_after_plain_method = after_plain_method;
+    op_after_inplace_method = after_inplace_method;
+}
+
+fn operator(ip: Ip) -> BinaryOp {
+    BinaryOp::ALL[usize::from(ip.aux())]
+}
+
+#[inline(never)]
+fn binary_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let (op, (left, right)) = (operator(ip), ip.operands(fp));
+    let (class, plain) = (vm.shape_of(&left).class(), Slot::of_operator(op.plain()));
+    let is_inplace = op.is_inplace() && class.has(Slot::of_operator(op));
+    if let Some(method) = class.packed(if is_inplace { Slot::of_operator(op) } else { plain }).function()
+        && (is_inplace || !vm.right_goes_first(plain.reflected(), &left, &right))
+    {
+        let then = if is_inplace { op_after_inplace_method } else { op_after_plain_method };
+        return call_for_instruction(vm, fp, method, &[left.word(), right.word()], then);
+    }
+    let result = match (left.downcast_exact::<Str>(), right.downcast_exact::<Str>()) {
+        (Some(left), Some(right)) if plain == Slot::Add => concatenate(vm, ip, left, right),
+        _ => vm.binary_by_slots(op, &left, &right),
+    };
+    finish(vm, ip, fp, WORDS, result)
+}
+
+/// `s += x` grows the string in place when the result is about to replace the only reference to it.
+fn concatenate(vm: &Vm, ip: Ip, left: &Ref<Str>, right: &Str) -> PyResult {
+    let is_last_use = ip.mode() & A_TEMP != 0 || ip.mode() & (TO_LOCAL | A_CONST) == TO_LOCAL && ip.a() == ip.dst();
+    // SAFETY: if the register has the only reference, only this instruction can be using the string.
+    if is_last_use && unsafe { left.append_in_place(right) } {
+        Ok(left.to_value())
+    } else {
+        vm.concat(left, right).map(Value::from)
+    }
+}
+
+#[inline(never)]
+fn after_plain_method(vm: &Vm, ip: Ip, fp: Fp, result: Value) -> Resume {
+    let (left, right) = ip.operands(fp);
+    finish(
+        vm,
+        ip,
+        fp,
+        WORDS,
+        if result.is_not_implemented() { vm.binary_after_left(operator(ip), &left, &right) } else { Ok(result) },
+    )
+}
+
+#[inline(never)]
+fn after_inplace_method(vm: &Vm, ip: Ip, fp: Fp, result: Value) -> Resume {
+    let (left, right) = ip.operands(fp);
+    finish(
+        vm,
+        ip,
+        fp,
+        WORDS,
+        if result.is_not_implemented() { vm.binary_after_inplace(operator(ip), &left, &right) } else { Ok(result) },
+    )
+}
+
+/// `aux` is the slot. There are no words.
+pub fn unary(slot: Slot, mode: u8) -> Handler {
+    if slot == Slot::Neg { pick!(mode & TO_LOCAL, M in [0, TO_LOCAL] => op_negate::<M>) } else { op_unary_slowly }
+}
+
+fn op_negate<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let operand = fp.get(ip.a());
+    let result = match operand {
+        _ if operand.is_int() => Word::int(-operand.to_int()),
+        _ if operand.is_float() => Word::float(-operand.to_float()),
+        _ => None,
+    };
+    match result {
+        Some(result) => produce::<M>(vm, ip, fp, result, Word::NONE, ip.after(0)),
+        None => slowly(op_unary_slowly, vm, ip, fp),
+    }
+}
+
+#[inline(never)]
+fn unary_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    finish(vm, ip, fp, 0, vm.unary(Slot::ALL[usize::from(ip.aux())], &fp.get(ip.a()).value()))
+}

@@ -1,0 +1,276 @@
+//! Frames are windows on a per-thread stack that never moves.
+//!
+//! ```text
+//! caller's temporaries | callable | arguments, other locals | header | temporaries
+//!                                                           ^ Fp
+//! ```
+//!
+//! A callee's first locals are the registers in which its caller computed the arguments, and it owns them. Locals always
+//! hold a value or `UNBOUND`. Dead temporaries hold rubbish; lowering records which are live at each instruction.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+use super::dispatch::Handler;
+use super::op::{Ip, Reg};
+use super::{Frame, Generator};
+use crate::native::{Core, Payload};
+use crate::object::{HEADER_SIZE, Header};
+use crate::value::{Borrowed, Word};
+use crate::{Code, CodeFlags, Field, Function, Ref, Value, Vm};
+
+/// Address space, of which only what is touched is memory.
+const STACK: Layout = Layout::new::<[Word; 1 << 24]>();
+
+#[derive(Default)]
+pub(crate) struct Stack(Cell<Option<NonNull<Word>>>);
+
+impl Stack {
+    /// Never zero, which would ask for a poll.
+    pub fn end(&self) -> usize {
+        self.0.get().map_or(1, |base| base.as_ptr() as usize + STACK.size())
+    }
+
+    pub fn swap(&self, other: &Self) {
+        self.0.swap(&other.0);
+    }
+
+    /// `None` if there is no memory for a stack.
+    pub(super) fn base(&self, vm: &Vm) -> Option<Window> {
+        if self.0.get().is_none() {
+            // SAFETY: the layout is not empty.
+            self.0.set(NonNull::new(unsafe { System.alloc(STACK) }.cast()));
+            vm.interrupt(crate::Interrupt::empty());
+        }
+        self.0.get().map(Window)
+    }
+}
+
+impl Drop for Stack {
+    fn drop(&mut self) {
+        if let Some(base) = self.0.get() {
+            // SAFETY: it was allocated so, and its thread has no frames left.
+            unsafe { System.dealloc(base.as_ptr().cast(), STACK) };
+        }
+    }
+}
+
+/// Consecutive registers, on the stack or in a suspended generator.
+#[derive(Clone, Copy)]
+pub(super) struct Window(pub NonNull<Word>);
+
+impl Window {
+    #[inline(always)]
+    pub fn skip(self, count: usize) -> Self {
+        // SAFETY: callers stay within a frame, or check the result against the stack's end before they use it.
+        Self(unsafe { NonNull::new_unchecked(self.0.as_ptr().wrapping_add(count)) })
+    }
+
+    #[inline(always)]
+    pub fn get(self, index: usize) -> Word {
+        // SAFETY: the register lies in a frame.
+        unsafe { self.0.add(index).read() }
+    }
+
+    /// Volatile, so that a loop over a few registers does not become a call.
+    #[inline(always)]
+    pub fn set(self, index: usize, word: Word) {
+        // SAFETY: the register lies in a frame.
+        unsafe { self.0.add(index).write_volatile(word) };
+    }
+
+    #[inline(always)]
+    pub fn copy_to(self, other: Self, count: usize) {
+        (0..count).for_each(|index| other.set(index, self.get(index)));
+    }
+
+    /// The registers are live, and stay so while the slice is in use.
+    #[inline(always)]
+    pub fn values<'a>(self, count: usize) -> &'a [Value] {
+        // SAFETY: a `Value` is a transparent word.
+        unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), count) }
+    }
+
+    /// Releases live registers, last to first.
+    #[inline(always)]
+    pub fn release(self, count: usize) {
+        (0..count).rev().for_each(|index| drop(self.get(index).owned()));
+    }
+
+    #[inline(always)]
+    pub fn address(self) -> usize {
+        self.0.as_ptr() as usize
+    }
+}
+
+#[repr(C)]
+pub(super) struct FrameHeader {
+    /// The instruction under way, as of the last call or slow path.
+    pub ip: Cell<Ip>,
+    pub caller: Cell<Option<Fp>>,
+    /// Takes the frame's result, in the caller.
+    pub continuation: Cell<Handler>,
+    /// Owned, unless a generator holds it.
+    pub function: Cell<Word>,
+    /// The function keeps it alive, or else the frame object or generator does.
+    pub code: Cell<NonNull<Code>>,
+    /// Made on demand. A generator keeps its own, and leaves this uninitialised.
+    pub object: Field<Option<Ref<Frame>>>,
+    /// Initialised only in a generator's frame.
+    pub generator: Cell<Word>,
+}
+
+pub(super) const HEADER_WORDS: usize = size_of::<FrameHeader>() / 8;
+
+/// Points to a running frame.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(transparent)]
+pub(crate) struct Fp(NonNull<FrameHeader>);
+
+impl Fp {
+    /// The frame whose header comes after these locals.
+    #[inline(always)]
+    pub(super) fn after(locals: Window, count: usize) -> Self {
+        Self(locals.skip(count).0.cast())
+    }
+
+    #[inline(always)]
+    pub(super) fn header<'a>(self) -> &'a FrameHeader {
+        // SAFETY: the frame is running.
+        unsafe { self.0.as_ref() }
+    }
+
+    /// Writes the header of a new frame.
+    #[inline(always)]
+    pub(super) fn link(self, caller: Option<Self>, continuation: Handler, function: Word, code: &Code) {
+        let header = self.0.as_ptr();
+        // SAFETY: the caller has checked that the frame fits on the stack.
+        unsafe {
+            (&raw mut (*header).caller).write(Cell::new(caller));
+            (&raw mut (*header).continuation).write(Cell::new(continuation));
+            (&raw mut (*header).function).write(Cell::new(function));
+            (&raw mut (*header).code).write(Cell::new(code.into()));
+            (&raw mut (*header).object).write(Field::default());
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn window(self, first: Reg) -> Window {
+        // SAFETY: the register lies in this frame.
+        Window(unsafe { self.0.cast::<Word>().offset(first.0.into()) })
+    }
+
+    #[inline(always)]
+    pub(super) fn get(self, reg: Reg) -> Word {
+        self.window(reg).get(0)
+    }
+
+    #[inline(always)]
+    pub(super) fn set(self, reg: Reg, word: Word) {
+        // SAFETY: the register lies in this frame.
+        unsafe { self.window(reg).0.write(word) };
+    }
+
+    #[inline(always)]
+    pub(super) fn replace(self, reg: Reg, word: Word) -> Word {
+        let old = self.get(reg);
+        self.set(reg, word);
+        old
+    }
+
+    #[inline(always)]
+    pub(super) fn code<'a>(self) -> &'a Code {
+        // SAFETY: see `FrameHeader::code`.
+        unsafe { self.header().code.get().as_ref() }
+    }
+
+    #[inline(always)]
+    pub(super) fn function<'a>(self) -> &'a Function {
+        self.header().function.get().payload()
+    }
+
+    /// The generator whose frame this is. Nothing asks while a generator function's prologue is running.
+    #[inline(always)]
+    pub(super) fn generator<'a>(self) -> Option<&'a Generator> {
+        self.code().flags.intersects(CodeFlags::RESUMABLE).then(|| self.header().generator.get().payload())
+    }
+
+    #[inline(always)]
+    pub(super) fn locals(self) -> Window {
+        self.window(Reg(-(self.code().executable.locals() as i16)))
+    }
+
+    /// Where a frame that overlaps nothing of this one can begin.
+    #[inline(always)]
+    pub(super) fn top(self) -> Window {
+        Window(self.0.cast()).skip(self.code().executable.above_locals())
+    }
+
+    /// Makes this the frame that tracebacks, natives and nested calls see. Every slow path starts so.
+    #[inline(always)]
+    pub(super) fn publish(self, vm: &Vm, ip: Ip) {
+        self.header().ip.set(ip);
+        vm.thread.frame.set(Some(self));
+    }
+
+    /// This frame and its callers.
+    pub(super) fn chain(innermost: Option<Self>) -> impl Iterator<Item = Self> {
+        std::iter::successors(innermost, |fp| fp.header().caller.get())
+    }
+}
+
+/// A word that the interpreter handles comes from a live register, a constant or a valid cache.
+impl Word {
+    #[inline(always)]
+    pub(super) fn object<'a>(self) -> Option<&'a Header> {
+        // SAFETY: the word is live.
+        self.is_object().then(|| unsafe { self.header() })
+    }
+
+    #[inline(always)]
+    pub(super) fn value<'a>(self) -> Borrowed<'a> {
+        // SAFETY: the word is live.
+        unsafe { self.borrow() }
+    }
+
+    /// Takes over the reference of a register that is dead from here on.
+    #[inline(always)]
+    pub(super) fn owned(self) -> Value {
+        // SAFETY: the word is live, and its register owned it.
+        unsafe { self.own() }
+    }
+
+    #[inline(always)]
+    pub(super) fn retained(self) -> Self {
+        if let Some(object) = self.object() {
+            object.retain();
+        }
+        self
+    }
+
+    /// Gives up a reference, and tells whether the object must now be freed.
+    #[inline(always)]
+    pub(super) fn dies(self) -> bool {
+        self.object().is_some_and(Header::release)
+    }
+
+    /// The payload of a word that is known to have one of this type.
+    #[inline(always)]
+    pub(super) fn payload<'a, T>(self) -> &'a T {
+        // SAFETY: the word is live, and the caller has checked its type.
+        unsafe { &*self.header().at(HEADER_SIZE) }
+    }
+
+    #[inline(always)]
+    pub(super) fn downcast<'a, T: Payload>(self) -> Option<&'a T> {
+        self.object()?.payload()
+    }
+
+    /// The payload, if the object has the shape that `T`'s own instances are born with.
+    #[inline(always)]
+    pub(super) fn exact<'a, T: Payload>(self, vm: &Vm) -> Option<&'a T> {
+        let core: Core = const { T::CORE.unwrap() };
+        std::ptr::eq(self.object()?.shape(), vm.core_shape(core)).then(|| self.payload())
+    }
+}

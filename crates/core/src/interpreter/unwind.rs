@@ -1,0 +1,84 @@
+//! Finding an exception's handler, and leaving frames.
+
+use super::dispatch::{Resume, TO_NATIVE};
+use super::op::Reg;
+use super::stack::Fp;
+use crate::objects::Traceback;
+use crate::value::Word;
+use crate::{Value, Vm};
+
+/// The published instruction of `fp` has raised.
+#[cold]
+#[inline(never)]
+pub(super) fn unwind(vm: &Vm, fp: Fp) -> Resume {
+    unwind_from(vm, fp, Origin::Fresh)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    Fresh,
+    /// The exception has been through this frame before, at the given offset in code units if that is known.
+    Again(Option<u32>),
+}
+
+#[inline(never)]
+pub(super) fn unwind_from(vm: &Vm, mut fp: Fp, mut origin: Origin) -> Resume {
+    loop {
+        vm.thread.frame.set(Some(fp));
+        let lowered = fp.code().executable.lowered();
+        let site = lowered.site(fp.header().ip.get());
+        let exception = vm.take_exception();
+        if origin == Origin::Fresh {
+            let (next, frame) = (exception.traceback.take().into(), vm.frame_object(fp));
+            exception.traceback.set(Some(vm.alloc(Traceback {
+                next,
+                frame,
+                lasti: 2 * site.offset as i32,
+                chosen_line: None,
+            })));
+        }
+        let offset = if let Origin::Again(Some(offset)) = origin { offset } else { site.offset };
+        let handler = lowered.handler(site.offset);
+        let (temps, kept) = (fp.window(Reg::temp(0)), handler.map_or(0, |handler| handler.depth));
+        (kept..site.extent())
+            .rev()
+            .filter(|&depth| site.is_live(depth))
+            .for_each(|depth| drop(temps.get(depth).owned()));
+        if let Some(handler) = handler {
+            (0..kept).filter(|&depth| !site.is_live(depth)).for_each(|depth| temps.set(depth, Word::UNBOUND));
+            temps.set(kept, Word::small_int(offset.into()));
+            temps.set(kept + usize::from(handler.push_lasti), Value::from(exception).into_word());
+            vm.run_deferred();
+            return Resume(lowered.at(handler.target), fp);
+        }
+        let (caller, is_outermost) =
+            (fp.header().caller.get(), std::ptr::fn_addr_eq(fp.header().continuation.get(), TO_NATIVE));
+        leave(vm, fp, || offset);
+        let _ = vm.restore_exception(exception);
+        match caller {
+            Some(caller) if !is_outermost => (fp, origin) = (caller, Origin::Fresh),
+            _ => return Resume::with_error(fp),
+        }
+    }
+}
+
+/// Ends a frame whose temporaries are dead, at an offset in code units. Afterwards its caller is the published frame.
+#[inline(never)]
+pub(super) fn leave(vm: &Vm, fp: Fp, offset: impl FnOnce() -> u32) {
+    let caller = fp.header().caller.get();
+    let (generator, locals, count) = (fp.generator(), fp.locals(), fp.code().executable.locals());
+    let object = generator.map_or_else(|| fp.header().object.take(), |generator| generator.finish_running(vm));
+    match &object {
+        Some(object) if object.as_value().reference_count() > Some(1) => {
+            object.outlive(locals, offset(), caller.map(|caller| vm.frame_object(caller)));
+        }
+        _ => locals.release(count),
+    }
+    if generator.is_none() {
+        drop(fp.header().function.get().owned());
+    }
+    drop(object);
+    vm.thread.frames_left.set(vm.thread.frames_left.get() + 1);
+    vm.thread.frame.set(caller);
+    vm.run_deferred();
+}
