@@ -23,7 +23,10 @@ impl<'a> FromArg<'a> for Ascii<'a> {
             Some(text) if text.is_ascii() => Ok(Self(Data::Borrowed(text.as_bytes()))),
             Some(_) => Err(vm.value_error("string argument should contain only ASCII characters")),
             None => Data::of(vm, value).map(Self).map_err(|_| {
-                vm.type_error(format!("argument should be bytes, buffer or ASCII string, not '{}'", vm.type_name(value)))
+                vm.type_error(format!(
+                    "argument should be bytes, buffer or ASCII string, not '{}'",
+                    vm.type_name(value)
+                ))
             }),
         }
     }

@@ -13,4 +13,3 @@ impl FromArg<'_> for Character {
         }
     }
 }
-

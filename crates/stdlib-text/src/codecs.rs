@@ -44,7 +44,13 @@ fn encoded_wide(vm: &Vm, wide: Wide, text: &Ref<Str>, errors: Option<Name>) -> E
 }
 
 /// Also gives the byte order that was given or found.
-fn decoded_wide(vm: &Vm, mut wide: Wide, data: &[u8], errors: Option<Name>, last: bool) -> PyResult<(Ref<Str>, usize, i32)> {
+fn decoded_wide(
+    vm: &Vm,
+    mut wide: Wide,
+    data: &[u8],
+    errors: Option<Name>,
+    last: bool,
+) -> PyResult<(Ref<Str>, usize, i32)> {
     let start = wide.read_mark(data);
     let (text, used) = decode_with(vm, &mut wide, (data, start), errors.as_deref(), last)?;
     Ok((text, used, wide.order.map_or(0, |order| if order == Little { -1 } else { 1 })))
@@ -124,7 +130,9 @@ fn encode_by_mapping(vm: &Vm, mapping: &Value, unit: u32, out: &mut Vec<u8>) -> 
     let Some(found) = mapped(vm, mapping, unit)? else { return Ok(false) };
     match (found.as_int(), found.downcast::<Bytes>()) {
         (Some(number), _) => {
-            out.push(number.saturated().try_into().map_err(|_| vm.type_error("character mapping must be in range(256)"))?);
+            out.push(
+                number.saturated().try_into().map_err(|_| vm.type_error("character mapping must be in range(256)"))?,
+            );
         }
         (_, Some(bytes)) => out.extend_from_slice(bytes.as_slice()),
         _ => {

@@ -93,7 +93,9 @@ impl Format {
         let (function, verb, lack) =
             if packing { ("pack_into", "pack", "no space") } else { ("unpack_from", "unpack", "not enough data") };
         let complaint = match usize::try_from(offset).ok().or(len.checked_add_signed(offset)) {
-            _ if offset < 0 && offset.unsigned_abs() < size => format!("{lack} to {verb} {size} bytes at offset {offset}"),
+            _ if offset < 0 && offset.unsigned_abs() < size => {
+                format!("{lack} to {verb} {size} bytes at offset {offset}")
+            }
             None => format!("offset {offset} out of range for {len}-byte buffer"),
             Some(start) if start + size <= len => return Ok(start),
             Some(start) => format!(
@@ -199,7 +201,9 @@ fn integer_bits(vm: &Vm, scalar: Scalar, value: &Value) -> PyResult<u64> {
     let (number, range) = (wide_index(vm, value)?, scalar.range());
     match scalar.code {
         _ if range.contains(&number) => Ok(number as u64),
-        b'P' => isize::try_from(number).map(|pointer| pointer as u64).map_err(|_| error(vm, "int too large to convert")),
+        b'P' => {
+            isize::try_from(number).map(|pointer| pointer as u64).map_err(|_| error(vm, "int too large to convert"))
+        }
         code => {
             let (code, least, most) = (char::from(code), range.start(), range.end());
             Err(error(vm, format!("'{code}' format requires {least} <= number <= {most}")))

@@ -52,7 +52,11 @@ impl Element {
     /// The item at the start of `bytes`.
     #[inline(always)]
     pub fn read(self, vm: &Vm, bytes: &[u8]) -> PyResult {
-        if self.is_text() { Ok(vm.char(self.code_point(vm, bytes)?).into()) } else { Ok(unpack(vm, self.scalar, bytes)) }
+        if self.is_text() {
+            Ok(vm.char(self.code_point(vm, bytes)?).into())
+        } else {
+            Ok(unpack(vm, self.scalar, bytes))
+        }
     }
 
     /// May run Python code.
@@ -69,7 +73,8 @@ impl Element {
 
     #[cold]
     fn overflow(self, vm: &Vm, number: i128) -> Raised {
-        let beyond = |kind| format!("{kind} is {}", if number < 0 { "less than minimum" } else { "greater than maximum" });
+        let beyond =
+            |kind| format!("{kind} is {}", if number < 0 { "less than minimum" } else { "greater than maximum" });
         vm.overflow_error(match self.code {
             b'Q' if number < 0 => "can't convert negative int to unsigned".into(),
             b'q' | b'Q' => "int too big to convert".into(),

@@ -22,7 +22,11 @@ const FILE_BLOCK: usize = 64 * 1024;
 /// An array of the same type. `complaint` is given the name of another class.
 fn same_kind<'a>(vm: &Vm, this: &Array, other: &'a Value, complaint: fn(String) -> String) -> PyResult<&'a Array> {
     let other = other.downcast::<Array>().ok_or_else(|| vm.type_error(complaint(vm.type_name(other))))?;
-    if other.element == this.element { Ok(other) } else { Err(vm.type_error("bad argument type for built-in operation")) }
+    if other.element == this.element {
+        Ok(other)
+    } else {
+        Err(vm.type_error("bad argument type for built-in operation"))
+    }
 }
 
 fn assign_slice(vm: &Vm, this: &Array, slice: SliceIndices, new: &[u8]) -> PyResult<()> {
@@ -69,7 +73,10 @@ pub(super) mod slots {
         if !keywords.is_empty() && class.shares_slot(vm.class::<Array>(), Slot::Init) {
             return Err(vm.type_error("array.array() takes no keyword arguments"));
         } else if typecode.0 == 'u'.into() {
-            vm.warn::<exc::DeprecationWarning>("The 'u' type code is deprecated and will be removed in Python 3.16", 1)?;
+            vm.warn::<exc::DeprecationWarning>(
+                "The 'u' type code is deprecated and will be removed in Python 3.16",
+                1,
+            )?;
         }
         let refusal = || vm.value_error("bad typecode (must be b, B, u, w, h, H, i, I, l, L, q, Q, f or d)");
         let element = Element::new(typecode.0).ok_or_else(refusal)?;
@@ -126,14 +133,17 @@ pub(super) mod slots {
     fn set(vm: &Vm, this: &Array, key: &Value, value: &Value) -> PyResult<()> {
         match Subscript::of(vm, key, "array")? {
             Subscript::Index(index) => {
-                let within = |index: Index| index.within(this.len()).ok_or_else(|| vm.index_error(ASSIGNMENT_OUT_OF_RANGE));
+                let within =
+                    |index: Index| index.within(this.len()).ok_or_else(|| vm.index_error(ASSIGNMENT_OUT_OF_RANGE));
                 let (index, bits) = (within(index)?, this.element.bits(vm, value)?);
                 let offset = within(Index(index as isize))? * this.element.size();
                 this.store.write(|bytes| this.element.scalar.write_bits(&mut bytes[offset..], bits));
                 Ok(())
             }
             Subscript::Slice(slice) => {
-                let other = same_kind(vm, this, value, |kind| format!("can only assign array (not \"{kind}\") to array slice"))?;
+                let other = same_kind(vm, this, value, |kind| {
+                    format!("can only assign array (not \"{kind}\") to array slice")
+                })?;
                 assign_slice(vm, this, slice, &other.store.snapshot())
             }
         }
@@ -251,7 +261,8 @@ pub(super) mod named {
     /// Take out the first item that equals `v`.
     #[method]
     fn remove(vm: &Vm, this: &Array, v: &Value) -> PyResult<()> {
-        let index = this.find(vm, v, 0..usize::MAX)?.ok_or_else(|| vm.value_error("array.remove(x): x not in array"))?;
+        let index =
+            this.find(vm, v, 0..usize::MAX)?.ok_or_else(|| vm.value_error("array.remove(x): x not in array"))?;
         this.splice(vm, index.min(this.len())..(index + 1).min(this.len()), &[])
     }
 

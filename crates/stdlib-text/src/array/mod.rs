@@ -35,7 +35,8 @@ impl Array {
         let array = vm.alloc_as(class, Self { element, store: Store::default() })?;
         let Some(initial) = initial else { return Ok(array) };
         let refuse = |what| {
-            Err(vm.type_error(format!("cannot use {what} to initialize an array with typecode '{}'", element.typecode())))
+            Err(vm
+                .type_error(format!("cannot use {what} to initialize an array with typecode '{}'", element.typecode())))
         };
         match (initial.downcast::<Str>(), initial.downcast::<Self>(), Data::of_builtin(initial)) {
             (Some(_), ..) if !element.is_text() => refuse("a str"),
@@ -59,7 +60,8 @@ impl Array {
 
     #[inline(always)]
     fn get(&self, vm: &Vm, index: usize) -> Option<PyResult> {
-        (index < self.len()).then(|| self.store.read(|bytes| self.element.read(vm, &bytes[index * self.element.size()..])))
+        (index < self.len())
+            .then(|| self.store.read(|bytes| self.element.read(vm, &bytes[index * self.element.size()..])))
     }
 
     /// The items, taken one at a time so that Python code may run in between.
