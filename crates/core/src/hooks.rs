@@ -5,6 +5,8 @@ use keelback_bytecode::{Intrinsic1, Intrinsic2};
 use crate::native::{Members, ModuleDef};
 use crate::{Class, Dict, PyResult, Ref, Str, Value, Vm};
 
+type Import = fn(&Vm, &Ref<Str>, Option<&Ref<Dict>>, &Value, usize) -> PyResult;
+
 pub struct Hooks {
     /// The methods of the types whose layouts the core defines.
     pub members: &'static [&'static [&'static Members]],
@@ -12,7 +14,7 @@ pub struct Hooks {
     /// `compile(source, filename, mode, flags, optimize, feature_version)`, with the caller's futures already in `flags`.
     pub compile: fn(&Vm, &Value, &Ref<Str>, &str, u32, i32, i32) -> PyResult,
     /// `__import__(name, globals, None, from_list, level)`.
-    pub import: fn(&Vm, &Ref<Str>, Option<&Ref<Dict>>, &Value, usize) -> PyResult,
+    pub import: Import,
     /// `warnings.warn(message, category, stack_level)`.
     pub warn: fn(&Vm, &str, &Ref<Class>, usize) -> PyResult<()>,
     /// Reports an exception that has nowhere to go, with the words after "Exception ignored" and the object at fault.

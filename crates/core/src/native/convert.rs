@@ -131,7 +131,8 @@ into_value! {
     &Value => |value, _| value.clone();
     () => |(), _| Value::NONE;
     bool => |flag, _| Value::bool(flag);
-    i8, i16, i32, i64, u8, u16, u32 => |number, vm| vm.int(i64::from(number));
+    i64 => |number, vm| vm.int(number);
+    i8, i16, i32, u8, u16, u32 => |number, vm| vm.int(i64::from(number));
     isize => |number, vm| vm.int(number as i64);
     u64, usize, i128 => |number, vm| i64::try_from(number).map_or_else(|_| vm.big(number.into()), |n| vm.int(n));
     IBig => |number, vm| vm.big(number);

@@ -98,8 +98,8 @@ impl Str {
     /// `None` if the text has surrogates.
     #[inline]
     pub fn as_str(&self) -> Option<&str> {
-        // SAFETY: ASCII is UTF-8.
         if self.is_ascii() {
+            // SAFETY: ASCII is UTF-8.
             Some(unsafe { std::str::from_utf8_unchecked(self.as_bytes()) })
         } else {
             self.as_wtf8().as_str().ok()

@@ -1,0 +1,46 @@
+//! Calls.
+
+use super::*;
+
+impl Translator<'_> {
+    pub(super) fn call_with_keywords(&mut self, call: Step, names: &Value) -> Checked<()> {
+        let is_valid = |names: &&crate::Ref<Tuple>| {
+            names.len() <= call.arg as usize && names.items().iter().all(Value::is_a::<Str>)
+        };
+        let names = names.downcast::<Tuple>().filter(is_valid).ok_or("a call's keywords are not names")?;
+        self.out.offset = call.offset;
+        self.out.put_back_swapped();
+        self.call(call.arg as usize, (!names.is_empty()).then(|| names.as_value().word()));
+        Ok(())
+    }
+
+    pub(super) fn call(&mut self, count: usize, names: Option<Word>) {
+        let callable = self.out.stack.len() - count - 2;
+        let has_no_receiver = self.out.stack[callable + 1] == NULL;
+        if has_no_receiver {
+            self.out.materialise(callable..callable + 1);
+        }
+        self.out.materialise_top(if has_no_receiver { count } else { count + 2 });
+        self.call_in_place(
+            count,
+            if has_no_receiver { mode::NO_RECEIVER } else { 0 },
+            |mode| calls::call(mode, names.is_some()),
+            names,
+        );
+    }
+
+    pub(super) fn call_in_place(
+        &mut self,
+        count: usize,
+        mode: u8,
+        handler: impl FnOnce(u8) -> Handler,
+        names: Option<Word>,
+    ) {
+        self.out.drop_top(count + 1);
+        self.out.note_live();
+        self.out.drop_top(1);
+        let operands = Operands { a: Reg::temp(self.out.stack.len()), mode, ..Operands::default() }.counting(count);
+        let operands = self.with_result_or_discard(operands);
+        self.out.emit(handler(operands.mode), operands, &calls::words(names));
+    }
+}

@@ -1,0 +1,161 @@
+//! The instructions that test, jump, suspend or return.
+
+use super::*;
+
+impl Translator<'_> {
+    /// The instructions that test, jump, suspend or return.
+    pub(super) fn control(&mut self, step: Step) -> Checked<()> {
+        let Step { opcode, arg, .. } = step;
+        match opcode {
+            Opcode::CompareOp => {
+                let (op, as_bool) = CompareOp::unpack(arg).ok_or("there is an unknown comparison")?;
+                let aux = op as u8 | if as_bool { branches::AS_BOOL } else { 0 };
+                self.condition(2, true, aux, as_bool.then(|| self.upcoming_branch()).flatten(), |branches, mode| {
+                    branches::compare(op, branches, mode)
+                });
+            }
+            Opcode::IsOp => self.condition(2, arg == 0, 0, self.upcoming_branch(), branches::identity),
+            Opcode::ContainsOp => self.condition(2, arg == 0, 0, self.upcoming_branch(), |_, _| branches::op_contains),
+            Opcode::ToBool | Opcode::UnaryNot => {
+                let is_negated = opcode == Opcode::UnaryNot || self.absorb(&[Opcode::UnaryNot]).is_some();
+                self.condition(1, !is_negated, 0, self.upcoming_branch(), branches::truth);
+            }
+            Opcode::PopJumpIfTrue | Opcode::PopJumpIfFalse => {
+                self.next -= 1;
+                self.condition(1, true, 0, Some(step), branches::truth);
+            }
+            Opcode::PopJumpIfNone | Opcode::PopJumpIfNotNone => {
+                self.next -= 1;
+                self.out.stack.push(Entry::Constant(Word::NONE));
+                let jump = Step {
+                    opcode: if opcode == Opcode::PopJumpIfNone {
+                        Opcode::PopJumpIfTrue
+                    } else {
+                        Opcode::PopJumpIfFalse
+                    },
+                    ..step
+                };
+                self.condition(2, true, 0, Some(jump), branches::identity);
+            }
+            Opcode::JumpBackward if self.steps[arg as usize].opcode == Opcode::ForIter => {
+                self.loop_step(arg as usize)?
+            }
+            Opcode::JumpForward | Opcode::JumpBackward | Opcode::JumpBackwardNoInterrupt => {
+                self.out.materialise_all();
+                let operands = self.none();
+                self.out.emit(
+                    if opcode == Opcode::JumpBackward { branches::op_loop } else { branches::op_jump },
+                    operands,
+                    &[arg.into()],
+                );
+                self.out.jumps_from(0, 1);
+            }
+            Opcode::ForIter => {
+                self.loop_step(self.next - 1)?;
+                self.next = self.loop_body(self.next - 1);
+            }
+            Opcode::Send => {
+                self.out.materialise_all();
+                let operands = self.range(2);
+                self.out.emit(iteration::op_send, Operands { dst: Reg(operands.a.0 + 1), ..operands }, &[arg.into()]);
+                self.out.jumps_from(0, 1);
+            }
+            Opcode::ReturnGenerator => self.suspend(returns::op_return_generator, Operands::default()),
+            Opcode::YieldValue => {
+                self.out.materialise_bottom(self.out.stack.len() - 1);
+                let operands = Operands { aux: u8::from(arg != 0), ..self.one() };
+                self.suspend(returns::yield_value(operands.mode), operands);
+            }
+            Opcode::ReturnValue => {
+                while self.out.stack.len() > 1 {
+                    self.out.swap(2);
+                    self.discard();
+                }
+                self.out.note_live();
+                let operands = Operands::of(self.out.pop()).counting(self.locals);
+                let is_generator = self.code.flags.intersects(CodeFlags::RESUMABLE);
+                let handler = if is_generator {
+                    returns::op_return_slowly
+                } else {
+                    returns::return_value(self.locals, operands.mode)
+                };
+                self.out.emit(handler, operands, &[operands.constant][..usize::from(operands.mode == mode::A_CONST)]);
+            }
+            _ => return Err("there is an instruction that only an interpreter may make"),
+        }
+        Ok(())
+    }
+
+    fn upcoming_branch(&self) -> Option<Step> {
+        self.upcoming(&[Opcode::PopJumpIfTrue, Opcode::PopJumpIfFalse])
+    }
+
+    /// A test of `count` operands, whose result is negated unless `sense`. It absorbs `jump`, or else stores the result.
+    fn condition(
+        &mut self,
+        count: usize,
+        sense: bool,
+        aux: u8,
+        jump: Option<Step>,
+        handler: impl FnOnce(bool, u8) -> Handler,
+    ) {
+        if jump.is_some() {
+            self.next += 1;
+            self.out.materialise_bottom(self.out.stack.len() - count);
+        }
+        let operands = if count == 2 { self.two() } else { self.one() };
+        let sense = sense == jump.is_none_or(|jump| jump.opcode == Opcode::PopJumpIfTrue);
+        let operands = match jump {
+            Some(_) => Operands { aux: aux | branches::BRANCHES, ..operands },
+            None => Operands { aux, dst: self.out.push_temp(), ..operands },
+        };
+        let operands = operands.with(if sense { mode::IF_TRUE } else { 0 });
+        self.out.emit(
+            handler(jump.is_some(), operands.mode),
+            operands,
+            &[operands.constant, jump.map_or(0, |jump| jump.arg.into())],
+        );
+        if jump.is_some() {
+            self.out.jumps_from(branches::TARGET, branches::CONDITION_WORDS);
+        }
+    }
+
+    /// The step after a loop's own, and after the store of its variable if that is part of it.
+    pub(super) fn loop_body(&self, top: usize) -> usize {
+        let store = self.steps[top + 1];
+        top + 1 + usize::from(store.opcode == Opcode::StoreFast && !store.is_target)
+    }
+
+    pub(super) fn mark_loop_bodies(&mut self) {
+        for top in 0..self.steps.len() {
+            if self.steps[top].opcode == Opcode::ForIter && self.steps[top].depth.is_some() {
+                let body = self.loop_body(top);
+                self.steps[body].is_target = true;
+            }
+        }
+    }
+
+    /// One step of the loop whose `FOR_ITER` is at `top`.
+    fn loop_step(&mut self, top: usize) -> Checked<()> {
+        let (step, body) = (self.steps[top], self.loop_body(top));
+        self.out.materialise_all();
+        self.out.offset = step.offset;
+        let operands = self.range(1);
+        let operands = match body - top {
+            1 => Operands { dst: Reg::temp(self.out.stack.len()), ..operands },
+            _ => Operands { dst: self.local(self.steps[top + 1].arg)?, ..operands }.with(mode::TO_LOCAL),
+        };
+        self.out.emit(iteration::op_step_slowly, operands, &[body as u64, step.arg.into()]);
+        self.out.jumps_from(iteration::BODY, 2);
+        self.out.jumps_from(iteration::EXIT, 2);
+        Ok(())
+    }
+
+    /// An exception thrown in at this instruction finds the value that was sent already on the stack.
+    fn suspend(&mut self, handler: Handler, operands: Operands) {
+        self.deepest_yield = self.deepest_yield.max(self.out.stack.len());
+        let operands = Operands { dst: self.out.push_temp(), ..operands }.counting(self.locals);
+        self.out.note_live();
+        self.out.emit(handler, operands, &[]);
+    }
+}

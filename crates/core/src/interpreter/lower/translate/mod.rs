@@ -1,0 +1,335 @@
+//! What each of CPython's instructions becomes.
+
+mod access;
+mod call;
+mod control;
+mod routine;
+
+use keelback_bytecode::{Opcode, SpecialMethod};
+
+use super::emitter::{Emitter, Entry, Operands};
+use super::flow::{Flow, Step};
+use super::{Checked, ExceptionHandler, Lowered};
+use crate::interpreter::dispatch::Handler;
+use crate::interpreter::handlers::{attributes, branches, calls, globals, items, iteration, moves, operators, returns};
+use crate::interpreter::op::{Reg, mode};
+use crate::interpreter::routines::{self, Routine};
+use crate::interpreter::stack::HEADER_WORDS;
+use crate::value::Word;
+use crate::{BinaryOp, Code, CodeFlags, CompareOp, Slot, Str, Tuple, Value};
+
+const NULL: Entry = Entry::Constant(Word::UNBOUND);
+
+pub(super) fn lower(code: &Code) -> Checked<Lowered> {
+    let flow = Flow::of(code)?;
+    let locals = code.local_names.len() + usize::from(!code.flags.contains(CodeFlags::OPTIMIZED));
+    if locals > i16::MAX as usize {
+        return Err("it has more than 32,767 variables");
+    }
+    let Flow { steps, handlers, max_depth } = flow;
+    let mut translator = Translator {
+        code,
+        positions: vec![0; steps.len()],
+        steps,
+        next: 0,
+        locals,
+        deepest_yield: 0,
+        out: Emitter::default(),
+    };
+    translator.out.scratch = Reg::temp(max_depth + 1);
+    translator.check_prologue()?;
+    translator.mark_loop_bodies();
+    translator.translate_all(&handlers)?;
+    let Translator { out, positions, deepest_yield, .. } = translator;
+    let handlers = handlers.iter().map(|entry| ExceptionHandler {
+        covers: entry.start..entry.end,
+        target: positions[entry.target as usize],
+        depth: entry.depth as usize,
+        push_lasti: entry.push_lasti,
+    });
+    let (words, sites) = out.finish(&positions);
+    let (above_locals, saved_registers) = (HEADER_WORDS + max_depth + 2, locals + deepest_yield);
+    Ok(Lowered { words, sites, handlers: handlers.collect(), locals, above_locals, saved_registers })
+}
+
+struct Translator<'a> {
+    code: &'a Code,
+    steps: Vec<Step>,
+    /// The index of the step after the one being translated.
+    next: usize,
+    positions: Vec<u32>,
+    locals: usize,
+    deepest_yield: usize,
+    out: Emitter,
+}
+
+impl Translator<'_> {
+    /// A generator function must become a generator before anything can see its frame, and only then.
+    fn check_prologue(&self) -> Checked<()> {
+        let is_set_up =
+            |step: &&Step| matches!(step.opcode, Opcode::MakeCell | Opcode::CopyFreeVars) && !step.is_target;
+        let length = self.steps.iter().take_while(is_set_up).count();
+        let (prologue, rest) = self.steps.split_at(length);
+        let is_resumable = self.code.flags.intersects(CodeFlags::RESUMABLE);
+        let starts = rest.first().is_some_and(|first| first.opcode == Opcode::ReturnGenerator && !first.is_target);
+        let is_misplaced = |step: &Step| match step.opcode {
+            Opcode::ReturnGenerator | Opcode::CopyFreeVars => true,
+            Opcode::YieldValue => !is_resumable,
+            _ => false,
+        };
+        let copies = prologue.iter().skip(1).any(|step| step.opcode == Opcode::CopyFreeVars);
+        if starts != is_resumable || copies || rest[usize::from(starts)..].iter().any(is_misplaced) {
+            return Err("its prologue does not fit its flags");
+        }
+        Ok(())
+    }
+
+    fn translate_all(&mut self, handlers: &[keelback_bytecode::exceptions::Entry]) -> Checked<()> {
+        let mut falls_in = true;
+        while let Some(&step) = self.steps.get(self.next) {
+            self.next += 1;
+            let Some(depth) = step.depth else { continue };
+            if step.is_target {
+                if falls_in {
+                    self.out.materialise_all();
+                }
+                self.out.reset(depth as usize);
+            }
+            self.positions[self.next - 1] = self.out.position();
+            self.out.offset = step.offset;
+            self.out.materialise_bottom(step.handler.map_or(0, |handler| handlers[handler as usize].depth as usize));
+            // Instructions that push no temporary can take swapped ones where they are.
+            use Opcode::{LoadConst, LoadFast, LoadSmallInt, PopTop, StoreAttr, StoreFast, StoreSubscr, Swap};
+            if !matches!(
+                step.opcode,
+                StoreFast | StoreAttr | StoreSubscr | PopTop | Swap | LoadFast | LoadConst | LoadSmallInt
+            ) {
+                self.out.put_back_swapped();
+            }
+            self.translate(step)?;
+            falls_in = step.opcode.falls_through() && step.opcode != Opcode::ForIter;
+        }
+        Ok(())
+    }
+
+    /// The next step, if it is one of these and can only be reached from this one.
+    fn upcoming(&self, opcodes: &[Opcode]) -> Option<Step> {
+        self.steps.get(self.next).copied().filter(|step| !step.is_target && opcodes.contains(&step.opcode))
+    }
+
+    /// Makes the next step part of this one, if it can be.
+    fn absorb(&mut self, opcodes: &[Opcode]) -> Option<Step> {
+        self.upcoming(opcodes).inspect(|_| self.next += 1)
+    }
+
+    fn local(&self, index: u32) -> Checked<Reg> {
+        let is_valid = (index as usize) < self.code.local_names.len();
+        is_valid.then(|| Reg(index as i16 - self.locals as i16)).ok_or("a variable is out of range")
+    }
+
+    fn name(&self, index: u32) -> Checked<Word> {
+        self.code.names.items().get(index as usize).map(Value::word).ok_or("a name is out of range")
+    }
+
+    fn has_namespace(&self) -> bool {
+        !self.code.flags.contains(CodeFlags::OPTIMIZED)
+    }
+
+    /// Sends the result to a temporary, or straight to the local that the next step would store it in.
+    fn with_result(&mut self, operands: Operands) -> Operands {
+        let local = self.upcoming(&[Opcode::StoreFast]).and_then(|store| self.local(store.arg).ok());
+        match local.filter(|&local| !self.out.borrows(local)) {
+            Some(dst) => {
+                self.next += 1;
+                Operands { dst, ..operands }.with(mode::TO_LOCAL)
+            }
+            None => Operands { dst: self.out.push_temp(), ..operands },
+        }
+    }
+
+    fn with_result_or_discard(&mut self, operands: Operands) -> Operands {
+        if self.absorb(&[Opcode::PopTop]).is_some() { operands.with(mode::DISCARD) } else { self.with_result(operands) }
+    }
+
+    /// Pops an operand that must be in a register.
+    fn one(&mut self) -> Operands {
+        self.out.unconstant(1);
+        self.out.note_live();
+        Operands::of(self.out.pop())
+    }
+
+    /// Pops two operands, of which only the upper can be a constant.
+    fn two(&mut self) -> Operands {
+        self.out.unconstant(2);
+        self.any_two()
+    }
+
+    fn any_two(&mut self) -> Operands {
+        self.out.note_live();
+        let upper = self.out.pop();
+        Operands::of(self.out.pop()).and(upper)
+    }
+
+    fn none(&mut self) -> Operands {
+        self.out.note_live();
+        Operands::default()
+    }
+
+    /// The top `count` entries as a range of temporaries. They stay on the stack.
+    fn range(&mut self, count: usize) -> Operands {
+        self.out.materialise_top(count);
+        self.out.note_live();
+        Operands { a: Reg::temp(self.out.stack.len() - count), ..Operands::default() }.counting(count)
+    }
+
+    fn translate(&mut self, step: Step) -> Checked<()> {
+        let Step { opcode, arg, .. } = step;
+        let (count, popped) = (arg as usize, opcode.popped(arg) as usize);
+        if let Some((routine, consumed)) = self.routine_for(opcode, arg)? {
+            let kept = popped.checked_sub(consumed.unwrap_or(popped)).ok_or("an operand is out of range")?;
+            self.routine(routine, arg, popped, kept, opcode.pushed(arg) as usize > kept);
+            return Ok(());
+        }
+        match opcode {
+            Opcode::LoadFast => self.out.push(Entry::Borrowed(self.local(arg)?)),
+            Opcode::LoadSmallInt => self.out.push(Entry::Constant(Word::small_int(arg.into()))),
+            Opcode::PushNull => self.out.push(NULL),
+            Opcode::LoadConst => {
+                let constant = self.code.constants.items().get(count).ok_or("a constant is out of range")?;
+                match self.absorb(&[Opcode::CallKw]) {
+                    Some(call) => self.call_with_keywords(call, constant)?,
+                    None => self.out.push(Entry::Constant(constant.word())),
+                }
+            }
+            Opcode::LoadFastCheck => {
+                self.require_bound(arg)?;
+                self.out.push(Entry::Borrowed(self.local(arg)?));
+            }
+            Opcode::LoadFastAndClear => {
+                let local = self.local(arg)?;
+                self.out.detach(|reg| reg == local);
+                let operands = Operands { dst: self.out.push_temp(), a: local, ..Operands::default() };
+                self.out.emit_quietly(moves::op_take_local, operands, &[]);
+            }
+            Opcode::StoreFast => self.store_local(self.local(arg)?),
+            Opcode::DeleteFast => {
+                self.require_bound(arg)?;
+                let local = self.local(arg)?;
+                self.out.detach(|reg| reg == local);
+                self.out.assign(local, NULL, mode::TO_LOCAL);
+            }
+            Opcode::PopTop | Opcode::PopIter | Opcode::EndFor => self.discard(),
+            Opcode::Copy | Opcode::Swap if count == 0 => return Err("an operand is out of range"),
+            Opcode::Copy => self.out.push(match self.out.peek(count) {
+                Entry::Temp(reg) => Entry::Borrowed(reg),
+                other => other,
+            }),
+            Opcode::Swap => self.out.swap(count),
+            Opcode::EndSend => {
+                self.out.swap(2);
+                self.discard();
+            }
+            Opcode::MakeCell | Opcode::LoadDeref | Opcode::StoreDeref | Opcode::CopyFreeVars => {
+                self.cell_access(opcode, arg)?
+            }
+            Opcode::LoadGlobal | Opcode::LoadName | Opcode::StoreGlobal | Opcode::StoreName => {
+                self.name_access(opcode, arg)?
+            }
+            Opcode::LoadAttr | Opcode::StoreAttr | Opcode::LoadSuperAttr => self.attribute_access(opcode, arg)?,
+            Opcode::BinaryOp => self.binary(BinaryOp::from_arg(arg).ok_or("there is an unknown operator")?),
+            Opcode::UnaryNegative | Opcode::UnaryInvert => {
+                let slot = if opcode == Opcode::UnaryNegative { Slot::Neg } else { Slot::Invert };
+                let operands = Operands { aux: slot as u8, ..self.one() };
+                let operands = self.with_result(operands);
+                self.out.emit(operators::unary(slot, operands.mode), operands, &[]);
+            }
+            Opcode::StoreSubscr => self.store_item(),
+            Opcode::BuildTuple | Opcode::BuildList => {
+                let operands = self.range(count);
+                self.out.drop_top(count);
+                let operands = self.with_result(operands);
+                self.out.emit(
+                    if opcode == Opcode::BuildTuple { items::op_build_tuple } else { items::op_build_list },
+                    operands,
+                    &[],
+                );
+            }
+            Opcode::ListAppend if count > 0 => {
+                self.out.materialise_bottom(self.out.stack.len() - count);
+                let list = Entry::Borrowed(Reg::temp(self.out.stack.len() - 1 - count));
+                self.out.unconstant(1);
+                self.out.note_live();
+                let operands = Operands::of(list).and(self.out.pop()).with(mode::DISCARD);
+                self.out.emit(items::append(operands.mode), operands, &[]);
+            }
+            Opcode::UnpackSequence => self.unpack(count),
+            Opcode::UnpackEx => {
+                let operands =
+                    Operands { dst: Reg::temp(self.out.stack.len() - 1), ..self.one().counting(count & 0xff) };
+                self.out.emit(items::op_unpack_starred, operands, &[(count >> 8) as u64]);
+                (0..opcode.pushed(arg)).for_each(|_| _ = self.out.push_temp());
+            }
+            Opcode::Call => self.call(count, None),
+            Opcode::CallFunctionEx => {
+                self.out.materialise_top(4);
+                self.call_in_place(2, 0, |_| calls::op_call_unpacking, None);
+            }
+            Opcode::GetIter => {
+                let operands = self.one();
+                let operands = self.with_result(operands);
+                self.out.emit(iteration::op_get_iterator, operands, &[]);
+            }
+            Opcode::PushExcInfo => {
+                let operands = self.range(1);
+                self.plain_routine(routines::begin_handling, arg, operands, 1);
+                self.out.swap(2);
+            }
+            Opcode::LoadSpecial => {
+                SpecialMethod::from_arg(arg).ok_or("there is an unknown special method")?;
+                let operands = self.range(1);
+                self.plain_routine(routines::load_special, arg, operands, 0);
+                self.out.push(NULL);
+            }
+            Opcode::CleanupThrow => {
+                let operands = self.range(3);
+                self.plain_routine(routines::clean_up_throw, arg, operands, 0);
+                self.out.push(Entry::Constant(Word::NONE));
+                self.out.swap(2);
+            }
+            Opcode::CheckEgMatch => {
+                let operands = self.range(2);
+                self.plain_routine(routines::match_exception_group, arg, operands, 0);
+                self.unpack(2);
+            }
+            _ => self.control(step)?,
+        }
+        Ok(())
+    }
+
+    fn require_bound(&mut self, index: u32) -> Checked<()> {
+        let operands = Operands { a: self.local(index)?, ..self.none() };
+        self.out.emit(moves::op_require_bound, operands, &[]);
+        Ok(())
+    }
+
+    fn store_local(&mut self, local: Reg) {
+        self.out.detach(|reg| reg == local);
+        let value = self.out.pop();
+        self.out.assign(local, value, mode::TO_LOCAL);
+    }
+
+    fn discard(&mut self) {
+        if let temp @ Entry::Temp(_) = self.out.pop() {
+            self.out.assign(Reg(0), temp, mode::DISCARD);
+        }
+    }
+
+    fn binary(&mut self, op: BinaryOp) {
+        let takes_left_constant = op != BinaryOp::Subscr && !matches!(self.out.peek(1), Entry::Constant(_));
+        let operands = Operands { aux: op as u8, ..if takes_left_constant { self.any_two() } else { self.two() } };
+        let operands = self.with_result(operands);
+        let handler =
+            if op == BinaryOp::Subscr { items::get_item(operands.mode) } else { operators::binary(op, operands.mode) };
+        self.out.emit(handler, operands, &[operands.constant]);
+    }
+}
