@@ -34,6 +34,9 @@ const PATCHES: &[(&str, &str, &str)] = &[
         "# XXX: RUSTPYTHON support\n        if \"RustPython\" in sys_version:\n            name = \"RustPython\"",
         "if \"Keelback\" in sys_version:\n            name = \"Keelback\"",
     ),
+    // Start-up makes these objects, and should not import `os` for them.
+    ("_sitebuiltins.py", "        import os\n        self.__name", "        self.__name"),
+    ("_sitebuiltins.py", "os.path.join(dir, filename)", "f'{dir}/{filename}'"),
     // A damaged cache is made again, like a stale one.
     (
         "importlib/_bootstrap_external.py",

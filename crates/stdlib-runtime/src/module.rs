@@ -2,10 +2,10 @@
 
 use std::slice::from_ref;
 
+use keelback_builtins::runtime::shadowing_advice;
 use keelback_core::prelude::*;
 
 use crate::import::{bootstrap_call, is_initialising};
-use crate::sys::script_folder;
 
 fn namespace(vm: &Vm, module: &Value) -> PyResult<Ref<Dict>> {
     let dict = vm.get_attr(module, name!(vm, "__dict__"))?;
@@ -21,13 +21,6 @@ fn file_of(vm: &Vm, spec: &Value) -> PyResult<Option<Ref<Str>>> {
     }
 }
 
-/// Whether a module's file lies beside the program, where it hides any library of the same name.
-fn is_beside_script(vm: &Vm, file: &Str) -> bool {
-    let file = file.to_string();
-    let folder = file.strip_suffix("/__init__.py").unwrap_or(&file).rsplit_once('/');
-    folder.zip(script_folder(vm)).is_some_and(|((folder, _), script_folder)| folder == script_folder.to_string())
-}
-
 /// Says that an attribute is missing, and why that may be.
 fn explain_absence(vm: &Vm, module: &Module, attribute: &Ref<Str>) -> PyResult<String> {
     let Some(Ok(name)) = module.dict().get_str(name!(vm, "__name__")).map(Value::into_ref::<Str>) else {
@@ -35,31 +28,16 @@ fn explain_absence(vm: &Vm, module: &Module, attribute: &Ref<Str>) -> PyResult<S
     };
     let plain = format!("module '{name}' has no attribute '{attribute}'");
     let Some(spec) = module.dict().get_str(name!(vm, "__spec__")) else { return Ok(plain) };
-    let file = file_of(vm, &spec)?;
-    let suspect = file.as_ref().filter(|file| is_beside_script(vm, file));
-    if let Some(file) = suspect
-        && let Some(standard) = vm.sys_attr(name!(vm, "stdlib_module_names"))
-        && standard.is_a::<keelback_core::objects::set::Set>()
-        && vm.contains(&standard, name.as_value())?
+    let (file, is_running) = (file_of(vm, &spec)?, is_initialising(vm, &spec)?);
+    if let Some(file) = &file
+        && let Some(advice) = shadowing_advice(vm, &name, file, is_running)?
     {
-        return Ok(format!(
-            "{plain} (consider renaming '{file}' since it has the same name as the standard library module named \
-             '{name}' and prevents importing that standard library module)"
-        ));
+        return Ok(format!("{plain} {advice}"));
     }
     let circular = "(most likely due to a circular import)";
-    if is_initialising(vm, &spec)? {
-        return Ok(match (suspect, &file) {
-            (Some(file), _) => {
-                format!(
-                    "{plain} (consider renaming '{file}' if it has the same name as a library you intended to import)"
-                )
-            }
-            (_, Some(file)) => {
-                format!("partially initialized module '{name}' from '{file}' has no attribute '{attribute}' {circular}")
-            }
-            _ => format!("partially initialized {plain} {circular}"),
-        });
+    if is_running {
+        let place = file.map(|file| format!(" from '{file}'")).unwrap_or_default();
+        return Ok(format!("partially initialized module '{name}'{place} has no attribute '{attribute}' {circular}"));
     }
     Ok(match vm.find_attr(&spec, name!(vm, "_uninitialized_submodules"))? {
         Some(loading) if vm.contains(&loading, attribute.as_value())? => {

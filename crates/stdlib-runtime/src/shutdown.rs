@@ -45,7 +45,7 @@ pub fn finalise_modules(vm: &Vm) {
     vm.run_deferred();
     let streams = original_streams(vm);
     let is_noticed = |object: &Value| has_noticeable_end(vm, object) && !streams.iter().any(|own| own.is(object));
-    if vm.collector().objects(vm, None).iter().any(is_noticed) {
+    if vm.collector().any_object(vm, is_noticed) {
         if vm.collector().is_enabled() {
             vm.collector().collect(vm, OLDEST);
         }

@@ -1,6 +1,6 @@
 //! The embedded library: its files by path, and the frozen modules, which are imported ahead of `sys.path`.
 
-use keelback_builtins::runtime::os_error;
+use keelback_builtins::runtime::{import_error, os_error};
 use keelback_core::prelude::*;
 use keelback_library::File;
 
@@ -66,11 +66,8 @@ impl Frozen {
 
 pub fn frozen(vm: &Vm, name: &Ref<Str>) -> PyResult<Frozen> {
     Frozen::find(name.as_bytes()).ok_or_else(|| {
-        let raised =
-            vm.raise_with::<exc::ImportError>(&[format!("No such frozen object named '{name}'").into_value(vm)]);
-        let Ok(error) = vm.caught::<exc::ImportError>(raised) else { return vm.memory_error() };
-        error.as_value().set_slot(1, Some(name.to_value()));
-        vm.restore_exception(error)
+        let message = format!("No such frozen object named '{name}'").into_value(vm);
+        import_error(vm, message, Some(name.as_value()), None, None)
     })
 }
 

@@ -203,7 +203,8 @@ pub mod module {
     #[function("maxdigits")]
     fn set_int_max_str_digits(vm: &Vm, maxdigits: i32) -> PyResult<()> {
         let limit = usize::try_from(maxdigits).ok().filter(|&limit| limit == 0 || limit >= LEAST_MAX_STR_DIGITS);
-        let limit = limit.ok_or_else(|| vm.value_error(format!("maxdigits must be >= {LEAST_MAX_STR_DIGITS} or 0")))?;
+        let limit = limit
+            .ok_or_else(|| vm.value_error(format!("maxdigits must be >= {LEAST_MAX_STR_DIGITS} or 0 for unlimited")))?;
         max_str_digits(vm).set(limit);
         let flags = Flags { int_max_str_digits: Some(limit), ..vm.state::<Started>().settings().flags };
         vm.sys().dict().define(vm, "flags", records::flags(vm, &flags));

@@ -24,7 +24,6 @@ use crate::import::{modules, native_modules};
 pub struct Started {
     settings: OnceCell<Settings>,
     pub library_folder: OnceCell<Ref<Str>>,
-    script_folder: OnceCell<Ref<Str>>,
     /// The built-in names before any program ran.
     pub builtins: OnceCell<Dict>,
     pub is_finalising: Cell<bool>,
@@ -160,15 +159,8 @@ fn describe_run(vm: &Vm, sys: &Dict, settings: &Settings) -> PyResult<()> {
 
 /// Puts the program's own folder first on `sys.path`.
 pub fn set_script_folder(vm: &Vm, folder: &OsStr) -> PyResult<()> {
-    let folder = vm.state::<Started>().script_folder.get_or_init(|| os_text(vm, folder));
     let path = vm.get_attr(vm.sys().as_value(), name!(vm, "path"))?;
-    vm.call_method(&path, name!(vm, "insert"), &[Value::small(0), folder.to_value()]).map(drop)
-}
-
-pub fn script_folder(vm: &Vm) -> Option<Ref<Str>> {
-    let started = vm.state::<Started>();
-    let folder = started.script_folder.get().filter(|_| !started.settings().flags.safe_path)?;
-    if folder.is_empty() { std::env::current_dir().ok().map(|here| os_text(vm, here)) } else { Some(folder.clone()) }
+    vm.call_method(&path, name!(vm, "insert"), &[Value::small(0), os_text(vm, folder).into()]).map(drop)
 }
 
 /// Whether CPython's experimental compiler is in use, which here it never is.

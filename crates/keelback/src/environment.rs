@@ -1,0 +1,193 @@
+//! Completes the options from `-X`, the environment and where the executable lies.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+
+use keelback_stdlib_runtime::{LEAST_MAX_STR_DIGITS, Settings, VERSION};
+
+use crate::options::Options;
+
+/// The two places that most settings can come from.
+struct Sources {
+    x_options: Vec<OsString>,
+    heeds_variables: bool,
+}
+
+impl Sources {
+    fn variable(&self, name: &str) -> Option<OsString> {
+        env::var_os(name).filter(|value| self.heeds_variables && !value.is_empty())
+    }
+
+    fn text(&self, name: &str) -> Option<String> {
+        self.variable(name).map(|value| value.to_string_lossy().into_owned())
+    }
+
+    /// A variable that stands for a repeatable flag. Anything but a number counts as 1.
+    fn count(&self, name: &str) -> u32 {
+        self.text(name).map_or(0, |value| value.parse().unwrap_or(1))
+    }
+
+    /// The value of `-X option`, empty if it has none, or else of the variable; and which of the two it was.
+    fn setting(&self, option: &str, variable: &str) -> Option<(String, String)> {
+        let given = self.x_options.iter().find_map(|given| {
+            let given = given.to_string_lossy();
+            let (name, value) = given.split_once('=').unwrap_or((&given, ""));
+            (name == option).then(|| (value.to_owned(), format!("-X {option}")))
+        });
+        given.or_else(|| Some((self.text(variable)?, variable.to_owned())))
+    }
+
+    fn parsed<T>(
+        &self,
+        option: &str,
+        variable: &str,
+        wanted: &str,
+        parse: fn(&str) -> Option<T>,
+    ) -> Result<Option<T>, String> {
+        let setting = self.setting(option, variable);
+        setting.map(|(value, source)| parse(&value).ok_or_else(|| format!("{source}: {wanted}"))).transpose()
+    }
+
+    fn switch(&self, option: &str, variable: &str) -> Result<Option<bool>, String> {
+        self.parsed(option, variable, "invalid value; must be 0 or 1", |value| match value {
+            "" | "1" => Some(true),
+            "0" => Some(false),
+            _ => None,
+        })
+    }
+}
+
+pub fn apply(mut options: Options) -> Result<Options, String> {
+    let settings = &mut options.settings;
+    let sources =
+        Sources { x_options: settings.x_options.clone(), heeds_variables: !settings.flags.ignore_environment };
+    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().filter_map(env::var_os).find(|name| !name.is_empty());
+    let locale = locale.unwrap_or_else(|| "C".into());
+    read_flags(settings, &sources, locale == "C" || locale == "POSIX")?;
+    order_warning_options(settings, &sources);
+    locate(settings, &sources);
+
+    let seed = sources.text("PYTHONHASHSEED").filter(|seed| seed != "random" && !settings.flags.hash_randomization);
+    let seed = seed.map(|seed| seed.parse()).transpose();
+    let seed = seed.map_err(|_| "PYTHONHASHSEED must be \"random\" or an integer in range [0; 4294967295]")?;
+    settings.flags.hash_randomization = seed != Some(0);
+    options.hash_key = hash_key(seed);
+
+    let streams = sources.text("PYTHONIOENCODING").unwrap_or_default();
+    let (encoding, errors) = streams.split_once(':').unwrap_or((&streams, ""));
+    let is_lenient = encoding.is_empty() && (settings.flags.utf8_mode || locale.as_encoded_bytes().starts_with(b"C."));
+    let or = |chosen: &str, default: &str| if chosen.is_empty() { default } else { chosen }.to_owned();
+    options.stream_encoding = or(encoding, "utf-8");
+    options.stream_errors = or(errors, if is_lenient { "surrogateescape" } else { "strict" });
+    options.is_unbuffered |= sources.count("PYTHONUNBUFFERED") > 0;
+    options.needs_site = site_has_work(settings);
+    Ok(options)
+}
+
+fn read_flags(settings: &mut Settings, sources: &Sources, is_c_locale: bool) -> Result<(), String> {
+    let flags = &mut settings.flags;
+    flags.debug = flags.debug.max(sources.count("PYTHONDEBUG")).min(1);
+    flags.inspect = flags.inspect.max(sources.count("PYTHONINSPECT")).min(1);
+    flags.optimize = flags.optimize.max(sources.count("PYTHONOPTIMIZE"));
+    flags.verbose = flags.verbose.max(sources.count("PYTHONVERBOSE"));
+    flags.dont_write_bytecode |= sources.count("PYTHONDONTWRITEBYTECODE") > 0;
+    flags.no_user_site |= sources.count("PYTHONNOUSERSITE") > 0;
+    flags.safe_path |= sources.variable("PYTHONSAFEPATH").is_some();
+    flags.dev_mode = sources.setting("dev", "PYTHONDEVMODE").is_some();
+    flags.warn_default_encoding = sources.setting("warn_default_encoding", "PYTHONWARNDEFAULTENCODING").is_some();
+    flags.utf8_mode = sources.switch("utf8", "PYTHONUTF8")?.unwrap_or(is_c_locale);
+    flags.thread_inherit_context =
+        sources.switch("thread_inherit_context", "PYTHON_THREAD_INHERIT_CONTEXT")? == Some(true);
+    flags.context_aware_warnings =
+        sources.switch("context_aware_warnings", "PYTHON_CONTEXT_AWARE_WARNINGS")? == Some(true);
+    let wanted = format!("invalid limit; must be >= {LEAST_MAX_STR_DIGITS} or 0 for unlimited.");
+    flags.int_max_str_digits = sources.parsed("int_max_str_digits", "PYTHONINTMAXSTRDIGITS", &wanted, |limit| {
+        limit.parse().ok().filter(|&limit| limit == 0 || (LEAST_MAX_STR_DIGITS..=i32::MAX as usize).contains(&limit))
+    })?;
+    let count = sources.parsed("cpu_count", "PYTHON_CPU_COUNT", "n must be greater than 0", |count| match count {
+        "default" => Some(None),
+        _ => count.parse().ok().filter(|&count| count > 0).map(Some),
+    });
+    settings.cpu_count = count?.flatten();
+    let prefix = sources.setting("pycache_prefix", "PYTHONPYCACHEPREFIX").filter(|(prefix, _)| !prefix.is_empty());
+    settings.pycache_prefix = prefix.map(|(prefix, _)| prefix.into());
+    Ok(())
+}
+
+/// Later filters win.
+fn order_warning_options(settings: &mut Settings, sources: &Sources) {
+    let from_variable = sources.text("PYTHONWARNINGS").unwrap_or_default();
+    let for_bytes = [None, Some("default::BytesWarning"), Some("error::BytesWarning")];
+    let all = (settings.flags.dev_mode.then_some("default").into_iter())
+        .chain(from_variable.split(',').filter(|filter| !filter.is_empty()))
+        .map(OsString::from)
+        .chain(std::mem::take(&mut settings.warn_options))
+        .chain(for_bytes[settings.flags.bytes_warning.min(2) as usize].map(OsString::from));
+    settings.warn_options = distinct(all);
+}
+
+fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
+    items.fold(Vec::new(), |mut kept, item| {
+        kept.extend((!kept.contains(&item)).then_some(item));
+        kept
+    })
+}
+
+/// A seed gives the key that it gives in CPython, so that sets are in the same order.
+fn hash_key(seed: Option<u32>) -> (u64, u64) {
+    let Some(mut state) = seed else {
+        let random = RandomState::new();
+        return (random.hash_one(0), random.hash_one(1));
+    };
+    let mut half = || {
+        u64::from_le_bytes(std::array::from_fn(|_| {
+            state = state.wrapping_mul(214_013).wrapping_add(2_531_011);
+            (state >> 16) as u8
+        }))
+    };
+    if seed == Some(0) { (0, 0) } else { (half(), half()) }
+}
+
+pub fn absolute(path: &Path) -> PathBuf {
+    let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
+    std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
+}
+
+/// The executable under the name that it was started by, which may be a virtual environment's link to it.
+fn invoked_as(name: &OsStr) -> Option<PathBuf> {
+    if name.as_encoded_bytes().contains(&b'/') {
+        return Some(absolute(name.as_ref())).filter(|path| path.is_file());
+    }
+    env::split_paths(&env::var_os("PATH")?).map(|folder| absolute(&folder.join(name))).find(|path| path.is_file())
+}
+
+fn locate(settings: &mut Settings, sources: &Sources) {
+    let prefix_of = |executable: &Path| executable.ancestors().nth(2).unwrap_or(Path::new("/")).to_owned();
+    let invoked = settings.original_argv.first().and_then(|name| invoked_as(name));
+    settings.base_executable = env::current_exe().ok().or_else(|| invoked.clone()).unwrap_or_default();
+    settings.executable = invoked.unwrap_or_else(|| settings.base_executable.clone());
+    settings.base_prefix = prefix_of(&settings.base_executable);
+    let is_virtual = settings.executable.ancestors().skip(1).take(2).any(|folder| folder.join("pyvenv.cfg").is_file());
+    settings.prefix = if is_virtual { prefix_of(&settings.executable) } else { settings.base_prefix.clone() };
+    let folders = sources.variable("PYTHONPATH");
+    settings.search_path =
+        distinct(folders.iter().flat_map(env::split_paths).map(|folder| absolute(&folder).components().collect()));
+}
+
+fn site_has_work(settings: &Settings) -> bool {
+    let packages = format!("lib/python{}.{}/site-packages", VERSION[0], VERSION[1]);
+    let user_base = || {
+        let chosen = env::var_os("PYTHONUSERBASE").filter(|base| !base.is_empty());
+        chosen.map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".local")))
+    };
+    let customises = |entry: &PathBuf| {
+        let names = ["sitecustomize.py", "sitecustomize", "usercustomize.py", "usercustomize"];
+        entry.is_file() || names.iter().any(|name| entry.join(name).exists())
+    };
+    settings.prefix != settings.base_prefix
+        || settings.prefix.join(&packages).is_dir()
+        || !settings.flags.no_user_site && user_base().is_some_and(|base| base.join(&packages).is_dir())
+        || settings.search_path.iter().any(customises)
+}

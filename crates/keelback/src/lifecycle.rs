@@ -1,0 +1,67 @@
+//! One run of the interpreter, from start-up to its exit status.
+
+use crate::scaffold as os;
+use keelback_core::Hooks;
+use keelback_core::prelude::*;
+use keelback_stdlib_runtime::{report, run_exit_functions, shutdown, start_importing, start_sys};
+
+use crate::options::Options;
+use crate::program::{self, Ending};
+
+/// CPython's status when the last output could not be written.
+const OUTPUT_LOST: u8 = 120;
+
+pub fn run(hooks: &'static Hooks, options: &Options) -> u8 {
+    // The system takes the memory back faster than we could, and daemon threads may still point to it.
+    let vm = Box::leak(Vm::new(hooks, options.hash_key));
+    if start(vm, options).is_err() {
+        let exception = vm.take_exception();
+        report::write_error(vm, "Fatal Python error: could not start\n");
+        report::display_plainly(vm, &exception);
+        return 1;
+    }
+    let ending = program::run(vm, options);
+    match (stop(vm), ending) {
+        (_, Ending::Interrupted) => os::exit_by_interrupt(),
+        (true, Ending::Status(status)) => status,
+        (false, _) => OUTPUT_LOST,
+    }
+}
+
+/// Imports only what a program could notice the absence of.
+fn start(vm: &Vm, options: &Options) -> PyResult<()> {
+    start_sys(vm, &options.settings)?;
+    start_importing(vm)?;
+    os::install_signal_handlers(vm)?;
+    open_standard_streams(vm, options)?;
+    program::make_main_module(vm)?;
+    if !options.settings.warn_options.is_empty() {
+        vm.import("warnings")?;
+    }
+    match (options.settings.flags.no_site, options.needs_site) {
+        (true, _) => Ok(()),
+        (_, true) => vm.import("site").map(drop),
+        _ => vm.call(&vm.import_attr("_startup", "stand_in_for_site")?, &[]).map(drop),
+    }
+}
+
+fn open_standard_streams(vm: &Vm, options: &Options) -> PyResult<()> {
+    let errors = options.stream_errors.as_str();
+    for (descriptor, name, errors) in [(0, "stdin", errors), (1, "stdout", errors), (2, "stderr", "backslashreplace")] {
+        let stream = os::standard_stream(vm, descriptor, &options.stream_encoding, errors, !options.is_unbuffered)?;
+        vm.sys().dict().define(vm, &format!("__{name}__"), &stream);
+        vm.sys().dict().define(vm, name, stream);
+    }
+    vm.builtins().dict().define(vm, "open", vm.import_attr("_io", "open")?);
+    Ok(())
+}
+
+/// Ends the interpreter in CPython's order, and tells whether all output was written.
+fn stop(vm: &Vm) -> bool {
+    shutdown::wait_for_threads(vm);
+    run_exit_functions(vm);
+    os::begin_finalization(vm);
+    let is_flushed = shutdown::flush_standard_streams(vm);
+    shutdown::finalise_modules(vm);
+    is_flushed
+}

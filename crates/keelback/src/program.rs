@@ -1,0 +1,192 @@
+//! Runs what the command line names, as `__main__`.
+
+use std::ffi::OsStr;
+use std::io::{IsTerminal, Read};
+use std::path::{Path, PathBuf};
+use std::slice::from_ref;
+use std::{env, fs, io};
+
+use keelback_builtins::runtime::audit;
+use keelback_builtins::text::codecs::fs_decode;
+use keelback_core::prelude::*;
+use keelback_stdlib_runtime::{load_compiled_file, path_importer, report, set_script_folder, shutdown, version_text};
+
+use crate::environment::absolute;
+use crate::options::{Options, Program};
+
+pub enum Ending {
+    Status(u8),
+    /// By a `KeyboardInterrupt`, which the parent should see as the signal.
+    Interrupted,
+}
+
+fn text(vm: &Vm, text: impl AsRef<OsStr>) -> Ref<Str> {
+    fs_decode(vm, text.as_ref().as_encoded_bytes())
+}
+
+pub fn make_main_module(vm: &Vm) -> PyResult<()> {
+    let main = vm.new_module(name!(vm, "__main__"));
+    main.dict().define(vm, "__loader__", vm.import_attr("_frozen_importlib", "BuiltinImporter")?);
+    main.dict().define(vm, "__builtins__", vm.builtins());
+    vm.set_item(&vm.import_attr("sys", "modules")?, name!(vm, "__main__").as_value(), main.as_value())
+}
+
+fn main_globals(vm: &Vm) -> PyResult<Ref<Dict>> {
+    let globals = vm.import_attr("__main__", "__dict__")?;
+    globals.into_ref().map_err(|_| vm.type_error("__main__.__dict__ is not a dictionary"))
+}
+
+pub fn run(vm: &Vm, options: &Options) -> Ending {
+    let flags = &options.settings.flags;
+    let has_user = || flags.interactive > 0 || io::stdin().is_terminal();
+    if matches!(options.program, Program::StandardInput) && has_user() {
+        let banner = if flags.quiet > 0 { String::new() } else { format!("Python {}", version_text()) };
+        return conclude(vm, add_to_path(vm, options, Path::new("")).and_then(|()| interact(vm, &banner)), true);
+    }
+    let inspects = flags.inspect > 0 && has_user();
+    let ending = conclude(vm, run_program(vm, options), !inspects);
+    if inspects { conclude(vm, interact(vm, ""), true) } else { ending }
+}
+
+fn add_to_path(vm: &Vm, options: &Options, folder: &Path) -> PyResult<()> {
+    if options.settings.flags.safe_path { Ok(()) } else { set_script_folder(vm, folder.as_os_str()) }
+}
+
+fn run_program(vm: &Vm, options: &Options) -> PyResult<()> {
+    match &options.program {
+        Program::Command(command) => {
+            add_to_path(vm, options, Path::new(""))?;
+            run_command(vm, &text(vm, command))
+        }
+        Program::Module(module) => {
+            env::current_dir().map_or(Ok(()), |here| add_to_path(vm, options, &here))?;
+            run_module(vm, text(vm, module), true)
+        }
+        Program::Path(path) => run_path(vm, options, &absolute(path.as_ref())),
+        Program::StandardInput => {
+            add_to_path(vm, options, Path::new(""))?;
+            audit(vm, "cpython.run_stdin", &[])?;
+            let mut source = Vec::new();
+            io::stdin().read_to_end(&mut source).map_err(|error| cannot_open(vm, options, "<stdin>", &error))?;
+            let name = vm.str("<stdin>");
+            run_file_code(vm, compile(vm, &source.into_value(vm), &name)?, &name)
+        }
+    }
+}
+
+fn compile(vm: &Vm, source: &Value, filename: &Ref<Str>) -> PyResult<Ref<Code>> {
+    let code = (vm.hooks.compile)(vm, source, filename, "exec", 0, -1, -1)?;
+    code.into_ref().map_err(|_| vm.system_error("the compiler gave no code"))
+}
+
+fn execute(vm: &Vm, code: Ref<Code>) -> PyResult<()> {
+    audit(vm, "exec", from_ref(code.as_value()))?;
+    let globals = main_globals(vm)?;
+    vm.run_in_namespace(&vm.new_function(code, &globals), globals.as_value()).map(drop)
+}
+
+fn run_command(vm: &Vm, command: &Ref<Str>) -> PyResult<()> {
+    audit(vm, "cpython.run_command", from_ref(command.as_value()))?;
+    let (source, name) = (dedent(command.to_utf8(vm)?).into_value(vm), vm.str("<string>"));
+    let code = compile(vm, &source, &name)?;
+    // This lets tracebacks show its lines.
+    vm.call(&vm.import_attr("linecache", "_register_code")?, &[code.to_value(), source, name.into()])?;
+    execute(vm, code)
+}
+
+/// Takes away the indentation that all lines share.
+fn dedent(source: &str) -> String {
+    fn indentation(line: &str) -> Option<&str> {
+        let rest = line.trim_start_matches([' ', '\t']);
+        (!rest.is_empty()).then(|| &line[..line.len() - rest.len()])
+    }
+    let shared = source.split('\n').filter_map(indentation).reduce(|shared, other| {
+        &shared[..shared.bytes().zip(other.bytes()).take_while(|(left, right)| left == right).count()]
+    });
+    let margin = shared.unwrap_or_default().len();
+    let lines =
+        source.split('\n').map(|line| if margin > 0 && indentation(line).is_none() { "" } else { &line[margin..] });
+    lines.flat_map(|line| [line, "\n"]).collect()
+}
+
+fn run_module(vm: &Vm, name: Ref<Str>, sets_argv: bool) -> PyResult<()> {
+    audit(vm, "cpython.run_module", from_ref(name.as_value()))?;
+    vm.call(&vm.import_attr("runpy", "_run_module_as_main")?, &[name.into(), sets_argv.into()]).map(drop)
+}
+
+fn cannot_open(vm: &Vm, options: &Options, name: &str, error: &io::Error) -> Raised {
+    let (number, reason) = (error.raw_os_error().unwrap_or_default(), error.to_string());
+    let reason = reason.trim_end_matches(&format!(" (os error {number})"));
+    let command = options.settings.original_argv.first().map(|name| name.to_string_lossy()).unwrap_or_default();
+    report::write_error(vm, format!("{command}: can't open file '{name}': [Errno {number}] {reason}\n"));
+    vm.raise_with::<exc::SystemExit>(&[Value::small(2)])
+}
+
+fn run_path(vm: &Vm, options: &Options, path: &Path) -> PyResult<()> {
+    let (name, contents) = (text(vm, path), fs::read(path));
+    // Looking for the mark that ends a zip file spares every plain script the import of `zipimport`.
+    let may_be_importable = |contents: &Vec<u8>| contents.windows(4).any(|bytes| bytes == b"PK\x05\x06");
+    if contents.as_ref().map_or(true, may_be_importable) && !path_importer(vm, name.as_value())?.is_none() {
+        set_script_folder(vm, path.as_os_str())?;
+        return run_module(vm, name!(vm, "__main__").clone(), false);
+    }
+    let mut contents = contents.map_err(|error| cannot_open(vm, options, &name.to_string(), &error))?;
+    let real: PathBuf = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    add_to_path(vm, options, real.parent().unwrap_or(&real))?;
+    audit(vm, "cpython.run_file", from_ref(name.as_value()))?;
+    if options.skips_first_line {
+        contents.drain(..contents.iter().position(|&byte| byte == b'\n').unwrap_or(contents.len()));
+    }
+    let (code, loader) = if path.extension().is_some_and(|extension| extension == "pyc") {
+        (load_compiled_file(vm, &contents)?, "SourcelessFileLoader")
+    } else {
+        (compile(vm, &contents.into_value(vm), &name)?, "SourceFileLoader")
+    };
+    let loader = vm.import_attr("_frozen_importlib_external", loader)?;
+    let loader = vm.call(&loader, &[name!(vm, "__main__").to_value(), name.to_value()])?;
+    main_globals(vm)?.define(vm, "__loader__", loader);
+    run_file_code(vm, code, &name)
+}
+
+fn run_file_code(vm: &Vm, code: Ref<Code>, name: &Ref<Str>) -> PyResult<()> {
+    let globals = main_globals(vm)?;
+    globals.define(vm, "__file__", name);
+    globals.define(vm, "__cached__", ());
+    execute(vm, code)
+}
+
+fn interact(vm: &Vm, banner: &str) -> PyResult<()> {
+    let arguments = [banner.into_value(vm), Value::NONE, main_globals(vm)?.into(), "".into_value(vm)];
+    vm.call(&vm.import_attr("code", "interact")?, &arguments).map(drop)
+}
+
+/// Reports how a program ended. Unless it `may_exit`, `SystemExit` is an exception like any other.
+fn conclude(vm: &Vm, result: PyResult<()>, may_exit: bool) -> Ending {
+    if result.is_ok() {
+        return Ending::Status(0);
+    }
+    let exception = vm.take_exception().into();
+    if may_exit && vm.is_of::<exc::SystemExit>(&exception) {
+        return Ending::Status(exit_status(vm, exception));
+    }
+    shutdown::flush_quietly(vm);
+    match report::uncaught(vm, &exception) {
+        Err(_) => Ending::Status(exit_status(vm, vm.take_exception().into())),
+        Ok(()) if vm.is_exactly::<exc::KeyboardInterrupt>(&exception) => Ending::Interrupted,
+        Ok(()) => Ending::Status(1),
+    }
+}
+
+fn exit_status(vm: &Vm, request: Value) -> u8 {
+    let code = report::attempt(vm, vm.get_attr(&request, name!(vm, "code"))).unwrap_or(request);
+    match code.as_int() {
+        Some(number) => number.small().unwrap_or(-1) as u8,
+        None if code.is_none() => 0,
+        None => {
+            shutdown::flush_quietly(vm);
+            report::attempt(vm, vm.to_str(&code)).inspect(|message| report::write_error(vm, message));
+            report::write_error(vm, "\n");
+            1
+        }
+    }
+}
