@@ -40,6 +40,13 @@ pub struct ThreadState {
     /// The hooks of `sys.set_asyncgen_hooks`.
     pub first_iteration_hook: Field<Option<Value>>,
     pub finalizer_hook: Field<Option<Value>>,
+    /// The functions of `sys.settrace` and `sys.setprofile`.
+    pub trace_function: Field<Option<Value>>,
+    pub profile_function: Field<Option<Value>>,
+    /// The observer is running, so this thread's code is not watched.
+    pub is_observing: Cell<bool>,
+    /// How many frames a new coroutine records of where it was made.
+    pub coroutine_origin_depth: Cell<i32>,
 }
 
 #[inline(always)]
@@ -68,6 +75,10 @@ impl ThreadState {
             context: Field::default(),
             first_iteration_hook: Field::default(),
             finalizer_hook: Field::default(),
+            trace_function: Field::default(),
+            profile_function: Field::default(),
+            is_observing: Cell::new(false),
+            coroutine_origin_depth: Cell::new(0),
         }
     }
 
@@ -80,14 +91,24 @@ impl ThreadState {
         self.native_size.swap(&other.native_size);
         self.recursion_limit.swap(&other.recursion_limit);
         self.in_repr.swap(&other.in_repr);
+        self.is_observing.swap(&other.is_observing);
+        self.coroutine_origin_depth.swap(&other.coroutine_origin_depth);
         self.locals.set(other.locals.replace(self.locals.take()));
         for (ours, theirs) in self.values().into_iter().zip(other.values()) {
             ours.set(theirs.replace(ours.take()));
         }
     }
 
-    fn values(&self) -> [&Field<Option<Value>>; 5] {
-        [&self.raised, &self.handled, &self.context, &self.first_iteration_hook, &self.finalizer_hook]
+    fn values(&self) -> [&Field<Option<Value>>; 7] {
+        [
+            &self.raised,
+            &self.handled,
+            &self.context,
+            &self.first_iteration_hook,
+            &self.finalizer_hook,
+            &self.trace_function,
+            &self.profile_function,
+        ]
     }
 
     fn adopt_limit(&self, limit: i32) {

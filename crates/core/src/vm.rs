@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 use crate::class::{LookupCache, Shape};
 use crate::heap::{Collector, Heap};
 use crate::interpreter::AccessCache;
+use crate::interpreter::observe::Observation;
 use crate::native::{Core, Key, NativeType};
 use crate::objects::{InternTable, ReadyMade};
 use crate::registry::Registry;
@@ -45,6 +46,7 @@ pub struct Vm {
     pub(crate) ready_made: OnceCell<ReadyMade>,
     pub(crate) lookups: LookupCache,
     pub(crate) accesses: AccessCache,
+    pub(crate) observation: Observation,
     pub(crate) slot_names: OnceCell<Box<[Ref<Str>]>>,
     names: Registry<Ref<Str>>,
     pub(crate) classes: Registry<Ref<Class>>,
@@ -72,6 +74,7 @@ impl Vm {
             ready_made: OnceCell::new(),
             lookups: LookupCache::default(),
             accesses: AccessCache::default(),
+            observation: Observation::default(),
             slot_names: OnceCell::new(),
             names: Registry::default(),
             classes: Registry::default(),

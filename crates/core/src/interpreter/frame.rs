@@ -119,7 +119,7 @@ impl Frame {
     pub fn lasti(&self) -> i32 {
         let ip = self.running().map(|fp| fp.header().ip.get()).or_else(|| Some(self.owner()?.suspended_at()));
         let ended_at = if let Home::Itself(offset) = self.home.get() { offset } else { 0 };
-        2 * ip.map_or(ended_at, |ip| self.code.executable.lowered().site(ip).offset) as i32
+        2 * ip.map_or(ended_at, |ip| self.code.executable.offset(ip)) as i32
     }
 
     pub fn line(&self) -> Option<i32> {

@@ -8,6 +8,7 @@ use std::ptr::NonNull;
 use super::Frame;
 use super::dispatch::{Handler, Resume, TO_NATIVE};
 use super::entry::{free_registers, make_room, run_nested};
+use super::observe::Moment;
 use super::op::{Ip, Reg};
 use super::stack::{Fp, HEADER_WORDS, Window};
 use super::unwind::unwind;
@@ -251,11 +252,11 @@ impl Generator {
     /// Finishes a waiting generator without running it.
     fn discard(&self) {
         if self.is_waiting() {
-            let (count, lowered) = (self.code.executable.locals(), self.code.executable.lowered());
+            let count = self.code.executable.locals();
             let frame = self.mark_finished();
             self.saved().skip(count).release(self.depth());
             match frame {
-                Some(frame) => frame.outlive(self.saved(), lowered.site(self.ip.get()).offset, None),
+                Some(frame) => frame.outlive(self.saved(), self.code.executable.offset(self.ip.get()), None),
                 None => self.saved().release(count),
             }
         }
@@ -346,6 +347,7 @@ impl Ref<Generator> {
             let Resume(_, fp) = self.resume(vm, caller, Value::NONE_REF, TO_NATIVE)?;
             fp.publish(vm, self.ip.get());
             let _ = vm.restore_exception(exception);
+            vm.report_exception(fp, |exception| Moment::Throw(exception));
             Ok(unwind(vm, fp))
         };
         run_nested(vm, start).map(|value| self.outcome(value))

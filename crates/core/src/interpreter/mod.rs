@@ -12,6 +12,7 @@ mod frame;
 mod generator;
 mod handlers;
 mod lower;
+pub mod observe;
 mod op;
 mod routines;
 mod stack;

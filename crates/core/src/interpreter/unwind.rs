@@ -1,6 +1,7 @@
 //! Finding an exception's handler, and leaving frames.
 
 use super::dispatch::{Resume, TO_NATIVE};
+use super::observe::Moment;
 use super::op::Reg;
 use super::stack::Fp;
 use crate::objects::Traceback;
@@ -25,10 +26,10 @@ pub(super) enum Origin {
 pub(super) fn unwind_from(vm: &Vm, mut fp: Fp, mut origin: Origin) -> Resume {
     loop {
         vm.thread.frame.set(Some(fp));
-        let lowered = fp.code().executable.lowered();
+        let lowered = fp.code().executable.form_of(fp.header().ip.get());
         let site = lowered.site(fp.header().ip.get());
-        let exception = vm.take_exception();
         if origin == Origin::Fresh {
+            let exception = vm.take_exception();
             let (next, frame) = (exception.traceback.take().into(), vm.frame_object(fp));
             exception.traceback.set(Some(vm.alloc(Traceback {
                 next,
@@ -36,9 +37,18 @@ pub(super) fn unwind_from(vm: &Vm, mut fp: Fp, mut origin: Origin) -> Resume {
                 lasti: 2 * site.offset as i32,
                 chosen_line: None,
             })));
+            let _ = vm.restore_exception(exception);
         }
+        vm.report_exception(fp, |exception| {
+            if origin == Origin::Fresh { Moment::Raise(exception) } else { Moment::Reraise(exception) }
+        });
         let offset = if let Origin::Again(Some(offset)) = origin { offset } else { site.offset };
         let handler = lowered.handler(site.offset);
+        match handler.map(|handler| handler.target_offset) {
+            Some(target) => vm.report_exception(fp, |exception| Moment::Handled { exception, target }),
+            None => vm.report_exception(fp, |exception| Moment::Unwind(exception)),
+        }
+        let exception = vm.take_exception();
         let (temps, kept) = (fp.window(Reg::temp(0)), handler.map_or(0, |handler| handler.depth));
         (kept..site.extent())
             .rev()

@@ -7,6 +7,7 @@
 use std::ptr::{self, NonNull};
 
 use super::super::entry::{enter, has_room, make_room, push_frame};
+use super::super::observe::Moment;
 use super::EMPTY_CACHE;
 use super::items::push_if_room;
 use super::prelude::*;
@@ -153,6 +154,7 @@ shims! {
     op_call_slowly = call_slowly;
     op_call_native = call_native;
     pub op_call_unpacking = call_unpacking;
+    pub op_call_watched = call_watched;
 }
 
 continuations! {
@@ -298,29 +300,33 @@ fn enter_function(vm: &Vm, ip: Ip, fp: Fp, function: Value, (first, count): (Win
     start.unwrap_or_else(|_| unwind(vm, fp))
 }
 
-/// `f(*args, **kwargs)`: the callable, a spare register, an iterable, and a dict or `UNBOUND`.
+/// Lays out the arguments of `f(*args, **kwargs)`, whose site has the callable, a spare register, an iterable, and a dict
+/// or `UNBOUND`.
+#[inline]
+fn with_unpacked<R>(vm: &Vm, site: Window, call: impl FnOnce(Args) -> PyResult<R>) -> PyResult<R> {
+    let (callable, positional, keywords) = (site.get(0).value(), site.get(2).value(), site.get(3).value());
+    vm.poll()?;
+    if !positional.is_exactly::<Tuple>() && !vm.is_iterable(&positional) {
+        let (callable, kind) = (vm.describe_callable(&callable)?, vm.type_name(&positional));
+        return Err(vm.type_error(format!("{callable} argument after * must be an iterable, not {kind}")));
+    }
+    vm.with_keywords(vm.to_tuple(&positional)?.items(), keywords.downcast::<Dict>().map(|dict| &**dict), call)
+}
+
 #[inline(never)]
 fn call_unpacking(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let site = fp.window(ip.a());
-    let (callable, positional, keywords) = (site.get(0).value(), site.get(2).value(), site.get(3).value());
-    let start = || {
-        vm.poll()?;
-        if !positional.is_exactly::<Tuple>() && !vm.is_iterable(&positional) {
-            let (callable, kind) = (vm.describe_callable(&callable)?, vm.type_name(&positional));
-            return Err(vm.type_error(format!("{callable} argument after * must be an iterable, not {kind}")));
+    let callable = site.get(0).value();
+    let (function, receiver) =
+        callable.downcast::<Method>().map_or((&*callable, None), |m| (&m.function, Some(&m.receiver)));
+    let start = |args: Args| {
+        if function.is_a::<Function>() {
+            return push_frame(vm, Some(fp), function.word(), receiver, args, for_mode!(ip.mode(), op_after_call))
+                .map(Err);
         }
-        let positional = vm.to_tuple(&positional)?;
-        let (function, receiver) =
-            callable.downcast::<Method>().map_or((&*callable, None), |m| (&m.function, Some(&m.receiver)));
-        vm.with_keywords(positional.items(), keywords.downcast::<Dict>().map(|dict| &**dict), |args| {
-            if function.is_a::<Function>() {
-                return push_frame(vm, Some(fp), function.word(), receiver, args, for_mode!(ip.mode(), op_after_call))
-                    .map(Err);
-            }
-            vm.call_with(&callable, args).map(Ok)
-        })
+        vm.call_with(&callable, args).map(Ok)
     };
-    match start() {
+    match with_unpacked(vm, site, start) {
         Ok(Err(inside)) => {
             site.release(4);
             site.set(0, Word::NONE);
@@ -329,4 +335,33 @@ fn call_unpacking(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         Ok(Ok(result)) => called(vm, ip, fp, (site.skip(1), 3), Ok(result)),
         Err(raised) => called(vm, ip, fp, (site.skip(1), 3), Err(raised)),
     }
+}
+
+/// Stands before each call in probed code, with the same operands, and `aux` set if the call unpacks. It makes the calls
+/// that start no Python frame itself, in order to report how they end.
+#[inline(never)]
+fn call_watched(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let (site, call) = (fp.window(ip.a()), ip.after(WORDS));
+    let callable = site.get(0).value();
+    if !vm.is_watching(fp)
+        || callable.downcast::<Method>().map_or(&*callable, |method| &method.function).is_a::<Function>()
+    {
+        return Resume(call, fp);
+    }
+    let given = if ip.aux() == 0 { arguments(ip, fp, ip.mode()) } else { (site.skip(1), 3) };
+    let call_and_report = |args: Args| {
+        let result = vm.call_with(&callable, args);
+        let raised = result.is_err().then(|| vm.take_exception());
+        vm.report(
+            fp,
+            Moment::Called { callable: &callable, first_argument: args.values().first(), has_raised: raised.is_some() },
+        )?;
+        raised.map_or(result, |exception| Err(vm.restore_exception(exception)))
+    };
+    let result = if ip.aux() == 0 {
+        call_and_report(args(ip, given.0, given.1))
+    } else {
+        with_unpacked(vm, site, call_and_report)
+    };
+    called(vm, call, fp, given, result)
 }

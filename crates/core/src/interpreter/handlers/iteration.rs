@@ -3,6 +3,7 @@
 //! A loop's step stands at its top and again at each back edge, so it has two targets and polls.
 
 use super::super::entry::has_room;
+use super::super::observe::Moment;
 use super::super::{AsyncGenerator, Generator, Step};
 use super::prelude::*;
 use crate::objects::{ListIterator, RangeIterator, TupleIterator};
@@ -83,6 +84,7 @@ fn op_after_send(vm: &Vm, _: Ip, fp: Fp, value: Extra, outcome: Extra) -> Out {
 shims! {
     pub op_get_iterator = get_iterator;
     pub op_step_slowly = step_slowly;
+    pub op_step_watched = step_watched;
     op_send_slowly = send_slowly;
 }
 
@@ -120,6 +122,28 @@ fn step_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         (op_step_slowly as Handler, vm.next(&iterator.value()))
     };
     ip.rewrite(handler);
+    stepped(vm, ip, fp, item)
+}
+
+/// A step in probed code, which reports how the loop ends.
+#[inline(never)]
+fn step_watched(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let iterator = fp.get(ip.a()).value();
+    let step = || match iterator.downcast_exact::<Generator>() {
+        Some(generator) => match generator.send(vm, Value::NONE)? {
+            Step::Yield(item) => Ok(Some(item)),
+            Step::Return(result) => vm.report(fp, Moment::GeneratorEnded(&result)).map(|_| None),
+        },
+        None => vm.next_or_stop(&iterator).or_else(|raised| {
+            let stop = vm.caught::<crate::exc::StopIteration>(raised)?;
+            vm.report(fp, Moment::Raise(stop.as_value())).map(|_| None)
+        }),
+    };
+    stepped(vm, ip, fp, vm.poll().and_then(|()| step()))
+}
+
+#[inline(always)]
+fn stepped(vm: &Vm, ip: Ip, fp: Fp, item: PyResult<Option<Value>>) -> Resume {
     match item {
         Ok(Some(item)) => deliver(vm, ip, fp, item, ip.read(BODY)),
         Ok(None) => {

@@ -14,7 +14,7 @@ use super::Site;
 use crate::value::Word;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Entry {
+pub(in crate::interpreter) enum Entry {
     /// Owned. After a `SWAP` it may be in another entry's register for a while.
     Temp(Reg),
     /// A local, or a temporary lower on the stack.
@@ -86,6 +86,10 @@ pub(super) struct Emitter {
 }
 
 impl Emitter {
+    pub fn new(scratch: Reg, steps: usize) -> Self {
+        Self { scratch, words: Vec::with_capacity(4 * steps), sites: Vec::with_capacity(steps), ..Self::default() }
+    }
+
     pub fn position(&self) -> u32 {
         self.words.len() as u32
     }

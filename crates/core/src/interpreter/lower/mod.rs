@@ -9,6 +9,10 @@ mod translate;
 use std::cell::{Cell, OnceCell};
 use std::ptr::NonNull;
 
+pub(super) use emitter::Entry;
+use keelback_bytecode::Opcode;
+
+use super::observe::Probed;
 use super::op::Ip;
 use crate::{Code, CodeFlags, PyResult, Vm};
 
@@ -23,6 +27,11 @@ pub(crate) struct Executable {
     /// The words of the header and the temporaries.
     above_locals: Cell<u16>,
     lowered: OnceCell<Box<Lowered>>,
+    probed: OnceCell<Box<Probed>>,
+    /// Its frames are to run in the probed form.
+    pub(super) is_watched: Cell<bool>,
+    /// It is watched even when other code is not.
+    pub(super) is_chosen: Cell<bool>,
 }
 
 impl Default for Executable {
@@ -34,6 +43,9 @@ impl Default for Executable {
             locals: Cell::new(0),
             above_locals: Cell::new(0),
             lowered: OnceCell::new(),
+            probed: OnceCell::new(),
+            is_watched: Cell::new(false),
+            is_chosen: Cell::new(false),
         }
     }
 }
@@ -80,8 +92,50 @@ impl Executable {
         if code.flags.contains(CodeFlags::OPTIMIZED) && code.parameter_count() == code.arg_count as usize {
             self.arity.set(code.arg_count);
         }
+        self.update_watch(vm, code);
         Ok(())
     }
+
+    pub(super) fn probed(&self) -> &Probed {
+        self.probed.get().expect("code that has been watched has a probed form")
+    }
+
+    pub(super) fn update_watch(&self, vm: &Vm, code: &Code) {
+        let is_wanted = self.is_chosen.get() || vm.observation.watches_all.get();
+        if let Some(fast) = self.lowered.get().filter(|_| self.is_watched.get() != is_wanted) {
+            self.is_watched.set(is_wanted);
+            let probed =
+                self.probed.get_or_init(|| Box::new(translate::lower_probed(code).expect("it has been lowered once")));
+            probed.set_switches(fast, is_wanted);
+        }
+    }
+
+    /// The form that an instruction belongs to.
+    #[inline]
+    pub(super) fn form_of(&self, ip: Ip) -> &Lowered {
+        self.probed.get().map(|probed| &probed.lowered).filter(|probed| probed.contains(ip)).unwrap_or(self.lowered())
+    }
+
+    /// An instruction's offset in the bytecode, in code units.
+    pub(super) fn offset(&self, ip: Ip) -> u32 {
+        self.form_of(ip).site(ip).offset
+    }
+
+    /// `offset`, for a pointer that may be stale.
+    pub(super) fn known_offset(&self, ip: Ip) -> Option<u32> {
+        self.form_of(ip).contains(ip).then(|| self.offset(ip))
+    }
+}
+
+/// An instruction of the bytecode, as the probed form has it.
+#[derive(Clone, Copy)]
+pub(super) struct Point {
+    pub opcode: Opcode,
+    pub arg: u32,
+    pub offset: u32,
+    pub depth: usize,
+    pub position: u32,
+    pub is_probed: bool,
 }
 
 /// Why some bytecode cannot run.
@@ -125,12 +179,18 @@ impl Site {
 
 pub(super) struct ExceptionHandler {
     covers: std::ops::Range<u32>,
+    /// A position here, and an offset in the bytecode.
     pub target: u32,
+    pub target_offset: u32,
     pub depth: usize,
     pub push_lasti: bool,
 }
 
 impl Lowered {
+    fn contains(&self, ip: Ip) -> bool {
+        self.words.as_ptr_range().contains(&ip.0.as_ptr().cast_const().cast())
+    }
+
     pub fn at(&self, position: u32) -> Ip {
         Ip(NonNull::from(&self.words[position as usize..]).cast())
     }

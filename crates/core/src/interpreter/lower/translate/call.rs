@@ -10,6 +10,11 @@ impl Translator<'_> {
         let names = names.downcast::<Tuple>().filter(is_valid).ok_or("a call's keywords are not names")?;
         self.out.offset = call.offset;
         self.out.put_back_swapped();
+        if self.form == Form::Probed {
+            self.positions[self.next - 1] = self.out.position();
+            self.steps[self.next - 1].depth = call.depth.map(|depth| depth - 1);
+            self.note_crossing(self.next - 1);
+        }
         self.call(call.arg as usize, (!names.is_empty()).then(|| names.as_value().word()));
         Ok(())
     }
@@ -41,6 +46,10 @@ impl Translator<'_> {
         self.out.drop_top(1);
         let operands = Operands { a: Reg::temp(self.out.stack.len()), mode, ..Operands::default() }.counting(count);
         let operands = self.with_result_or_discard(operands);
+        if self.form == Form::Probed {
+            let aux = u8::from(self.steps[self.next - 1].opcode == Opcode::CallFunctionEx);
+            self.out.emit(calls::op_call_watched, Operands { aux, ..operands }, &calls::words(names));
+        }
         self.out.emit(handler(operands.mode), operands, &calls::words(names));
     }
 }

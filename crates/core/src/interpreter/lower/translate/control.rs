@@ -37,19 +37,11 @@ impl Translator<'_> {
                 };
                 self.condition(2, true, 0, Some(jump), branches::identity);
             }
-            Opcode::JumpBackward if self.steps[arg as usize].opcode == Opcode::ForIter => {
+            Opcode::JumpBackward if self.steps[arg as usize].opcode == Opcode::ForIter && self.form != Form::Probed => {
                 self.loop_step(arg as usize)?
             }
-            Opcode::JumpForward | Opcode::JumpBackward | Opcode::JumpBackwardNoInterrupt => {
-                self.out.materialise_all();
-                let operands = self.none();
-                self.out.emit(
-                    if opcode == Opcode::JumpBackward { branches::op_loop } else { branches::op_jump },
-                    operands,
-                    &[arg.into()],
-                );
-                self.out.jumps_from(0, 1);
-            }
+            Opcode::JumpBackward => self.jump(branches::op_loop, arg as usize),
+            Opcode::JumpForward | Opcode::JumpBackwardNoInterrupt => self.jump(branches::op_jump, arg as usize),
             Opcode::ForIter => {
                 self.loop_step(self.next - 1)?;
                 self.next = self.loop_body(self.next - 1);
@@ -84,6 +76,13 @@ impl Translator<'_> {
             _ => return Err("there is an instruction that only an interpreter may make"),
         }
         Ok(())
+    }
+
+    pub(super) fn jump(&mut self, handler: Handler, target: usize) {
+        self.out.materialise_all();
+        let operands = self.none();
+        self.out.emit(handler, operands, &[target as u64]);
+        self.out.jumps_from(0, 1);
     }
 
     fn upcoming_branch(&self) -> Option<Step> {
@@ -145,7 +144,8 @@ impl Translator<'_> {
             1 => Operands { dst: Reg::temp(self.out.stack.len()), ..operands },
             _ => Operands { dst: self.local(self.steps[top + 1].arg)?, ..operands }.with(mode::TO_LOCAL),
         };
-        self.out.emit(iteration::op_step_slowly, operands, &[body as u64, step.arg.into()]);
+        let handler = if self.form == Form::Probed { iteration::op_step_watched } else { iteration::op_step_slowly };
+        self.out.emit(handler, operands, &[body as u64, step.arg.into()]);
         self.out.jumps_from(iteration::BODY, 2);
         self.out.jumps_from(iteration::EXIT, 2);
         Ok(())

@@ -9,51 +9,50 @@ use keelback_bytecode::{Opcode, SpecialMethod};
 
 use super::emitter::{Emitter, Entry, Operands};
 use super::flow::{Flow, Step};
-use super::{Checked, ExceptionHandler, Lowered};
+use super::{Checked, ExceptionHandler, Lowered, Point};
 use crate::interpreter::dispatch::Handler;
 use crate::interpreter::handlers::{attributes, branches, calls, globals, items, iteration, moves, operators, returns};
+use crate::interpreter::observe::{self, Probed, Switch};
 use crate::interpreter::op::{Reg, mode};
 use crate::interpreter::routines::{self, Routine};
-use crate::interpreter::stack::HEADER_WORDS;
 use crate::value::Word;
 use crate::{BinaryOp, Code, CodeFlags, CompareOp, Slot, Str, Tuple, Value};
 
 const NULL: Entry = Entry::Constant(Word::UNBOUND);
 
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Fast,
+    /// The same instructions as `Fast`, noting where a frame could leave them.
+    FastWithSwitches,
+    Probed,
+}
+
 pub(super) fn lower(code: &Code) -> Checked<Lowered> {
-    let flow = Flow::of(code)?;
-    let locals = code.local_names.len() + usize::from(!code.flags.contains(CodeFlags::OPTIMIZED));
-    if locals > i16::MAX as usize {
-        return Err("it has more than 32,767 variables");
-    }
-    let Flow { steps, handlers, max_depth } = flow;
-    let mut translator = Translator {
-        code,
-        positions: vec![0; steps.len()],
-        steps,
-        next: 0,
-        locals,
-        deepest_yield: 0,
-        out: Emitter::default(),
-    };
-    translator.out.scratch = Reg::temp(max_depth + 1);
-    translator.check_prologue()?;
-    translator.mark_loop_bodies();
-    translator.translate_all(&handlers)?;
-    let Translator { out, positions, deepest_yield, .. } = translator;
-    let handlers = handlers.iter().map(|entry| ExceptionHandler {
-        covers: entry.start..entry.end,
-        target: positions[entry.target as usize],
-        depth: entry.depth as usize,
-        push_lasti: entry.push_lasti,
+    Ok(Translator::run(code, Form::Fast)?.finish())
+}
+
+pub(super) fn lower_probed(code: &Code) -> Checked<Probed> {
+    let switches = Translator::run(code, Form::FastWithSwitches)?.switches;
+    let probed = Translator::run(code, Form::Probed)?;
+    let points = probed.steps.iter().zip(&probed.positions).enumerate().map(|(index, (step, &position))| Point {
+        opcode: step.opcode,
+        arg: step.written_arg,
+        offset: step.offset,
+        depth: step.depth.unwrap_or(0) as usize,
+        position,
+        is_probed: probed.has_probe(index),
     });
-    let (words, sites) = out.finish(&positions);
-    let (above_locals, saved_registers) = (HEADER_WORDS + max_depth + 2, locals + deepest_yield);
-    Ok(Lowered { words, sites, handlers: handlers.collect(), locals, above_locals, saved_registers })
+    Ok(Probed { points: points.collect(), switches, lowered: probed.finish() })
 }
 
 struct Translator<'a> {
     code: &'a Code,
+    form: Form,
+    handlers: Vec<keelback_bytecode::exceptions::Entry>,
+    switches: Vec<Switch>,
+    /// The index of the first step that an observer may see.
+    start: usize,
     steps: Vec<Step>,
     /// The index of the step after the one being translated.
     next: usize,
@@ -63,7 +62,79 @@ struct Translator<'a> {
     out: Emitter,
 }
 
-impl Translator<'_> {
+impl<'a> Translator<'a> {
+    fn run(code: &'a Code, form: Form) -> Checked<Self> {
+        let Flow { steps, handlers, max_depth } = Flow::of(code)?;
+        let locals = code.local_names.len() + usize::from(!code.flags.contains(CodeFlags::OPTIMIZED));
+        if locals > i16::MAX as usize {
+            return Err("it has more than 32,767 variables");
+        }
+        let mut this = Self {
+            code,
+            form,
+            handlers,
+            switches: Vec::new(),
+            start: steps.iter().position(|step| step.opcode == Opcode::Resume).unwrap_or(steps.len()),
+            positions: vec![0; steps.len()],
+            out: Emitter::new(Reg::temp(max_depth + 1), steps.len()),
+            steps,
+            next: 0,
+            locals,
+            deepest_yield: 0,
+        };
+        this.check_prologue()?;
+        if form == Form::Probed {
+            // Nothing is fused or left unmaterialised across a target. A call's keyword names must stay a constant.
+            this.steps.iter_mut().for_each(|step| step.is_target |= step.opcode != Opcode::CallKw);
+        }
+        this.mark_loop_bodies();
+        this.translate_all()?;
+        Ok(this)
+    }
+
+    fn finish(self) -> Lowered {
+        let handlers = self.handlers.iter().map(|entry| ExceptionHandler {
+            covers: entry.start..entry.end,
+            target: self.positions[entry.target as usize],
+            target_offset: self.steps[entry.target as usize].offset,
+            depth: entry.depth as usize,
+            push_lasti: entry.push_lasti,
+        });
+        let (locals, above_locals) = (self.locals, self.out.scratch.0 as usize + 1);
+        let (handlers, (words, sites)) = (handlers.collect(), self.out.finish(&self.positions));
+        Lowered { words, sites, handlers, locals, above_locals, saved_registers: locals + self.deepest_yield }
+    }
+
+    /// The halves of a superinstruction share a probe.
+    fn has_probe(&self, index: usize) -> bool {
+        let is_second_half = index > 0 && self.steps[index - 1].offset == self.steps[index].offset;
+        index >= self.start && self.steps[index].depth.is_some() && !is_second_half
+    }
+
+    /// Prepares the way between the forms, at the start of a step.
+    fn note_crossing(&mut self, index: usize) {
+        let position = self.out.position();
+        match self.form {
+            Form::Probed if self.has_probe(index) => {
+                let operands = self.none();
+                self.out.emit(observe::op_probe, operands, &[index as u64]);
+            }
+            Form::FastWithSwitches => {
+                // Of the steps that begin at one position, control is at the first, unless it has jumped to another.
+                let earlier =
+                    self.switches.pop_if(|last| last.position == position).filter(|_| !self.steps[index].is_target);
+                let displaced = (observe::op_probe as Handler).into();
+                self.switches.push(earlier.unwrap_or(Switch {
+                    position,
+                    step: index,
+                    stack: self.out.stack.clone(),
+                    displaced,
+                }));
+            }
+            _ => {}
+        }
+    }
+
     /// A generator function must become a generator before anything can see its frame, and only then.
     fn check_prologue(&self) -> Checked<()> {
         let is_set_up =
@@ -84,7 +155,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    fn translate_all(&mut self, handlers: &[keelback_bytecode::exceptions::Entry]) -> Checked<()> {
+    fn translate_all(&mut self) -> Checked<()> {
         let mut falls_in = true;
         while let Some(&step) = self.steps.get(self.next) {
             self.next += 1;
@@ -93,11 +164,17 @@ impl Translator<'_> {
                 if falls_in {
                     self.out.materialise_all();
                 }
+                if self.out.position() == 0 && self.next > 1 {
+                    // A switch at the entry must not be mistaken for one at the top of a loop.
+                    self.jump(branches::op_jump, self.next - 1);
+                }
                 self.out.reset(depth as usize);
             }
             self.positions[self.next - 1] = self.out.position();
             self.out.offset = step.offset;
-            self.out.materialise_bottom(step.handler.map_or(0, |handler| handlers[handler as usize].depth as usize));
+            self.note_crossing(self.next - 1);
+            self.out
+                .materialise_bottom(step.handler.map_or(0, |handler| self.handlers[handler as usize].depth as usize));
             // Instructions that push no temporary can take swapped ones where they are.
             use Opcode::{LoadConst, LoadFast, LoadSmallInt, PopTop, StoreAttr, StoreFast, StoreSubscr, Swap};
             if !matches!(
@@ -191,6 +268,7 @@ impl Translator<'_> {
             return Ok(());
         }
         match opcode {
+            Opcode::Nop | Opcode::NotTaken | Opcode::Resume => {}
             Opcode::LoadFast => self.out.push(Entry::Borrowed(self.local(arg)?)),
             Opcode::LoadSmallInt => self.out.push(Entry::Constant(Word::small_int(arg.into()))),
             Opcode::PushNull => self.out.push(NULL),

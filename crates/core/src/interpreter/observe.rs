@@ -1,0 +1,220 @@
+//! Watching code run, for tracing, profiling and `sys.monitoring`. It costs nothing when off.
+//!
+//! Watched code is lowered a second time, with a probe before each instruction and every value in its own temporary.
+//! Each instruction of the fast form is then overwritten by a switch, which moves the frame to the same point of the
+//! probed form. So running frames and suspended generators cross over as soon as they go on.
+
+use std::cell::Cell;
+use std::ptr::fn_addr_eq;
+
+use keelback_bytecode::Opcode;
+
+use super::Frame;
+use super::dispatch::{Extra, Handler, Out, Resume, next};
+use super::lower::{Entry, Lowered, Point};
+use super::op::{Ip, Reg};
+use super::stack::Fp;
+use super::unwind::unwind;
+use crate::value::Word;
+use crate::{Code, PyResult, Ref, Value, Vm};
+
+/// Something that is happening in a frame. Offsets are in code units.
+#[derive(Clone, Copy)]
+pub enum Moment<'a> {
+    /// The instruction at the frame's `lasti` is about to run. The observer may answer with an offset to jump to
+    /// instead, whose stack is no deeper than this one. The stack of a `CALL_KW` lacks the tuple of names.
+    Instruction {
+        opcode: Opcode,
+        arg: u32,
+        previous: Option<u32>,
+        stack: Stack<'a>,
+    },
+    /// A call of something other than a Python function has ended.
+    Called {
+        callable: &'a Value,
+        first_argument: Option<&'a Value>,
+        has_raised: bool,
+    },
+    /// A loop has taken this result from a generator that ended.
+    GeneratorEnded(&'a Value),
+    Raise(&'a Value),
+    Reraise(&'a Value),
+    /// An exception is thrown into a generator.
+    Throw(&'a Value),
+    /// The handler at `target` takes an exception.
+    Handled {
+        exception: &'a Value,
+        target: u32,
+    },
+    /// An exception is leaving the frame.
+    Unwind(&'a Value),
+}
+
+/// CPython's value stack.
+#[derive(Clone, Copy)]
+pub struct Stack<'a>(&'a [Value]);
+
+impl<'a> Stack<'a> {
+    pub fn depth(self) -> usize {
+        self.0.len()
+    }
+
+    /// The entry so many below the top, which is number one. `None` stands for CPython's `NULL`.
+    pub fn peek(self, number: usize) -> Option<&'a Value> {
+        self.0.get(self.0.len().checked_sub(number)?).filter(|value| value.word() != Word::UNBOUND)
+    }
+}
+
+/// An error from it replaces any exception that the moment is about.
+pub type Observer = fn(&Vm, &Ref<Frame>, Moment) -> PyResult<Option<u32>>;
+
+#[derive(Default)]
+pub(crate) struct Observation {
+    observer: Cell<Option<Observer>>,
+    pub(super) watches_all: Cell<bool>,
+}
+
+/// The probed form of a code object, and the ways into it.
+pub(super) struct Probed {
+    pub lowered: Lowered,
+    /// One for each step.
+    pub points: Vec<Point>,
+    /// In the order of their positions in the fast form.
+    pub switches: Vec<Switch>,
+}
+
+pub(super) struct Switch {
+    pub position: u32,
+    pub step: usize,
+    /// Where the fast form has the stack's values at this point.
+    pub stack: Vec<Entry>,
+    pub displaced: Cell<Handler>,
+}
+
+static SWITCH: Handler = op_switch;
+
+impl Probed {
+    pub fn set_switches(&self, fast: &Lowered, on: bool) {
+        for switch in &self.switches {
+            let ip = fast.at(switch.position);
+            // An instruction that was under way may have rewritten itself since.
+            if fn_addr_eq(ip.handler(), SWITCH) != on {
+                let displaced = switch.displaced.replace(ip.handler());
+                ip.rewrite(if on { SWITCH } else { displaced });
+            }
+        }
+    }
+}
+
+impl Vm {
+    pub fn set_observer(&self, observer: Observer) {
+        self.observation.observer.set(Some(observer));
+    }
+
+    /// Starts or stops watching all code.
+    pub fn watch_all(&self, on: bool) {
+        if self.observation.watches_all.replace(on) != on {
+            let mut all = Vec::new();
+            self.heap
+                .pages
+                .for_each_object(false, |object| all.extend(object.payload::<Code>().map(|_| object.to_value())));
+            all.iter().filter_map(Value::downcast::<Code>).for_each(|code| code.executable.update_watch(self, code));
+        }
+    }
+
+    /// Starts or stops watching one code object, whatever `watch_all` says.
+    pub fn watch_code(&self, code: &Code, on: bool) {
+        code.executable.is_chosen.set(on);
+        code.executable.update_watch(self, code);
+    }
+
+    #[inline]
+    pub(super) fn is_watching(&self, fp: Fp) -> bool {
+        fp.code().executable.is_watched.get() && !self.thread.is_observing.get()
+    }
+
+    /// Tells the observer, if the frame is watched. The observer's own Python code is not.
+    #[inline]
+    pub(super) fn report(&self, fp: Fp, moment: Moment) -> PyResult<Option<u32>> {
+        let Some(observer) = self.observation.observer.get().filter(|_| self.is_watching(fp)) else { return Ok(None) };
+        self.thread.is_observing.set(true);
+        let answer = observer(self, &self.frame_object(fp), moment);
+        self.thread.is_observing.set(false);
+        answer
+    }
+
+    /// Reports the exception that is on its way up, which an error in the observer replaces.
+    #[inline]
+    pub(super) fn report_exception(&self, fp: Fp, moment: impl for<'a> FnOnce(&'a Value) -> Moment<'a>) {
+        if self.is_watching(fp) {
+            let exception = self.take_exception();
+            drop(self.report(fp, moment(exception.as_value())).map(|_| self.restore_exception(exception)));
+        }
+    }
+}
+
+/// Does not publish, so that the first probe sees which instruction ran last.
+fn op_switch(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    next(vm, cross_over(ip, fp), fp)
+}
+
+#[inline(never)]
+fn cross_over(ip: Ip, fp: Fp) -> Ip {
+    let (fast, probed) = (fp.code().executable.lowered(), fp.code().executable.probed());
+    let switch = &probed.switches[probed.switches.partition_point(|switch| fast.at(switch.position).0 < ip.0)];
+    let values = switch.stack.iter().map(|entry| match *entry {
+        Entry::Temp(reg) => fp.get(reg),
+        Entry::Borrowed(reg) => fp.get(reg).retained(),
+        Entry::Constant(word) => word.retained(),
+    });
+    values.collect::<Vec<_>>().into_iter().enumerate().for_each(|(depth, word)| fp.set(Reg::temp(depth), word));
+    probed.lowered.at(probed.points[switch.step].position)
+}
+
+/// Its word is the index of its step.
+pub(super) fn op_probe(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    if vm.thread.is_observing.get() {
+        return next(vm, ip.after(1), fp);
+    }
+    let Resume(ip, fp) = probe(vm, ip, fp);
+    next(vm, ip, fp)
+}
+
+#[inline(never)]
+fn probe(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let executable = &fp.code().executable;
+    let (probed, index) = (executable.probed(), ip.read::<usize>(0));
+    let Point { opcode, arg, depth, .. } = probed.points[index];
+    if !executable.is_watched.get() {
+        let way_back =
+            probed.switches.binary_search_by_key(&index, |switch| switch.step).ok().map(|at| &probed.switches[at]);
+        let is_settled =
+            |switch: &&Switch| (0..).zip(&switch.stack).all(|(at, entry)| *entry == Entry::Temp(Reg::temp(at)));
+        return Resume(
+            way_back.filter(is_settled).map_or(ip.after(1), |switch| executable.lowered().at(switch.position)),
+            fp,
+        );
+    }
+    // A frame that has just started or resumed has published nothing yet.
+    let previous = (opcode != Opcode::Resume).then(|| executable.known_offset(fp.header().ip.get())).flatten();
+    fp.publish(vm, ip);
+    let temps = fp.window(Reg::temp(0));
+    let Ok(jump) = vm.report(fp, Moment::Instruction { opcode, arg, previous, stack: Stack(temps.values(depth)) })
+    else {
+        return unwind(vm, fp);
+    };
+    let Some(offset) = jump else { return Resume(ip.after(1), fp) };
+    let Some(target) = probed
+        .points
+        .iter()
+        .find(|point| point.is_probed && point.offset >= offset)
+        .filter(|point| point.depth <= depth)
+    else {
+        let _ = vm.value_error("can't jump there");
+        return unwind(vm, fp);
+    };
+    temps.skip(target.depth).release(depth - target.depth);
+    fp.publish(vm, probed.lowered.at(target.position));
+    vm.run_deferred();
+    Resume(probed.lowered.at(target.position), fp)
+}
