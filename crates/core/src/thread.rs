@@ -6,6 +6,7 @@
 use std::cell::{Cell, RefCell};
 use std::ptr;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use crate::interpreter::{Fp, Stack};
@@ -123,6 +124,11 @@ pub(crate) struct Lock {
     changed: Condvar,
     /// The states of the threads that do not hold the lock. Only the holder looks at them.
     pub parked: RefCell<Vec<*const ThreadState>>,
+    /// How many threads could want the lock, apart from its holder. With none, it need not be released.
+    rivals: Cell<usize>,
+    is_kept: Cell<bool>,
+    /// A thread that cannot handle signals has taken their interrupt, and the next holder gets it.
+    owes_signal: Cell<bool>,
 }
 
 /// The lock is fair: threads take tickets and are served in order.
@@ -220,11 +226,14 @@ impl Vm {
         self.thread.swap(state);
         self.thread.adopt_limit(self.recursion_limit());
         // The first poll puts this thread's own stack limit in place.
-        self.interrupt(Interrupt::empty());
+        self.interrupt(if self.lock.owes_signal.take() { Interrupt::SIGNAL } else { Interrupt::empty() });
     }
 
     /// Runs `work` with the lock released, so that other threads can run Python meanwhile.
     pub fn blocking<R>(&self, work: impl FnOnce() -> R + Send) -> R {
+        if self.lock.rivals.get() == 0 || self.lock.is_kept.get() {
+            return work();
+        }
         self.run_deferred();
         let parked = ThreadState::for_this_thread(0);
         self.thread.swap(&parked);
@@ -237,6 +246,16 @@ impl Vm {
         result
     }
 
+    /// This thread never releases the lock again, so the others stay where they are. Shutting down needs that.
+    pub fn keep_lock(&self) {
+        self.lock.is_kept.set(true);
+    }
+
+    /// Asks the next thread that takes the lock to look for signals.
+    pub fn pass_signals_on(&self) {
+        self.lock.owes_signal.set(true);
+    }
+
     pub(crate) fn let_others_run(&self) {
         self.blocking(|| ());
     }
@@ -245,7 +264,7 @@ impl Vm {
     ///
     /// # Safety
     /// The interpreter is not dropped while the thread runs.
-    pub unsafe fn spawn(&self, stack_size: usize, body: impl FnOnce(&Self) + 'static) -> std::io::Result<()> {
+    pub unsafe fn spawn(&self, stack_size: usize, body: impl FnOnce(&Self) + 'static) -> std::io::Result<JoinHandle<()>> {
         let start = UnderLock((ptr::from_ref(self), body));
         let run = move || {
             let (vm, body) = start.open();
@@ -260,9 +279,10 @@ impl Vm {
             vm.run_deferred();
             vm.thread.swap(&state);
             drop(state);
+            vm.lock.rivals.update(|count| count.saturating_sub(1));
             vm.release_lock();
         };
-        std::thread::Builder::new().stack_size(stack_size).spawn(run).map(drop)
+        std::thread::Builder::new().stack_size(stack_size).spawn(run).inspect(|_| self.lock.rivals.update(|count| count + 1))
     }
 
     /// Runs `fork`, which tells whether it returned in the child. There, the other threads are forgotten.
@@ -270,6 +290,7 @@ impl Vm {
         let mut turn = self.lock.turn();
         if fork() {
             turn.last_ticket = turn.serving;
+            self.lock.rivals.set(0);
             self.lock.parked.borrow_mut().clear();
         }
     }

@@ -1,9 +1,30 @@
-//! Native modules for files, processes, time and threads.
+//! Native modules for files, processes, time and threads, on Linux.
 
+mod arguments;
+mod clock;
+mod errno;
+mod io;
+mod locale;
+mod posix;
 mod signal;
+mod sys;
+mod thread;
+mod time;
 
 use keelback_core::native::ModuleDef;
 
+pub use crate::io::{open_code, standard_stream};
+pub use crate::locale::{adopt_environment_locale, locale_encoding};
 pub use crate::signal::delivery::signals;
+pub use crate::signal::{exit_by_interrupt, install_signal_handlers};
+pub use crate::thread::begin_finalization;
 
-pub static MODULES: &[&ModuleDef] = &[];
+pub static MODULES: &[&ModuleDef] = &[
+    &errno::module::MODULE,
+    &io::module::MODULE,
+    &locale::module::MODULE,
+    &posix::module::MODULE,
+    &signal::module::MODULE,
+    &thread::module::MODULE,
+    &time::module::MODULE,
+];
