@@ -155,14 +155,10 @@ pub(in crate::text) fn interpolate<T: Target + ?Sized>(vm: &Vm, template: &T, ar
         let mut supply = keyed.as_ref().map_or(unused, from_ref);
         let mut next =
             || supply.split_off_first().ok_or_else(|| vm.type_error("not enough arguments for format string"));
-        let mut conversion = template.conversion(|role| star(vm, next()?, role), |error| error.raise(vm))?;
+        let conversion = template.conversion(|role| star(vm, next()?, role), |error| error.raise(vm))?;
         let value = next()?;
         unused = if keyed.is_some() { &[] } else { &unused[unused.len() - supply.len()..] };
         match conversion.code() {
-            'i' if !T::UNICODE => {
-                conversion.kind = 'd'.into();
-                write_integer(vm, &mut out, &conversion, value)?;
-            }
             's' | 'r' if T::UNICODE && conversion.is_plain() && value.as_small_int().is_some() => {
                 write_integer(vm, &mut out, &conversion, value)?;
             }
