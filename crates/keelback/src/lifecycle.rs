@@ -1,8 +1,8 @@
 //! One run of the interpreter, from start-up to its exit status.
 
-use crate::scaffold as os;
 use keelback_core::Hooks;
 use keelback_core::prelude::*;
+use keelback_stdlib_os as os;
 use keelback_stdlib_runtime::{report, run_exit_functions, shutdown, start_importing, start_sys};
 
 use crate::options::Options;

@@ -6,7 +6,6 @@ mod environment;
 mod lifecycle;
 mod options;
 mod program;
-mod scaffold;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -37,7 +36,6 @@ static HOOKS: Hooks = Hooks {
         keelback_stdlib_math::MODULES,
         keelback_stdlib_objects::MODULES,
         keelback_stdlib_os::MODULES,
-        scaffold::MODULES,
         keelback_stdlib_runtime::MODULES,
         keelback_stdlib_syntax::MODULES,
         keelback_stdlib_text::MODULES,
