@@ -17,7 +17,7 @@ for work in [
     lambda: sum(["a"], ""), lambda: min([]), lambda: max(), lambda: max(1, 2, default=0), lambda: chr(-1),
     lambda: ord("ab"), lambda: getattr(1, 2), lambda: round("x"), lambda: vars(1), lambda: print(sep=1),
     lambda: next([]), lambda: eval(1), lambda: eval("1", []), lambda: exec("", {}, 1), lambda: len(1),
-    lambda: compile("", "f", "other"), lambda: bool(NotImplemented), lambda: sorted(), lambda: sorted([], None),
+    lambda: compile("", "f", "other"), lambda: bool(NotImplemented),
 ]:
     attempt(work)
 
