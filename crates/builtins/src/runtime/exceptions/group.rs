@@ -93,20 +93,12 @@ fn subset(vm: &Vm, whole: &Value, exceptions: Vec<Value>) -> PyResult<Option<Val
 
 /// One `except*` clause: the pair of what it leaves and what it catches.
 pub fn match_clause(vm: &Vm, exception: &Value, pattern: &Value) -> PyResult {
-    let classes = exception_classes(vm, pattern)
-        .ok_or_else(|| vm.type_error("catching classes that do not inherit from BaseException is not allowed"))?;
-    if classes.iter().any(|class| class.is_subclass(vm.class::<exc::BaseExceptionGroup>())) {
-        return Err(vm.type_error("catching ExceptionGroups with except* is not allowed. Use except instead."));
-    }
-    let (rest, caught) = match (Matcher::Classes(classes).accepts(vm, exception)?, members(vm, exception)) {
+    let (rest, caught) = match (Matcher::new(vm, pattern)?.accepts(vm, exception)?, members(vm, exception)) {
         (true, Some(_)) => (Value::NONE, exception.clone()),
         (true, None) => (Value::NONE, wrap_naked(vm, exception)?),
         (false, Some(_)) => split_by_method(vm, exception, pattern)?,
         (false, None) => (exception.clone(), Value::NONE),
     };
-    if !caught.is_none() {
-        vm.set_handled_exception(Some(caught.clone()));
-    }
     Ok((rest, caught).into_value(vm))
 }
 
