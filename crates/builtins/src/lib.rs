@@ -4,6 +4,7 @@
 
 pub mod classes;
 pub mod containers;
+pub mod locale;
 pub mod numbers;
 pub mod runtime;
 pub mod text;

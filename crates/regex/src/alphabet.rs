@@ -4,7 +4,6 @@ use keelback_text::unicode;
 
 use crate::code::Fold;
 
-#[derive(Clone, PartialEq, Eq)]
 pub enum Alphabet {
     /// WTF-8.
     Text,
@@ -13,7 +12,6 @@ pub enum Alphabet {
 }
 
 /// What the C library's `tolower`, `toupper` and `isalnum` say of each byte.
-#[derive(Clone, PartialEq, Eq)]
 pub struct Locale {
     pub lower: [u8; 256],
     pub upper: [u8; 256],
@@ -56,6 +54,16 @@ impl Alphabet {
     #[inline]
     pub(crate) fn previous(&self, subject: &[u8], at: usize) -> Option<usize> {
         subject.get(..at)?.iter().rposition(|&byte| self.begins_character(byte))
+    }
+
+    /// Where the character `count` before `at` begins.
+    #[inline]
+    pub(crate) fn back(&self, subject: &[u8], at: usize, count: usize) -> Option<usize> {
+        let nearest = at.checked_sub(count)?;
+        if !self.is_text() || subject[nearest..at].is_ascii() {
+            return Some(nearest);
+        }
+        (0..count).try_fold(at, |at, _| self.previous(subject, at))
     }
 
     fn locale(&self) -> Option<&Locale> {

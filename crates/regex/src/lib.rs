@@ -37,10 +37,6 @@ impl Regex {
         Ok(Self { program, prefilter: OnceCell::new() })
     }
 
-    pub fn alphabet(&self) -> &Alphabet {
-        &self.program.alphabet
-    }
-
     /// Whether the pattern must be compiled again when the locale changes.
     pub fn uses_locale(&self) -> bool {
         self.program.uses_locale

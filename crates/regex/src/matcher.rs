@@ -217,7 +217,7 @@ impl Matcher {
                     let began = self.cut();
                     (kind != FenceKind::AssertNot).then(|| advance(if kind == FenceKind::Atomic { at } else { began }))
                 }
-                &Op::Back(count) => (0..count).try_fold(at, |at, _| alphabet.previous(subject, at)).map(advance),
+                &Op::Back(count) => alphabet.back(subject, at, count as usize).map(advance),
             };
             (pc, at) = match state {
                 Some(state) => state,

@@ -8,7 +8,7 @@ use keelback_numeric::{self as numeric, hash};
 use keelback_text::float as spelling;
 use keelback_text::format::Spec;
 
-use super::{construct, float, format_with, parse_text};
+use super::{construct, float, format_with, localised, parse_text};
 
 /// Any number as a complex one. Strings are not parsed.
 pub fn to_complex(vm: &Vm, value: &Value) -> PyResult<Number> {
@@ -237,8 +237,8 @@ pub(super) mod methods {
     #[method]
     fn __format__(vm: &Vm, this: &Ref<Complex>, format_spec: &Wtf8) -> PyResult<Ref<Str>> {
         format_with(vm, this.as_value(), format_spec, |out, type_name| {
-            let spec = Spec::for_float(format_spec, type_name);
-            spec.and_then(|spec| spec.write_complex(out, this.0.re, this.0.im)).or_raise(vm)
+            let spec = Spec::for_float(format_spec, type_name).or_raise(vm)?;
+            localised(vm, spec, |spec| spec.write_complex(out, this.0.re, this.0.im)).or_raise(vm)
         })
     }
 }

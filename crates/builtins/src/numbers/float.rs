@@ -9,7 +9,8 @@ use keelback_text::float as spelling;
 use keelback_text::format::Spec;
 
 use super::int::from_float;
-use super::{construct, format_with, parse_text};
+use super::{construct, format_with, localised, parse_text};
+use crate::containers::refuse_keywords;
 
 #[inline]
 pub(super) fn int_to_float(vm: &Vm, number: Integer) -> PyResult<f64> {
@@ -58,7 +59,8 @@ pub(super) fn compare_with(this: f64, other: &Value, op: CompareOp) -> Value {
 }
 
 pub fn format_float(vm: &Vm, out: &mut Wtf8Buf, number: f64, spec: &Wtf8, type_name: &str) -> PyResult<()> {
-    Spec::for_float(spec, type_name).and_then(|spec| spec.write_float(out, number)).or_raise(vm)
+    let spec = Spec::for_float(spec, type_name).or_raise(vm)?;
+    localised(vm, spec, |spec| spec.write_float(out, number)).or_raise(vm)
 }
 
 fn to_float(vm: &Vm, value: &Value) -> PyResult<f64> {
@@ -149,8 +151,9 @@ pub(super) mod operators {
 
 #[methods(Float)]
 pub(super) mod methods {
-    #[new("x=0, /")]
-    fn new(vm: &Vm, class: &Ref<Class>, x: &Value) -> PyResult {
+    #[new("x=0, /, **_")]
+    fn new(vm: &Vm, class: &Ref<Class>, x: &Value, keywords: Keywords) -> PyResult {
+        refuse_keywords::<Float>(vm, class, keywords, Slot::Init)?;
         if !class.is(vm.class::<Float>()) {
             return Ok(vm.alloc_as(class, Float(to_float(vm, x)?))?.into());
         }

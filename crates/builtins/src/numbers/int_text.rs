@@ -9,7 +9,7 @@ use keelback_text::Text;
 use keelback_text::format::Spec;
 
 use super::float::int_to_float;
-use super::parse_text;
+use super::{localised, parse_text};
 
 pub const DEFAULT_MAX_STR_DIGITS: usize = 4300;
 /// The limit cannot be set below this.
@@ -67,7 +67,10 @@ pub fn format_int(vm: &Vm, out: &mut Wtf8Buf, number: Integer, spec: &Wtf8, type
         return spec.write_float(out, int_to_float(vm, number)?).or_raise(vm);
     }
     let written = match (spec.int_radix().or_raise(vm)?, number) {
-        (Some(radix), _) => spec.write_int(out, number.saturated() < 0, &digits(vm, number, radix)?),
+        (Some(radix), _) => {
+            let digits = digits(vm, number, radix)?;
+            localised(vm, spec, |spec| spec.write_int(out, number.saturated() < 0, &digits))
+        }
         (None, Integer::Small(code)) => spec.write_char(out, code),
         (None, Integer::Big(_)) => return Err(vm.overflow_error("Python int too large to convert to C long")),
     };

@@ -16,7 +16,10 @@ pub use int_text::{DEFAULT_MAX_STR_DIGITS, digits, format_int, max_str_digits};
 use keelback_core::native::{Members, TypeDef};
 use keelback_core::objects::{Bool, Complex, Slice};
 use keelback_core::prelude::*;
+use keelback_text::format::{self, Spec};
 pub use range::Range;
+
+use crate::locale::Locale;
 
 /// Methods of the types that the core lays out.
 pub static MEMBERS: &[&Members] = &[
@@ -47,6 +50,16 @@ fn parse_text<R>(vm: &Vm, value: &Value, parse: impl FnOnce(&[u8]) -> R) -> PyRe
         None if vm.has_slot(value, Slot::Buffer) => Some(parse(&crate::text::buffer::Data::of(vm, value)?)),
         None => None,
     })
+}
+
+/// Runs `write` with the spec, which for type `n` takes the current locale's punctuation.
+#[inline]
+fn localised<R>(vm: &Vm, spec: Spec, write: impl FnOnce(&Spec) -> R) -> R {
+    let Some(locale) = (spec.code() == 'n').then(|| Locale::current(vm)).flatten() else { return write(&spec) };
+    let Locale { decimal_point, separator, grouping, .. } = &*locale;
+    let mut spec = spec;
+    spec.locale = format::Locale { decimal_point, separator, grouping };
+    write(&spec)
 }
 
 /// `__format__` for a number, which an empty spec turns into `str`.

@@ -68,7 +68,6 @@ pub(super) mod methods {
 
     #[slot(hash)]
     fn hash(vm: &Vm, this: &Slice) -> PyResult<i64> {
-        vm.check_stack("while hashing a slice")?;
         vm.hash(&parts(vm, this))
     }
 

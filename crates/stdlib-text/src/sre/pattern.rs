@@ -1,9 +1,11 @@
 //! `re.Pattern`.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
 
 use keelback_builtins::classes::{generic_alias, mapping_proxy};
+use keelback_builtins::locale::Locale;
 use keelback_core::prelude::*;
 use keelback_regex::{Alphabet, Matcher, Mode, Regex};
 
@@ -38,9 +40,12 @@ pub(super) struct Pattern {
     /// Each group's name, or `None`.
     pub names: Ref<Tuple>,
     #[trace(skip)]
-    for_text: Option<Box<Regex>>,
+    for_text: Option<Rc<Regex>>,
     #[trace(skip)]
-    for_bytes: Option<Box<Regex>>,
+    for_bytes: Option<Rc<Regex>>,
+    /// Under `re.LOCALE`, the pattern as compiled for the locale that it last ran in.
+    #[trace(skip)]
+    localised: RefCell<Option<(Rc<Locale>, Rc<Regex>)>>,
     #[trace(skip)]
     pub spare_matcher: Cell<Option<Box<Matcher>>>,
 }
@@ -57,22 +62,49 @@ impl Pattern {
     ) -> PyResult<Ref<Self>> {
         let is_text = source.some().map(|source| Subject::new(vm, source)).transpose()?.map(|it| it.text.is_some());
         let compile = |wanted: bool, alphabet| {
-            let regex = wanted.then(|| Regex::new(&code, groups, alphabet).map(Box::new));
+            let regex = wanted.then(|| Regex::new(&code, groups, alphabet).map(Rc::new));
             regex.transpose().map_err(|_| vm.runtime_error("invalid SRE code"))
         };
         let for_text = compile(is_text != Some(false), Alphabet::Text)?;
         let for_bytes = compile(is_text != Some(true), Alphabet::Bytes(None))?;
-        let spare_matcher = Cell::new(None);
-        Ok(vm.alloc(Self { source, flags, code, groups, numbers, names, for_text, for_bytes, spare_matcher }))
+        let (localised, spare_matcher) = Default::default();
+        Ok(vm.alloc(Self {
+            source,
+            flags,
+            code,
+            groups,
+            numbers,
+            names,
+            for_text,
+            for_bytes,
+            localised,
+            spare_matcher,
+        }))
     }
 
     #[inline]
-    pub fn regex_for(&self, vm: &Vm, subject: &Subject) -> PyResult<&Regex> {
+    pub fn regex_for(&self, vm: &Vm, subject: &Subject) -> PyResult<Rc<Regex>> {
         let (regex, complaint) = match subject.text {
             Some(_) => (&self.for_text, "cannot use a bytes pattern on a string-like object"),
             None => (&self.for_bytes, "cannot use a string pattern on a bytes-like object"),
         };
-        regex.as_deref().ok_or_else(|| vm.type_error(complaint))
+        let regex = regex.clone().ok_or_else(|| vm.type_error(complaint))?;
+        Ok(if regex.uses_locale() && subject.text.is_none() {
+            self.in_current_locale(vm).unwrap_or(regex)
+        } else {
+            regex
+        })
+    }
+
+    #[cold]
+    fn in_current_locale(&self, vm: &Vm) -> Option<Rc<Regex>> {
+        let (locale, mut localised) = (Locale::current(vm)?, self.localised.borrow_mut());
+        if localised.as_ref().is_none_or(|(known, _)| !Rc::ptr_eq(known, &locale)) {
+            let Locale { lower, upper, alphanumeric, .. } = *locale;
+            let alphabet = Alphabet::Bytes(Some(Box::new(keelback_regex::Locale { lower, upper, alphanumeric })));
+            *localised = Some((locale, Rc::new(Regex::new(&self.code, self.groups, alphabet).ok()?)));
+        }
+        localised.as_ref().map(|(_, regex)| regex.clone())
     }
 
     fn describe_flags(&self) -> Vec<String> {

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ops::Range;
+use std::rc::Rc;
 
 use keelback_builtins::text::buffer::BytesLike;
 use keelback_core::prelude::*;
@@ -21,7 +22,7 @@ struct Progress {
 /// A pattern at work on a subject. It borrows the pattern's spare matcher, if that is free.
 pub(super) struct Search<'a> {
     pattern: &'a Ref<Pattern>,
-    regex: &'a Regex,
+    regex: Rc<Regex>,
     subject: &'a Subject<'a>,
     bounds: Range<usize>,
     progress: Progress,
@@ -42,7 +43,7 @@ impl<'a> Search<'a> {
         let (bytes, Progress { start, after_empty_match }) = (self.subject.bytes(), self.progress);
         let subject = &bytes[..self.bounds.end.min(bytes.len())];
         let (query, mut polled) = (Query { subject, start, mode, must_advance: after_empty_match }, Ok(()));
-        let outcome = self.matcher.get_or_insert_default().run(self.regex, query, &mut |_| {
+        let outcome = self.matcher.get_or_insert_default().run(&self.regex, query, &mut |_| {
             polled = vm.poll();
             polled.is_ok()
         });
