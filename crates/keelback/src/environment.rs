@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
+use keelback_stdlib_os::{adopt_environment_locale, locale_encoding};
 use keelback_stdlib_runtime::{LEAST_MAX_STR_DIGITS, Settings, VERSION};
 
 use crate::options::Options;
@@ -63,8 +64,7 @@ pub fn apply(mut options: Options) -> Result<Options, String> {
     let settings = &mut options.settings;
     let sources =
         Sources { x_options: settings.x_options.clone(), heeds_variables: !settings.flags.ignore_environment };
-    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().filter_map(env::var_os).find(|name| !name.is_empty());
-    let locale = locale.unwrap_or_else(|| "C".into());
+    let locale = adopt_environment_locale();
     read_flags(settings, &sources, locale == "C" || locale == "POSIX")?;
     order_warning_options(settings, &sources);
     locate(settings, &sources);
@@ -77,9 +77,10 @@ pub fn apply(mut options: Options) -> Result<Options, String> {
 
     let streams = sources.text("PYTHONIOENCODING").unwrap_or_default();
     let (encoding, errors) = streams.split_once(':').unwrap_or((&streams, ""));
-    let is_lenient = encoding.is_empty() && (settings.flags.utf8_mode || locale.as_encoded_bytes().starts_with(b"C."));
+    let is_lenient = encoding.is_empty() && (settings.flags.utf8_mode || locale == "C" || locale.starts_with("C."));
     let or = |chosen: &str, default: &str| if chosen.is_empty() { default } else { chosen }.to_owned();
-    options.stream_encoding = or(encoding, "utf-8");
+    let usual = if settings.flags.utf8_mode { "utf-8".into() } else { locale_encoding().to_lowercase() };
+    options.stream_encoding = or(encoding, &usual);
     options.stream_errors = or(errors, if is_lenient { "surrogateescape" } else { "strict" });
     options.is_unbuffered |= sources.count("PYTHONUNBUFFERED") > 0;
     options.needs_site = site_has_work(settings);

@@ -1,5 +1,7 @@
 //! The embedded library: its files by path, and the frozen modules, which are imported ahead of `sys.path`.
 
+use std::cell::Cell;
+
 use keelback_builtins::runtime::{import_error, os_error};
 use keelback_core::prelude::*;
 use keelback_library::File;
@@ -14,42 +16,24 @@ pub struct Frozen {
     pub is_package: bool,
 }
 
-/// CPython's frozen modules, and those that it has always imported by the time a program could hide them.
-const FROZEN: [&str; 25] = [
-    "zipimport",
-    "_startup",
-    "abc",
-    "codecs",
-    "encodings",
-    "io",
-    "_collections_abc",
-    "_sitebuiltins",
-    "genericpath",
-    "linecache",
-    "ntpath",
-    "posixpath",
-    "os",
-    "site",
-    "stat",
-    "importlib.util",
-    "importlib.machinery",
-    "runpy",
-    "__hello__",
-    "__phello__",
-    "__phello__.ham",
-    "__phello__.ham.eggs",
-    "__phello__.spam",
-    "_frozen_importlib",
-    "_frozen_importlib_external",
-];
+/// The modules that importing itself needs.
+const ESSENTIAL: &str = "_frozen_importlib _frozen_importlib_external zipimport _startup";
+/// CPython's other frozen modules, and those that it has always imported by the time a program could hide them.
+const OTHERS: &str = "abc codecs encodings io _collections_abc _sitebuiltins genericpath linecache ntpath posixpath os \
+                      site stat importlib.util importlib.machinery runpy __hello__ __phello__ __phello__.ham \
+                      __phello__.ham.eggs __phello__.spam";
+
+#[derive(Default)]
+pub struct OnlyEssentials(pub Cell<bool>);
 
 impl Frozen {
-    pub fn names() -> impl Iterator<Item = &'static str> {
-        FROZEN.into_iter()
+    pub fn names(vm: &Vm) -> impl Iterator<Item = &'static str> + use<> {
+        let others = if vm.state::<OnlyEssentials>().0.get() { "" } else { OTHERS };
+        ESSENTIAL.split_ascii_whitespace().chain(others.split_ascii_whitespace())
     }
 
-    pub fn find(name: &[u8]) -> Option<Self> {
-        let name = Self::names().find(|known| known.as_bytes() == name)?;
+    pub fn find(vm: &Vm, name: &Str) -> Option<Self> {
+        let name = Self::names(vm).find(|known| known.as_bytes() == name.as_bytes())?;
         let origin = match name {
             "_frozen_importlib" => "importlib._bootstrap",
             "_frozen_importlib_external" => "importlib._bootstrap_external",
@@ -65,7 +49,7 @@ impl Frozen {
 }
 
 pub fn frozen(vm: &Vm, name: &Ref<Str>) -> PyResult<Frozen> {
-    Frozen::find(name.as_bytes()).ok_or_else(|| {
+    Frozen::find(vm, name).ok_or_else(|| {
         let message = format!("No such frozen object named '{name}'").into_value(vm);
         import_error(vm, message, Some(name.as_value()), None, None)
     })

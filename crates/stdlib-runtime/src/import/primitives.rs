@@ -12,7 +12,7 @@ use keelback_core::native::ModuleDef;
 use keelback_core::prelude::*;
 use siphasher::sip::SipHasher13;
 
-use super::embedded::{Frozen, frozen, frozen_code};
+use super::embedded::{Frozen, OnlyEssentials, frozen, frozen_code};
 use super::{load_frozen, modules};
 use crate::marshal::load_code;
 use crate::sys::Started;
@@ -156,8 +156,8 @@ pub mod imp {
 
     /// Whether there is a frozen module of this name.
     #[function]
-    fn is_frozen(name: &Str) -> bool {
-        Frozen::find(name.as_bytes()).is_some()
+    fn is_frozen(vm: &Vm, name: &Str) -> bool {
+        Frozen::find(vm, name).is_some()
     }
 
     /// Whether a frozen module is a package.
@@ -168,8 +168,8 @@ pub mod imp {
 
     /// A frozen module's data, whether it is a package, and its source's name; or None.
     #[function("name, /, *, withdata=False")]
-    fn find_frozen(name: &Str, withdata: bool) -> Option<(Option<&'static [u8]>, bool, &'static str)> {
-        Frozen::find(name.as_bytes()).map(|found| (withdata.then(|| found.bytecode()), found.is_package, found.origin))
+    fn find_frozen(vm: &Vm, name: &Str, withdata: bool) -> Option<(Option<&'static [u8]>, bool, &'static str)> {
+        Frozen::find(vm, name).map(|found| (withdata.then(|| found.bytecode()), found.is_package, found.origin))
     }
 
     /// The code of a frozen module.
@@ -185,13 +185,19 @@ pub mod imp {
     /// Run a frozen module, if there is one of this name.
     #[function]
     fn init_frozen(vm: &Vm, name: &Str) -> PyResult<Option<Ref<Module>>> {
-        Frozen::find(name.as_bytes()).map(|found| load_frozen(vm, found.name)).transpose()
+        Frozen::find(vm, name).map(|found| load_frozen(vm, found.name)).transpose()
     }
 
     /// The names of the frozen modules.
     #[function]
     fn _frozen_module_names(vm: &Vm) -> Vec<Value> {
-        Frozen::names().map(|name| name.into_value(vm)).collect()
+        Frozen::names(vm).map(|name| name.into_value(vm)).collect()
+    }
+
+    /// With a negative number, import all but the essential frozen modules through `sys.path`.
+    #[function]
+    fn _override_frozen_modules_for_tests(vm: &Vm, choice: i32) {
+        vm.state::<OnlyEssentials>().0.set(choice < 0);
     }
 
     /// Give cached code the path that its source has now.

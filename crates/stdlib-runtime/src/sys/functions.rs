@@ -18,9 +18,6 @@ use crate::{Flags, report};
 /// The count that CPython reports for objects that are never freed.
 const IMMORTAL: u32 = 3 << 30;
 
-#[derive(Default)]
-struct OriginDepth(Cell<i32>);
-
 /// The flags for loading shared libraries, when they are not `RTLD_NOW`.
 #[derive(Default)]
 struct LoaderFlags(Cell<Option<i32>>);
@@ -236,7 +233,7 @@ pub mod module {
     /// How many frames a new coroutine records in `cr_origin`.
     #[function]
     fn get_coroutine_origin_tracking_depth(vm: &Vm) -> i32 {
-        vm.state::<OriginDepth>().0.get()
+        vm.thread().coroutine_origin_depth.get()
     }
 
     /// Set how many frames a new coroutine records in `cr_origin`.
@@ -245,7 +242,7 @@ pub mod module {
         if depth < 0 {
             return Err(vm.value_error("depth must be >= 0"));
         }
-        vm.state::<OriginDepth>().0.set(depth);
+        vm.thread().coroutine_origin_depth.set(depth);
         Ok(())
     }
 
