@@ -291,6 +291,8 @@ pub mod methods {
     fn sort_in_place(vm: &Vm, this: &List, key: Option<&Value>, reverse: bool) -> PyResult<()> {
         let mut items = this.replace_all(Vec::new());
         let result = sort(vm, &mut items, key, reverse);
+        // The keys' finalisers count as part of the sort.
+        vm.run_deferred();
         let intruders = this.replace_all(items);
         result?;
         if intruders.capacity() > 0 { Err(vm.value_error("list modified during sort")) } else { Ok(()) }

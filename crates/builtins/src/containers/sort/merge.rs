@@ -219,20 +219,22 @@ impl<T: Copy> Cursor<'_, T> {
 
     /// Takes a stretch from each run, and gives the longer length unless that settled the merge.
     fn leap(&mut self, mirrored: bool, less: &impl Fn(T, T) -> PyResult<bool>) -> PyResult<Option<usize>> {
-        let from_left = gallop(self.left.len(), mirrored, |nth| Ok(!less(self.items[self.right], self.left[nth])?))?;
-        self.take_left(from_left);
-        if !self.is_settled() {
-            self.take_right(1);
+        let mut longest = 0;
+        for is_left in [!mirrored, mirrored] {
+            let (left, right) = (self.left, &self.items[self.right..]);
+            let count = match is_left {
+                true => gallop(left.len(), mirrored, |nth| Ok(!less(right[0], left[nth])?))?,
+                false => gallop(right.len(), mirrored, |nth| less(right[nth], left[0]))?,
+            };
+            // The item that ended the stretch comes next.
+            for (is_left, count) in [(is_left, count), (!is_left, 1)] {
+                if is_left { self.take_left(count) } else { self.take_right(count) }
+                if self.is_settled() {
+                    return Ok(None);
+                }
+            }
+            longest = longest.max(count);
         }
-        if self.is_settled() {
-            return Ok(None);
-        }
-        let rest = &self.items[self.right..];
-        let from_right = gallop(rest.len(), mirrored, |nth| less(rest[nth], self.left[0]))?;
-        self.take_right(from_right);
-        if !self.is_settled() {
-            self.take_left(1);
-        }
-        Ok((!self.is_settled()).then_some(from_left.max(from_right)))
+        Ok(Some(longest))
     }
 }
