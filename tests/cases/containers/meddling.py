@@ -46,3 +46,18 @@ attempt("heappop", list, heapq.heappop)
 attempt("bisect", list, lambda c: bisect.bisect(c, Meddler()))
 for make in set, dict.fromkeys, deque, OrderedDict.fromkeys:
     attempt("iterate", make, lambda c: [c.clear() for _ in c])
+
+
+class Grower:
+    def __hash__(self):
+        return -5
+
+    def __eq__(self, other):
+        grown[len(grown)] = None
+        return self is other
+
+
+grown = {}
+for _ in range(4):
+    grown[Grower()] = None
+print(sum(isinstance(key, Grower) for key in grown))

@@ -6,23 +6,6 @@ use keelback_core::prelude::*;
 use super::refuse_keywords;
 use super::sequence::{self, Subscript, bracketed, compare_items, repetitions, write_reprs};
 
-/// The hash of a tuple of these items. It is CPython's variant of xxHash, on which the order of sets depends.
-#[inline]
-pub fn hash_items(vm: &Vm, items: &[Value]) -> PyResult<i64> {
-    const PRIME_1: u64 = 11_400_714_785_074_694_791;
-    const PRIME_2: u64 = 14_029_467_366_897_019_727;
-    const PRIME_5: u64 = 2_870_177_450_012_600_261;
-    vm.check_stack(" while hashing")?;
-    let mut sum = PRIME_5;
-    for item in items {
-        sum = sum.wrapping_add((vm.hash(item)? as u64).wrapping_mul(PRIME_2)).rotate_left(31).wrapping_mul(PRIME_1);
-    }
-    Ok(match sum.wrapping_add(items.len() as u64 ^ PRIME_5 ^ 3_527_539) as i64 {
-        -1 => 1_546_275_796,
-        hash => hash,
-    })
-}
-
 /// The tuple itself, unless it is an instance of a subclass.
 fn exact(vm: &Vm, tuple: &Ref<Tuple>) -> Ref<Tuple> {
     if tuple.as_value().is_exactly::<Tuple>() { tuple.clone() } else { vm.tuple_cloned(tuple.items()) }
@@ -48,7 +31,7 @@ pub mod methods {
 
     #[slot(hash)]
     fn hash(vm: &Vm, this: &Tuple) -> PyResult<i64> {
-        hash_items(vm, this.items())
+        this.hash(vm)
     }
 
     #[slot(len)]

@@ -1,6 +1,7 @@
-//! Storage for `tuple`: a length, and that many values after it in the same block.
+//! Storage for `tuple`: a length, a hash, and the values after them in the same block.
 
 use std::cell::Cell;
+use std::num::NonZeroI64;
 use std::vec::Drain;
 
 use super::SliceIndices;
@@ -12,8 +13,11 @@ use crate::{Class, Field, NativeType, PyResult, Ref, Trace, Value, Visitor, Vm, 
 
 #[class("tuple", core = Tuple, subclassable, sequence, match_self)]
 /// An immutable sequence, of an iterable's items or else empty.
+#[repr(C)]
 pub struct Tuple {
     len: usize,
+    /// The hash, once it is known.
+    hash: Cell<Option<NonZeroI64>>,
 }
 
 impl Tuple {
@@ -38,6 +42,30 @@ impl Tuple {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.len == 0
+    }
+
+    #[inline(always)]
+    pub fn hash(&self, vm: &Vm) -> PyResult<i64> {
+        self.hash.get().map_or_else(|| self.compute_hash(vm), |hash| Ok(hash.get()))
+    }
+
+    /// CPython's variant of xxHash, on which the order of sets depends.
+    #[inline(never)]
+    fn compute_hash(&self, vm: &Vm) -> PyResult<i64> {
+        const PRIME_1: u64 = 11_400_714_785_074_694_791;
+        const PRIME_2: u64 = 14_029_467_366_897_019_727;
+        const PRIME_5: u64 = 2_870_177_450_012_600_261;
+        vm.check_stack(" while hashing a tuple")?;
+        let mut sum = PRIME_5;
+        for item in self.items() {
+            sum = sum.wrapping_add((vm.hash(item)? as u64).wrapping_mul(PRIME_2)).rotate_left(31).wrapping_mul(PRIME_1);
+        }
+        let hash = match sum.wrapping_add(self.len as u64 ^ PRIME_5 ^ 3_527_539) as i64 {
+            -1 => 1_546_275_796,
+            hash => hash,
+        };
+        self.hash.set(NonZeroI64::new(hash));
+        Ok(hash)
     }
 }
 
@@ -66,7 +94,7 @@ impl Vm {
         // those of `tuple_with` run in between, none of which polls.
         unsafe {
             let object = self.allocate_instance(shape, len.checked_mul(8)?)?;
-            object.at::<Tuple>(HEADER_SIZE).write(Tuple { len });
+            object.at::<Tuple>(HEADER_SIZE).write(Tuple { len, hash: Cell::new(None) });
             let first = object.at::<Value>(Tuple::ITEMS_OFFSET);
             (0..len).for_each(|index| first.add(index).write(items.next().unwrap_or_default()));
             Some(Ref::own(object.word()))

@@ -228,7 +228,11 @@ impl<T: Copy> Cursor<'_, T> {
             };
             // The item that ended the stretch comes next.
             for (is_left, count) in [(is_left, count), (!is_left, 1)] {
-                if is_left { self.take_left(count) } else { self.take_right(count) }
+                if is_left {
+                    self.take_left(count)
+                } else {
+                    self.take_right(count)
+                }
                 if self.is_settled() {
                     return Ok(None);
                 }

@@ -95,17 +95,20 @@ impl Dict {
     #[inline(never)]
     fn find_by_comparing(&self, vm: &Vm, key: &Value, hash: i64) -> PyResult<Option<usize>> {
         'restart: loop {
-            let (version, mut probe) = (self.keys_version(vm), self.with(|table| table.probe(hash)));
+            let (buckets, mut probe) = self.with(|table| (table.buckets_address(), table.probe(hash)));
             while let Some((position, known)) =
                 self.with(|t| t.next_match(&mut probe, hash).map(|(at, k)| (at, k.clone())))
             {
                 let is_equal = vm.equal(&known, key)?;
-                if self.keys_version.get() != version {
+                if self.with(|table| table.buckets_address()) != buckets
+                    || self.place_if_key_is(position, known.word()).is_none()
+                {
                     continue 'restart;
                 }
                 if is_equal {
                     return Ok(Some(position));
                 }
+                self.with(|table| table.refresh(&mut probe, hash, position));
             }
             return Ok(None);
         }

@@ -53,7 +53,7 @@ fn tag(hash: i64) -> u64 {
     (hash ^ hash >> 7) as u64 & 0x7f | 0x80
 }
 
-/// A search under way. It means nothing after the table's keys change.
+/// A search under way. It means nothing after the index is rebuilt.
 pub(super) struct Probe {
     /// The next bucket, or the tags that match.
     state: u64,
@@ -105,6 +105,18 @@ impl Table {
                 Probe { state: differences.wrapping_sub(LOW_BITS) & !differences & LOW_BITS << 7, perturbation: 0 }
             }
             Index::Buckets(_) => Probe::from_first_bucket(hash),
+        }
+    }
+
+    /// Changes when the buckets are rebuilt.
+    pub fn buckets_address(&self) -> Option<*const [u32]> {
+        if let Index::Buckets(buckets) = &self.index { Some(&raw const **buckets) } else { None }
+    }
+
+    /// Lets a search that has reached `position` see what was added after it meanwhile.
+    pub fn refresh(&self, probe: &mut Probe, hash: i64, position: usize) {
+        if let Index::Tags(_) = self.index {
+            probe.state = self.probe(hash).state & u64::MAX << 8 << (position * 8);
         }
     }
 

@@ -82,7 +82,11 @@ impl DictIterator {
 
     #[inline(always)]
     fn upcoming(&self, dict: &Dict) -> Option<DictEntry> {
-        if self.is_reversed { dict.entry_before(self.position.get()) } else { dict.entry_from(self.position.get()) }
+        match self.position.get() {
+            position if !self.is_reversed => dict.entry_from(position),
+            position if position <= dict.end() => dict.entry_before(position),
+            _ => None,
+        }
     }
 
     #[inline(always)]
