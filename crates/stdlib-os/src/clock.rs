@@ -58,23 +58,24 @@ pub fn to_timespec(vm: &Vm, value: &Value) -> PyResult<libc::timespec> {
 pub struct Nanoseconds(pub i64);
 
 impl Nanoseconds {
+    pub const SECOND: i64 = BILLION;
+    pub const MILLISECOND: i64 = 1_000_000;
+
     pub fn from_seconds(vm: &Vm, value: &Value, rounding: Rounding) -> PyResult<Self> {
+        Self::from_units(vm, value, Self::SECOND, rounding)
+    }
+
+    pub fn from_units(vm: &Vm, value: &Value, unit: i64, rounding: Rounding) -> PyResult<Self> {
         if value.as_float().is_none() && !vm.has_slot(value, Slot::Index) {
             let class = vm.qualified_type_name(value);
             return Err(vm.type_error(format!("'{class}' object cannot be interpreted as an integer or float")));
         }
         match Seconds::new(vm, value)? {
-            Seconds::Real(seconds) => to_i64(rounding.apply(seconds * 1e9)).ok_or_else(|| out_of_range(vm)),
-            Seconds::Whole(seconds) => (seconds.and_then(|seconds| seconds.checked_mul(BILLION)))
+            Seconds::Real(seconds) => to_i64(rounding.apply(seconds * unit as f64)).ok_or_else(|| out_of_range(vm)),
+            Seconds::Whole(seconds) => (seconds.and_then(|seconds| seconds.checked_mul(unit)))
                 .ok_or_else(|| vm.overflow_error("timestamp too large to convert to C PyTime_t")),
         }
         .map(Self)
-    }
-
-    /// A timeout in seconds that is `None` or not negative.
-    pub fn timeout(vm: &Vm, value: &Value, complaint: &str) -> PyResult<Option<Self>> {
-        let timeout = value.some().map(|value| Self::from_seconds(vm, value, Rounding::AwayFromZero)).transpose()?;
-        if timeout.is_some_and(|timeout| timeout.0 < 0) { Err(vm.value_error(complaint)) } else { Ok(timeout) }
     }
 
     #[inline]

@@ -1,13 +1,19 @@
 //! Native modules for files, processes, time and threads, on Linux.
 
+mod accounts;
 mod arguments;
 mod clock;
 mod errno;
+mod fcntl;
 mod io;
 mod locale;
 mod posix;
+mod resource;
+mod select;
 mod signal;
+mod stat;
 mod sys;
+mod termios;
 mod thread;
 mod time;
 
@@ -20,11 +26,19 @@ pub use crate::signal::{exit_by_interrupt, install_signal_handlers};
 pub use crate::thread::begin_finalization;
 
 pub static MODULES: &[&ModuleDef] = &[
+    &accounts::grp::MODULE,
+    &accounts::pwd::MODULE,
     &errno::module::MODULE,
+    &fcntl::module::MODULE,
     &io::module::MODULE,
     &locale::module::MODULE,
     &posix::module::MODULE,
+    &posix::subprocess::module::MODULE,
+    &resource::module::MODULE,
+    &select::module::MODULE,
     &signal::module::MODULE,
+    &stat::module::MODULE,
+    &termios::module::MODULE,
     &thread::module::MODULE,
     &time::module::MODULE,
 ];

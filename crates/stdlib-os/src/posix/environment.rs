@@ -115,10 +115,4 @@ pub mod functions {
         bytes.truncate(count);
         Ok(bytes)
     }
-
-    /// Return this process's number.
-    #[function]
-    fn getpid() -> i32 {
-        c::getpid()
-    }
 }

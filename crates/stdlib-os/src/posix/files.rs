@@ -46,7 +46,11 @@ fn time_pair(
 
 /// A device's number, of which -1 stands for none.
 fn device_number(vm: &Vm, value: &Value) -> PyResult<u64> {
-    if vm.index(value)?.is(&Value::small(-1)) { Ok(u64::MAX) } else { Ok(Unsigned::new(vm, value)?.0) }
+    match vm.to_saturated(value)? {
+        -1 => Ok(u64::MAX),
+        ..-1 => Err(vm.overflow_error("can't convert negative int to unsigned")),
+        _ => Ok(Unsigned::new(vm, value)?.0),
+    }
 }
 
 fn device_part(number: u32) -> i64 {

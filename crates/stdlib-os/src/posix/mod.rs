@@ -1,15 +1,25 @@
 //! `posix`: the system calls behind `os`.
 
+mod configuration;
 mod descriptors;
 mod directories;
 mod environment;
 mod files;
+mod identity;
+mod linux;
+mod processes;
+mod programs;
+mod scheduling;
 mod status;
+pub mod subprocess;
 
 use keelback_core::prelude::*;
 
 use self::descriptors::TerminalSize;
 use self::directories::DirEntry;
+use self::environment::UnameResult;
+use self::processes::{TimesResult, WaitIdResult};
+use self::scheduling::SchedParam;
 use self::status::{StatResult, StatVfsResult};
 use crate::sys::constants;
 
@@ -24,8 +34,12 @@ const EXIT_CODES: &str = "USAGE DATAERR NOINPUT NOUSER NOHOST UNAVAILABLE SOFTWA
 /// The operating system's calls. Use them through the `os` module.
 #[module(
     "posix",
-    parts = [descriptors::functions, directories::functions, environment::functions, files::functions, status::functions],
-    classes = [DirEntry, StatResult, StatVfsResult, TerminalSize, environment::UnameResult]
+    parts = [
+        configuration::functions, descriptors::functions, directories::functions, environment::functions,
+        files::functions, identity::functions, linux::functions, processes::functions, programs::functions,
+        scheduling::functions, status::functions,
+    ],
+    classes = [DirEntry, SchedParam, StatResult, StatVfsResult, TerminalSize, TimesResult, UnameResult, WaitIdResult]
 )]
 pub mod module {
     #[setup]

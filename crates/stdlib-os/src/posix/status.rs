@@ -59,7 +59,7 @@ pub fn link_flag(follow_symlinks: bool) -> i32 {
     if follow_symlinks { 0 } else { libc::AT_SYMLINK_NOFOLLOW }
 }
 
-impl PathOrFd {
+impl<const NONE: bool> Path<true, NONE> {
     /// Refuses the options that mean nothing for a descriptor.
     pub fn check_options(&self, vm: &Vm, function: &str, directory: DirFd, follow_symlinks: bool) -> PyResult<()> {
         match self.fd {

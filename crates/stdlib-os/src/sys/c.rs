@@ -71,6 +71,7 @@ unsafe extern "C" {
         count: usize,
         flags: u32,
     ) -> isize;
+    pub safe fn memfd_create(name: Text, flags: u32) -> i32;
     pub safe fn eventfd(initial: u32, flags: i32) -> i32;
     pub safe fn eventfd_read(fd: i32, value: &mut u64) -> i32;
     pub safe fn eventfd_write(fd: i32, value: u64) -> i32;
@@ -102,6 +103,10 @@ unsafe extern "C" {
     pub safe fn tcsetpgrp(fd: i32, group: pid_t) -> i32;
     pub safe fn tcgetattr(fd: i32, result: &mut termios) -> i32;
     pub safe fn tcsetattr(fd: i32, when: i32, settings: &termios) -> i32;
+    pub safe fn cfgetispeed(settings: &termios) -> u32;
+    pub safe fn cfgetospeed(settings: &termios) -> u32;
+    pub safe fn cfsetispeed(settings: &mut termios, speed: u32) -> i32;
+    pub safe fn cfsetospeed(settings: &mut termios, speed: u32) -> i32;
     pub safe fn tcsendbreak(fd: i32, duration: i32) -> i32;
     pub safe fn tcdrain(fd: i32) -> i32;
     pub safe fn tcflush(fd: i32, queue: i32) -> i32;

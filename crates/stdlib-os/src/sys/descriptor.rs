@@ -12,11 +12,6 @@ pub fn stat(fd: i32) -> SysResult<libc::stat> {
     filled(|result| c::fstat(fd, result))
 }
 
-pub fn read(fd: i32, buffer: &mut [u8]) -> SysResult<usize> {
-    // SAFETY: the pointer and the length are those of a slice.
-    unsafe { libc::read(fd, buffer.as_mut_ptr().cast(), buffer.len()) }.check()
-}
-
 /// Reads up to `count` bytes into the spare capacity of `buffer`, which need not be initialised.
 pub fn read_more(fd: i32, buffer: &mut Vec<u8>, count: usize) -> SysResult<usize> {
     let spare = &mut buffer.spare_capacity_mut()[..count];
