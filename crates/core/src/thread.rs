@@ -9,8 +9,8 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crate::interpreter::{Fp, Stack};
-use crate::{Field, Interrupt, PyResult, Value, Vm, exc};
+use crate::interpreter::{Fp, Frame, Stack};
+use crate::{Field, Interrupt, PyResult, Ref, Value, Vm, exc};
 
 /// Native stack kept in reserve, for the work between two checks.
 const NATIVE_RESERVE: usize = 192 * 1024;
@@ -28,6 +28,8 @@ pub struct ThreadState {
     /// What the code outside each running generator is handling, outermost first.
     pub(crate) handled_outside: RefCell<Vec<Option<Value>>>,
     pub(crate) stack: Stack,
+    /// `threading.get_ident()`.
+    ident: Cell<usize>,
     native_floor: Cell<usize>,
     native_size: Cell<usize>,
     /// The limit that `frames_left` was counted from.
@@ -35,7 +37,7 @@ pub struct ThreadState {
     /// The ids of the containers whose `repr` is under way.
     pub(crate) in_repr: RefCell<Vec<usize>>,
     /// Whatever the layers above keep for each thread, by a key of their choosing.
-    pub locals: Field<Option<crate::Ref<crate::Dict>>>,
+    pub locals: Field<Option<Ref<crate::Dict>>>,
     /// The `contextvars` context.
     pub context: Field<Option<Value>>,
     /// The hooks of `sys.set_asyncgen_hooks`.
@@ -48,6 +50,10 @@ pub struct ThreadState {
     pub is_observing: Cell<bool>,
     /// How many frames a new coroutine records of where it was made.
     pub coroutine_origin_depth: Cell<i32>,
+}
+
+unsafe extern "C" {
+    safe fn pthread_self() -> usize;
 }
 
 #[inline(always)]
@@ -68,6 +74,7 @@ impl ThreadState {
             handled: Field::default(),
             handled_outside: RefCell::default(),
             stack: Stack::default(),
+            ident: Cell::new(pthread_self()),
             native_floor: Cell::new(stack_pointer() - size + NATIVE_RESERVE.min(size / 2)),
             native_size: Cell::new(size),
             recursion_limit: Cell::new(recursion_limit),
@@ -88,6 +95,7 @@ impl ThreadState {
         self.frame.swap(&other.frame);
         self.handled_outside.swap(&other.handled_outside);
         self.stack.swap(&other.stack);
+        self.ident.swap(&other.ident);
         self.native_floor.swap(&other.native_floor);
         self.native_size.swap(&other.native_size);
         self.recursion_limit.swap(&other.recursion_limit);
@@ -166,6 +174,14 @@ impl<T> UnderLock<T> {
 impl Vm {
     pub fn thread(&self) -> &ThreadState {
         &self.thread
+    }
+
+    /// Each thread's identifier and innermost frame, this thread's first.
+    pub fn thread_frames(&self) -> Vec<(usize, Option<Ref<Frame>>)> {
+        let parked = self.lock.parked.borrow().clone();
+        // SAFETY: a parked state stays where it is until its thread has the lock again.
+        let threads = [&self.thread].into_iter().chain(parked.iter().map(|&thread| unsafe { &*thread }));
+        threads.map(|thread| (thread.ident.get(), self.innermost_frame_of(thread))).collect()
     }
 
     /// Raises `RecursionError` when the native stack is low. Whatever recurses natively calls this.
