@@ -65,7 +65,12 @@ impl Header {
     /// The address of whatever lies `offset` bytes into the object.
     #[inline(always)]
     pub fn at<T>(&self, offset: usize) -> *mut T {
-        (self.word().0 as usize + offset) as *mut T
+        // SAFETY: callers stay within the object's block. Saying so spares them a test for null.
+        unsafe {
+            let address = (self.word().0 as *mut u8).add(offset);
+            std::hint::assert_unchecked(!address.is_null());
+            address.cast()
+        }
     }
 
     #[inline(always)]

@@ -280,7 +280,11 @@ impl Vm {
     ///
     /// # Safety
     /// The interpreter is not dropped while the thread runs.
-    pub unsafe fn spawn(&self, stack_size: usize, body: impl FnOnce(&Self) + 'static) -> std::io::Result<JoinHandle<()>> {
+    pub unsafe fn spawn(
+        &self,
+        stack_size: usize,
+        body: impl FnOnce(&Self) + 'static,
+    ) -> std::io::Result<JoinHandle<()>> {
         let start = UnderLock((ptr::from_ref(self), body));
         let run = move || {
             let (vm, body) = start.open();
@@ -298,7 +302,10 @@ impl Vm {
             vm.lock.rivals.update(|count| count.saturating_sub(1));
             vm.release_lock();
         };
-        std::thread::Builder::new().stack_size(stack_size).spawn(run).inspect(|_| self.lock.rivals.update(|count| count + 1))
+        std::thread::Builder::new()
+            .stack_size(stack_size)
+            .spawn(run)
+            .inspect(|_| self.lock.rivals.update(|count| count + 1))
     }
 
     /// Runs `fork`, which tells whether it returned in the child. There, the other threads are forgotten.

@@ -47,6 +47,11 @@ impl Word {
     }
 
     #[inline(always)]
+    pub const fn are_floats(left: Self, right: Self) -> bool {
+        (left.0.wrapping_sub(2) | right.0.wrapping_sub(2)) & 3 == 0
+    }
+
+    #[inline(always)]
     pub const fn bool(flag: bool) -> Self {
         Self(Self::FALSE.0 + ((flag as u64) << 3))
     }
@@ -86,7 +91,11 @@ impl Word {
     #[inline(always)]
     pub unsafe fn header<'a>(self) -> &'a Header {
         // SAFETY: the caller's promise.
-        unsafe { &*(self.0 as *const Header) }
+        unsafe {
+            // Otherwise an `Option` of the result is tested for null as well as for its tag.
+            std::hint::assert_unchecked(self.0 != 0);
+            &*(self.0 as *const Header)
+        }
     }
 
     /// Takes over a reference.
@@ -150,7 +159,7 @@ impl Value {
     #[inline(always)]
     pub(crate) fn header(&self) -> Option<&Header> {
         // SAFETY: this reference keeps the object alive.
-        self.word().is_object().then(|| unsafe { self.word().header() })
+        if self.word().is_object() { Some(unsafe { self.word().header() }) } else { None }
     }
 
     /// Python's `is`.

@@ -80,6 +80,8 @@ pub struct ClassParts {
 pub struct Class {
     /// Zero, or an id that stands for the present contents of every dict on the MRO.
     pub(crate) version: Cell<u64>,
+    /// The last version at which `__class__` on an instance was found to give the real class.
+    pub(crate) truthful_version: Cell<u64>,
     /// The shape of new instances, or null until one is needed.
     root: Cell<*const Shape>,
     flags: Cell<Flags>,
@@ -167,6 +169,7 @@ impl Class {
     fn new(vm: &Vm, name: Ref<Str>, base: Option<Ref<Self>>, bases: Ref<Tuple>, dict: Ref<Dict>) -> Self {
         Self {
             version: Cell::new(0),
+            truthful_version: Cell::new(u64::MAX),
             root: Cell::new(ptr::null()),
             flags: Cell::new(base.as_ref().map_or(Flags::empty(), |base| base.flags() & Flags::INHERITED)),
             slot_count: base.as_ref().map_or(0, |base| base.slot_count),
@@ -347,6 +350,19 @@ impl Class {
                 Some(mro) => mro.items().iter().any(|class| class.word() == header.word()),
                 None => self.is_subclass_by_bases(other),
             }
+    }
+
+    /// `is_subclass` for handlers, which calls nothing. It may miss a base of a class that is still being made.
+    #[inline(always)]
+    pub(crate) fn has_on_mro(&self, other: crate::value::Word) -> bool {
+        // SAFETY: nothing here writes to a field.
+        unsafe { self.mro.peek() }.as_ref().is_some_and(|mro| mro.items().iter().any(|class| class.word() == other))
+    }
+
+    /// Whether `Vm::tells_its_class` has held since the class last changed.
+    #[inline(always)]
+    pub(crate) fn is_known_to_tell_itself(&self) -> bool {
+        self.truthful_version.get() == self.version.get()
     }
 
     #[cold]

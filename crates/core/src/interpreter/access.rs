@@ -40,6 +40,15 @@ pub(super) enum Kind {
     Add,
 }
 
+impl Kind {
+    /// For handlers, whose constant parameters cannot be enums.
+    pub const fn numbered(number: u8) -> Self {
+        assert!(number <= Self::Add as u8);
+        // SAFETY: the kinds are numbered from zero.
+        unsafe { std::mem::transmute::<u8, Self>(number) }
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 pub(super) struct Access {
     pub kind: Kind,
@@ -47,48 +56,64 @@ pub(super) struct Access {
     pub target: usize,
 }
 
+/// Half a cache line. The kind is the top byte of the number.
 #[derive(Default)]
+#[repr(C, align(32))]
 struct Entry {
     id: Cell<u64>,
     name: Field<Option<Ref<Str>>>,
-    access: Cell<Access>,
+    number: Cell<u64>,
+    target: Cell<usize>,
 }
 
 const ENTRIES: usize = 2048;
+const KIND_SHIFT: u32 = 56;
 
 pub(super) struct Table(Box<[Entry; ENTRIES]>);
 
 impl Default for Table {
     fn default() -> Self {
-        Self(
-            std::iter::repeat_with(Entry::default)
-                .take(ENTRIES)
-                .collect::<Box<_>>()
-                .try_into()
-                .unwrap_or_else(|_| unreachable!()),
-        )
+        let entries: Box<[_]> = std::iter::repeat_with(Entry::default).take(ENTRIES).collect();
+        Self(entries.try_into().unwrap_or_else(|_| unreachable!("there are that many")))
     }
 }
 
 impl Table {
     #[inline(always)]
     fn entry(&self, id: u64, name: Word) -> &Entry {
-        &self.0[(id.wrapping_mul(9) ^ name.0 >> 3) as usize % ENTRIES]
+        &self.0[id.wrapping_add(name.0 >> 1) as usize % ENTRIES]
+    }
+
+    #[inline(always)]
+    fn find(&self, shape: &Shape, name: Word) -> Option<&Entry> {
+        let entry = self.entry(shape.id.get(), name);
+        // SAFETY: the borrow ends at once.
+        let known = unsafe { entry.name.peek() }.as_ref().map_or(0, |name| name.as_value().word().0);
+        (entry.id.get() == shape.id.get() && known == name.0).then_some(entry)
     }
 
     #[inline(always)]
     pub fn get(&self, shape: &Shape, name: Word) -> Option<Access> {
-        let entry = self.entry(shape.id.get(), name);
-        // SAFETY: the borrow ends at once.
-        let known = unsafe { entry.name.peek() }.as_ref().map_or(0, |name| name.as_value().word().0);
-        (known == name.0 && entry.id.get() == shape.id.get()).then(|| entry.access.get())
+        self.find(shape, name).map(|entry| Access {
+            kind: Kind::numbered(((entry.number.get() >> KIND_SHIFT) as u8).min(Kind::Add as u8)),
+            number: entry.number.get() & ((1 << KIND_SHIFT) - 1),
+            target: entry.target.get(),
+        })
+    }
+
+    /// `get`, for one kind whose number is small.
+    #[inline(always)]
+    pub fn get_if(&self, kind: Kind, shape: &Shape, name: Word) -> Option<Access> {
+        let entry = self.find(shape, name).filter(|entry| (entry.number.get() >> KIND_SHIFT) as u8 == kind as u8)?;
+        Some(Access { kind, number: u64::from(entry.number.get() as u32), target: entry.target.get() })
     }
 
     pub fn insert(&self, shape: &Shape, name: &Ref<Str>, access: Access) {
         let entry = self.entry(shape.ensure_id(), name.as_value().word());
         entry.id.set(shape.id.get());
         entry.name.set(Some(name.clone()));
-        entry.access.set(access);
+        entry.number.set(access.number | (access.kind as u64) << KIND_SHIFT);
+        entry.target.set(access.target);
     }
 }
 
@@ -97,6 +122,9 @@ pub(crate) struct AccessCache {
     pub(super) loads: Table,
     pub(super) stores: Table,
 }
+
+/// The number of a `General` access that owes nothing to the particular object.
+pub(super) const SAME_FOR_ALL: u64 = 1;
 
 fn access(kind: Kind, number: impl Into<u64>, target: usize) -> Access {
     Access { kind, number: number.into(), target }
@@ -122,7 +150,7 @@ fn through_descriptor(shape: &Shape, descriptor: &Value) -> Access {
             access(Kind::Field, shape.slots_offset + 8 * member.index as u32, 0)
         }
         _ if descriptor.is_exactly::<Property>() => access(Kind::Property, 0u8, descriptor.id()),
-        _ => Access::default(),
+        _ => access(Kind::General, SAME_FOR_ALL, 0),
     }
 }
 

@@ -24,6 +24,43 @@ pub(super) fn bind(
     Ok(first + values.len())
 }
 
+/// Binds arguments that already lie in `locals` by moving them, for a function with only positional parameters. When it
+/// cannot, it changes nothing and leaves the call to `bind`.
+#[inline(always)]
+pub(super) fn arrange(function: &Function, code: &Code, locals: Window, args: Args) -> bool {
+    const MOST_BY_NAME: usize = 12;
+    let (given, wanted) = (args.positional().len(), code.arg_count as usize);
+    // SAFETY: nothing here writes to the field.
+    let defaults = unsafe { function.defaults.peek() }.as_ref().map_or(&[][..], |defaults| defaults.items());
+    let default = |index: usize| defaults.get((index + defaults.len()).checked_sub(wanted)?).map(Value::word);
+    let Some(names) = args.names() else {
+        let is_enough = given == wanted || given < wanted && default(given).is_some();
+        if is_enough {
+            (given..wanted).for_each(|index| locals.set(index, default(index).map_or(Word::NONE, Word::retained)));
+        }
+        return is_enough;
+    };
+    if given < code.positional_only_count as usize || wanted.wrapping_sub(given) > MOST_BY_NAME {
+        return false;
+    }
+    let (mut chosen, mut is_default, mut matched) = ([Word::NONE; MOST_BY_NAME], 0u32, 0);
+    for (at, parameter) in code.local_names.items()[given..wanted].iter().enumerate() {
+        let keyword = names.items().iter().position(|name| name.is(parameter));
+        let Some(word) = keyword.map(|index| locals.get(given + index)).or_else(|| default(given + at)) else {
+            return false;
+        };
+        chosen[at] = word;
+        is_default |= u32::from(keyword.is_none()) << at;
+        matched += usize::from(keyword.is_some());
+    }
+    if matched == names.len() {
+        for (at, &word) in chosen[..wanted - given].iter().enumerate() {
+            locals.set(given + at, if is_default >> at & 1 == 1 { word.retained() } else { word });
+        }
+    }
+    matched == names.len()
+}
+
 struct Binder<'a> {
     vm: &'a Vm,
     function: &'a Function,

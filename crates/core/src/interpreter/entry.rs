@@ -10,8 +10,8 @@ use super::unwind::unwind;
 use crate::value::Word;
 use crate::{Args, Code, CodeFlags, Function, PyResult, Raised, Ref, Value, Vm, exc};
 
-/// How many locals `enter` clears without asking whether they exist. Every frame has this much room above its header.
-const CLEARED_BLINDLY: usize = 4;
+/// How many locals a call clears without asking whether they exist. A frame with more clears the rest itself.
+pub(super) const CLEARED_BLINDLY: usize = 4;
 
 impl Function {
     /// The code, for use before anything else can run.
@@ -22,19 +22,18 @@ impl Function {
     }
 }
 
-/// Whether a frame of lowered `code` can start at `locals` with no more ado.
+/// Whether a frame can start with no more ado.
 #[inline(always)]
-pub(super) fn has_room(vm: &Vm, locals: Window, code: &Code) -> bool {
-    let end = locals.skip(code.executable.locals() + code.executable.above_locals()).address();
-    !cfg!(feature = "stress") && end < vm.stack_limit.load(Relaxed) && vm.thread.frames_left.get() > 0
+pub(super) fn has_room(vm: &Vm, callee: Fp) -> bool {
+    !cfg!(feature = "stress") && callee.address() < vm.stack_limit.load(Relaxed) && vm.thread.frames_left.get() > 0
 }
 
 /// Lowers the code if need be, and checks both limits on depth.
 #[inline(always)]
 pub(super) fn make_room(vm: &Vm, locals: Window, code: &Code) -> PyResult<()> {
     code.executable.ensure_lowered(vm, code)?;
-    let end = locals.skip(code.executable.locals() + code.executable.above_locals()).address();
-    if end < vm.thread.stack.end() && vm.thread.frames_left.get() > 0 { Ok(()) } else { Err(too_deep(vm)) }
+    let fits = Fp::after(locals, code.executable.locals()).address() < vm.thread.stack.end();
+    if fits && vm.thread.frames_left.get() > 0 { Ok(()) } else { Err(too_deep(vm)) }
 }
 
 #[cold]
@@ -53,14 +52,25 @@ pub(super) fn enter(
     code: &Code,
     then: Handler,
 ) -> Resume {
-    let count = code.executable.locals();
-    // SAFETY: a frame has room for this many words after its parameters.
-    unsafe { locals.skip(filled).0.cast().write([Word::UNBOUND; CLEARED_BLINDLY]) };
-    (filled + CLEARED_BLINDLY..count).for_each(|index| locals.set(index, Word::UNBOUND));
-    let fp = Fp::after(locals, count);
+    let fp = Fp::after(locals, code.executable.locals());
+    open_frame(vm, caller, fp, locals.skip(filled), function, code, then);
+    Resume(code.executable.entry(), fp)
+}
+
+/// `enter`, for a caller that knows where the header goes and where the locals that are no parameters begin.
+#[inline(always)]
+pub(super) fn open_frame(
+    vm: &Vm,
+    caller: Option<Fp>,
+    fp: Fp,
+    unfilled: Window,
+    function: Word,
+    code: &Code,
+    then: Handler,
+) {
+    unfilled.clear::<CLEARED_BLINDLY>();
     fp.link(caller, then, function, code);
     vm.thread.frames_left.set(vm.thread.frames_left.get() - 1);
-    Resume(code.executable.entry(), fp)
 }
 
 /// Starts a frame above everything on the stack, with its own references to the arguments.

@@ -44,6 +44,9 @@ pub struct Generator {
     pub is_awaited: Cell<bool>,
     /// The instruction that suspended it, whose destination is just above the live temporaries.
     ip: Cell<Ip>,
+    /// Copies of what the code and that instruction say, which resuming would wait for.
+    locals: u16,
+    depth: Cell<u16>,
     /// Set while its registers are on the stack.
     fp: Cell<Option<Fp>>,
     code: Ref<Code>,
@@ -72,12 +75,16 @@ pub struct AsyncYield(pub Value);
 /// After the payload and the extra word.
 const SAVED_OFFSET: usize = size_of::<Generator>() + 8;
 
+/// Bits of a yield's `aux`: it is part of `yield from` or `await`; closing the generator there would run no code.
+pub(super) const DELEGATES: u8 = 1;
+pub(super) const NOTHING_TO_CLEAN_UP: u8 = 2;
+
 /// Whether an object with a finaliser has any use for it.
 pub(crate) fn needs_finalizer(object: &Header) -> bool {
     object.payload::<Generator>().is_none_or(|generator| match generator.state() {
         GeneratorState::Finished => false,
         GeneratorState::Created => generator.code.flags.intersects(CodeFlags::COROUTINE | CodeFlags::ASYNC_GENERATOR),
-        _ => true,
+        _ => generator.ip.get().aux() & NOTHING_TO_CLEAN_UP == 0,
     })
 }
 
@@ -91,7 +98,7 @@ impl Generator {
             flags if flags.contains(CodeFlags::ASYNC_GENERATOR) => vm.native_shape::<AsyncGenerator>(),
             _ => vm.native_shape::<Self>(),
         };
-        let size = HEADER_SIZE + SAVED_OFFSET + 8 * code.executable.lowered().saved_registers;
+        let size = HEADER_SIZE + SAVED_OFFSET + 8 * usize::from(code.executable.saved_registers.get());
         // SAFETY: the block has room for the payload and the registers, which are written at once. The frame's
         // references to its function and locals move into it.
         unsafe {
@@ -104,6 +111,8 @@ impl Generator {
                 is_closed: Cell::new(false),
                 is_awaited: Cell::new(false),
                 ip: Cell::new(ip),
+                locals: ip.b().0 as u16,
+                depth: Cell::new(0),
                 fp: Cell::new(None),
                 code: Ref::from_payload(code),
                 function: Some(Ref::own(fp.header().function.get())).into(),
@@ -113,7 +122,7 @@ impl Generator {
                 qualname: function.qualname.get().into(),
                 companion: Field::default(),
             });
-            fp.locals().copy_to(object.word().payload::<Self>().saved(), code.executable.locals());
+            fp.window(Reg(-ip.b().0)).copy_to(object.word().payload::<Self>().saved(), ip.b().0 as usize);
             object.word().own()
         }
     }
@@ -148,7 +157,12 @@ impl Generator {
 
     #[inline(always)]
     fn depth(&self) -> usize {
-        self.ip.get().dst().0 as usize - HEADER_WORDS
+        self.depth.get().into()
+    }
+
+    #[inline(always)]
+    pub(super) fn locals(&self) -> usize {
+        self.locals.into()
     }
 
     fn saved_values(&self) -> &[Value] {
@@ -158,8 +172,14 @@ impl Generator {
 
     /// What it is delegating to with `yield from` or `await`.
     pub fn delegate(&self) -> Option<Value> {
-        let delegates = self.state() == GeneratorState::Suspended && self.ip.get().aux() != 0 && self.depth() > 0;
+        let delegates =
+            self.state() == GeneratorState::Suspended && self.ip.get().aux() & DELEGATES != 0 && self.depth() > 0;
         self.saved_values().last().filter(|_| delegates).cloned()
+    }
+
+    #[inline(always)]
+    pub(super) fn has_frame_object(&self) -> bool {
+        self.frame.is_set()
     }
 
     pub(super) fn frame_object(&self, vm: &Vm) -> Ref<Frame> {
@@ -194,11 +214,11 @@ impl Generator {
     /// Puts a waiting generator on the stack at `locals`, where it has room, as if its `yield` had given `sent`.
     #[inline(always)]
     pub(super) fn restore(&self, vm: &Vm, caller: Option<Fp>, locals: Window, sent: Word, then: Handler) -> Resume {
-        let (count, ip) = (self.code.executable.locals(), self.ip.get());
+        let (count, ip) = (self.locals(), self.ip.get());
         let fp = Fp::after(locals, count);
         self.saved().copy_to(locals, count);
         self.saved().skip(count).copy_to(fp.window(Reg::temp(0)), self.depth());
-        fp.set(ip.dst(), sent);
+        fp.window(Reg::temp(0)).set(self.depth(), sent);
         // SAFETY: the borrow ends at once, and only a finished generator has no function.
         let (function, object) = unsafe { (self.function.peek().as_ref().unwrap_unchecked(), Header::of(self)) };
         fp.link(caller, then, function.as_value().word(), &self.code);
@@ -225,6 +245,7 @@ impl Generator {
     pub(super) fn suspend(&self, vm: &Vm, ip: Ip, fp: Fp) {
         let count = ip.b().0 as usize;
         self.ip.set(ip);
+        self.depth.set(ip.dst().0 as u16 - HEADER_WORDS as u16);
         fp.window(Reg(-ip.b().0)).copy_to(self.saved(), count);
         fp.window(Reg::temp(0)).copy_to(self.saved().skip(count), ip.dst().0 as usize - HEADER_WORDS);
         self.fp.set(None);
@@ -241,8 +262,8 @@ impl Generator {
         self.mark_finished()
     }
 
-    #[inline]
-    fn mark_finished(&self) -> Option<Ref<Frame>> {
+    #[inline(always)]
+    pub(super) fn mark_finished(&self) -> Option<Ref<Frame>> {
         self.fp.set(None);
         self.state.set(GeneratorState::Finished);
         drop((self.handled.take(), self.function.take()));
@@ -250,6 +271,7 @@ impl Generator {
     }
 
     /// Finishes a waiting generator without running it.
+    #[inline]
     fn discard(&self) {
         if self.is_waiting() {
             let count = self.code.executable.locals();
@@ -398,6 +420,7 @@ impl Vm {
     }
 
     /// The iterator that `await value` drives.
+    #[inline]
     pub fn awaitable_iterator(&self, value: &Value) -> PyResult {
         if is_coroutine(value) {
             return Ok(value.clone());

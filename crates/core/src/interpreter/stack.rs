@@ -23,13 +23,16 @@ use crate::{Code, CodeFlags, Field, Function, Ref, Value, Vm};
 /// Address space, of which only what is touched is memory.
 const STACK: Layout = Layout::new::<[Word; 1 << 24]>();
 
+/// Room past the end for the largest header and temporaries, so that a call checks only where its header begins.
+const SLACK: usize = 8 << u16::BITS;
+
 #[derive(Default)]
 pub(crate) struct Stack(Cell<Option<NonNull<Word>>>);
 
 impl Stack {
     /// Never zero, which would ask for a poll.
     pub fn end(&self) -> usize {
-        self.0.get().map_or(1, |base| base.as_ptr() as usize + STACK.size())
+        self.0.get().map_or(1, |base| base.as_ptr() as usize + STACK.size() - SLACK)
     }
 
     pub fn swap(&self, other: &Self) {
@@ -80,9 +83,23 @@ impl Window {
         unsafe { self.0.add(index).write_volatile(word) };
     }
 
+    /// Marks registers that hold nothing yet as unbound.
+    #[inline(always)]
+    pub fn clear<const COUNT: usize>(self) {
+        // SAFETY: the registers lie in a frame.
+        unsafe { self.0.cast().write([Word::UNBOUND; COUNT]) };
+    }
+
     #[inline(always)]
     pub fn copy_to(self, other: Self, count: usize) {
-        (0..count).for_each(|index| other.set(index, self.get(index)));
+        // Frames are small, and these few tests cost less than the preamble of an unrolled loop.
+        for index in 0..6 {
+            if index == count {
+                return;
+            }
+            other.set(index, self.get(index));
+        }
+        (6..count).for_each(|index| other.set(index, self.get(index)));
     }
 
     /// The registers are live, and stay so while the slice is in use.
@@ -96,11 +113,6 @@ impl Window {
     #[inline(always)]
     pub fn release(self, count: usize) {
         (0..count).rev().for_each(|index| drop(self.get(index).owned()));
-    }
-
-    #[inline(always)]
-    pub fn address(self) -> usize {
-        self.0.as_ptr() as usize
     }
 }
 
@@ -133,6 +145,11 @@ impl Fp {
     #[inline(always)]
     pub(super) fn after(locals: Window, count: usize) -> Self {
         Self(locals.skip(count).0.cast())
+    }
+
+    #[inline(always)]
+    pub(super) fn address(self) -> usize {
+        self.0.as_ptr() as usize
     }
 
     #[inline(always)]
@@ -247,6 +264,21 @@ impl Word {
             object.retain();
         }
         self
+    }
+
+    /// `retained`, for a word that is known to be an object.
+    #[inline(always)]
+    pub(super) fn retained_object(self) -> Self {
+        // SAFETY: the word is live.
+        unsafe { self.header() }.retain();
+        self
+    }
+
+    /// `dies`, for a word that is known to be an object.
+    #[inline(always)]
+    pub(super) fn object_dies(self) -> bool {
+        // SAFETY: the word is live.
+        unsafe { self.header() }.release()
     }
 
     /// Gives up a reference, and tells whether the object must now be freed.

@@ -34,7 +34,10 @@ impl Signature {
                 index += 1;
             }
         } else {
-            self.bind_slowly(vm, args, &mut bound)?;
+            // An array of its own, so that the fast path's stays in registers.
+            let mut by_name = [None; N];
+            self.bind_slowly(vm, args, &mut by_name)?;
+            bound = by_name;
         }
         Ok(bound)
     }

@@ -26,6 +26,10 @@ pub(crate) fn on_ints(op: BinaryOp, left: Word, right: Word) -> Option<Word> {
     }
 }
 
+pub(crate) const fn has_float_path(op: BinaryOp) -> bool {
+    matches!(op, BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply | BinaryOp::TrueDivide)
+}
+
 #[inline(always)]
 pub(crate) fn on_floats(op: BinaryOp, a: f64, b: f64) -> Option<f64> {
     match op {
@@ -43,8 +47,8 @@ pub(crate) fn exact_float(word: Word) -> Option<f64> {
     if word.is_float() {
         Some(word.to_float())
     } else {
-        std::hint::cold_path();
-        (word.is_int() && word.to_int().unsigned_abs() <= 1 << f64::MANTISSA_DIGITS).then(|| word.to_int() as f64)
+        (word.is_int() && (word.to_int() + (1 << f64::MANTISSA_DIGITS)) >> (f64::MANTISSA_DIGITS + 1) == 0)
+            .then(|| word.to_int() as f64)
     }
 }
 
@@ -59,6 +63,9 @@ pub(crate) fn binary(op: BinaryOp, left: Word, right: Word) -> Option<Word> {
 /// For operands that are not both ints.
 #[inline(always)]
 pub(crate) fn on_numbers(op: BinaryOp, left: Word, right: Word) -> Option<Word> {
+    if Word::are_floats(left, right) {
+        return Word::float(on_floats(op, left.to_float(), right.to_float())?);
+    }
     Word::float(on_floats(op, exact_float(left)?, exact_float(right)?)?)
 }
 
@@ -78,6 +85,9 @@ pub(crate) fn ordered<T: PartialOrd>(op: CompareOp, a: T, b: T) -> bool {
 pub(crate) fn compare(op: CompareOp, left: Word, right: Word) -> Option<bool> {
     if Word(left.0 & right.0).is_int() {
         return Some(ordered(op, left.0 as i64, right.0 as i64));
+    }
+    if Word::are_floats(left, right) {
+        return Some(ordered(op, left.to_float(), right.to_float()));
     }
     Some(ordered(op, exact_float(left)?, exact_float(right)?))
 }

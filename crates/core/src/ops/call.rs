@@ -100,7 +100,9 @@ impl Vm {
                 self.call_with_receiver(&new, class.as_value(), args)?
             }
         };
-        if self.is_of_class(&instance, class) && self.has_slot(&instance, Slot::Init) {
+        // `object.__init__` only objects to arguments that a class with its `__new__` has refused already.
+        let has_init = !self.shape_of(&instance).class().shares_slot(self.class::<crate::Object>(), Slot::Init);
+        if has_init && self.is_of_class(&instance, class) && self.has_slot(&instance, Slot::Init) {
             self.check_init_result(&self.call_slot_with(Slot::Init, &instance, args)?)?;
         }
         Ok(instance)

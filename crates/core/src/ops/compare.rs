@@ -219,7 +219,13 @@ impl Vm {
     /// Whether `__class__` on an instance is sure to be its real class.
     pub fn tells_its_class(&self, class: &Class) -> bool {
         let (object, name) = (self.class::<crate::Object>(), name!(self, "__class__"));
-        class.shares_slot(object, Slot::GetAttribute) && class.locate(name) == object.locate(name)
+        if !class.is_known_to_tell_itself()
+            && class.shares_slot(object, Slot::GetAttribute)
+            && class.locate(name) == object.locate(name)
+        {
+            class.truthful_version.set(class.ensure_version());
+        }
+        class.is_known_to_tell_itself()
     }
 
     /// `issubclass`.

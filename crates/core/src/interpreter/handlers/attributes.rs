@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use super::super::access::{Access, Kind, resolve_load, resolve_store};
+use super::super::access::{Access, Kind, SAME_FOR_ALL, resolve_load, resolve_store};
 use super::EMPTY_CACHE;
 use super::prelude::*;
 use crate::class::Shape;
@@ -22,7 +22,9 @@ const TARGET: usize = 4;
 const WORDS: usize = 5;
 
 const MOST_MISSES: u8 = 8;
-/// In place of a `Kind`: the handler asks the shared table.
+/// Added to a `Kind`: the handler asks the shared table for an access of that kind.
+const SHARED: u8 = 0x40;
+/// In place of a `Kind`: the handler asks the shared table for any.
 const ANY: u8 = u8::MAX;
 
 pub fn words(constant: Word, name: Word) -> [u64; WORDS] {
@@ -35,8 +37,10 @@ fn cached<const KIND: u8>(ip: Ip, object: &Header, table: &super::super::access:
     if KIND == ANY {
         return table.get(object.shape(), ip.read(NAME));
     }
-    // SAFETY: `KIND` is `ANY` or a `Kind`.
-    let kind = unsafe { std::mem::transmute::<u8, Kind>(if KIND == ANY { 0 } else { KIND }) };
+    let kind = const { Kind::numbered(if KIND == ANY { 0 } else { KIND & !SHARED }) };
+    if KIND & SHARED != 0 {
+        return table.get_if(kind, object.shape(), ip.read(NAME));
+    }
     (object.shape().id.get() == ip.read::<u64>(ID)).then(|| Access {
         kind,
         number: ip.read(NUMBER),
@@ -81,6 +85,7 @@ fn is_same_class(object: &Header, access: Access) -> bool {
     object.word().payload::<Class>().version.get() == access.number
 }
 
+#[inline(never)]
 fn op_load<const KIND: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     let owner = fp.get(ip.a());
     if let Some(object) = owner.object()
@@ -89,7 +94,7 @@ fn op_load<const KIND: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Ex
         if M & METHOD != 0 && access.kind == Kind::Method {
             let (method, to) = (Word(access.target as u64), fp.window(ip.dst()));
             to.set(1, take(owner, M & A_TEMP));
-            to.set(0, method.retained());
+            to.set(0, method.retained_object());
             return next(vm, ip.after(WORDS), fp);
         }
         if let Some(value) = read(object, ip.read(NAME), access) {
@@ -99,7 +104,7 @@ fn op_load<const KIND: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Ex
             return produce::<M>(vm, ip, fp, value.retained(), consumed(owner, M & A_TEMP), ip.after(WORDS));
         }
     }
-    slowly(op_load_slowly, vm, ip, fp)
+    slowly(if KIND != ANY && KIND & SHARED != 0 { op_load::<ANY, M> } else { op_load_slowly }, vm, ip, fp)
 }
 
 #[inline(always)]
@@ -110,6 +115,7 @@ fn add(object: &Header, access: Access, value: Word) {
 }
 
 /// Stores `b` in an attribute of `a`.
+#[inline(never)]
 fn op_store<const KIND: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     let (owner, value) = (fp.get(ip.a()), ip.right(fp, M));
     if let Some(object) = owner.object()
@@ -125,41 +131,45 @@ fn op_store<const KIND: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: E
             return release_then(vm, ip, fp, consumed(owner, M & A_TEMP), Word::NONE, ip.after(WORDS));
         }
     }
-    slowly(op_store_slowly, vm, ip, fp)
+    slowly(if KIND != ANY && KIND & SHARED != 0 { op_store::<ANY, M> } else { op_store_slowly }, vm, ip, fp)
 }
 
-fn load_handler(kind: Option<Kind>, mode: u8) -> Handler {
+fn load_handler(kind: Kind, is_shared: bool, mode: u8) -> Handler {
     fn of<const KIND: u8>(mode: u8) -> Handler {
         pick!(mode, M in [0, A_TEMP, TO_LOCAL, TO_LOCAL | A_TEMP, METHOD, METHOD | A_TEMP] => op_load::<KIND, M>)
     }
-    match kind {
-        None => of::<ANY>(mode),
-        Some(Kind::Field) => of::<{ Kind::Field as u8 }>(mode),
-        Some(Kind::InDict) => of::<{ Kind::InDict as u8 }>(mode),
-        Some(Kind::ClassValue) => of::<{ Kind::ClassValue as u8 }>(mode),
-        Some(Kind::OnClass) => of::<{ Kind::OnClass as u8 }>(mode),
-        Some(Kind::Method) if mode & METHOD != 0 => {
-            pick!(mode, M in [METHOD, METHOD | A_TEMP] => op_load::<{ Kind::Method as u8 }, M>)
-        }
-        Some(_) => op_load_slowly,
+    fn of_method<const KIND: u8>(mode: u8) -> Handler {
+        pick!(mode, M in [METHOD, METHOD | A_TEMP] => op_load::<KIND, M>)
+    }
+    match (kind, is_shared) {
+        (Kind::Field, false) => of::<{ Kind::Field as u8 }>(mode),
+        (Kind::Field, true) => of::<{ Kind::Field as u8 | SHARED }>(mode),
+        (Kind::Method, false) if mode & METHOD != 0 => of_method::<{ Kind::Method as u8 }>(mode),
+        (Kind::Method, true) if mode & METHOD != 0 => of_method::<{ Kind::Method as u8 | SHARED }>(mode),
+        (_, true) => of::<ANY>(mode),
+        (Kind::InDict, _) => of::<{ Kind::InDict as u8 }>(mode),
+        (Kind::ClassValue, _) => of::<{ Kind::ClassValue as u8 }>(mode),
+        (Kind::OnClass, _) => of::<{ Kind::OnClass as u8 }>(mode),
+        _ => op_load_slowly,
     }
 }
 
-fn store_handler(access: Option<Access>, mode: u8) -> Handler {
+fn store_handler(access: Access, is_shared: bool, mode: u8) -> Handler {
     fn of<const KIND: u8>(mode: u8) -> Handler {
         pick!(mode & !DISCARD, M in [0, B_TEMP, B_CONST, A_TEMP, A_TEMP | B_TEMP, A_TEMP | B_CONST] => op_store::<KIND, M>)
     }
-    match access {
-        None => of::<ANY>(mode),
-        Some(Access { kind: Kind::Field, .. }) => of::<{ Kind::Field as u8 }>(mode),
-        Some(Access { kind: Kind::Add, number: 1.., .. }) => of::<{ Kind::Add as u8 }>(mode),
-        Some(_) => op_store_slowly,
+    match (access.kind, is_shared) {
+        (Kind::Field, false) => of::<{ Kind::Field as u8 }>(mode),
+        (Kind::Field, true) => of::<{ Kind::Field as u8 | SHARED }>(mode),
+        (_, true) => of::<ANY>(mode),
+        (Kind::Add, _) if access.number != 0 => of::<{ Kind::Add as u8 }>(mode),
+        _ => op_store_slowly,
     }
 }
 
-/// Lets the site keep an access, and gives the one that its handler should be made for.
+/// Lets the site keep an access. `handler` is told whether the site has missed too often to keep any.
 #[inline(always)]
-fn learn(ip: Ip, shape: &Shape, access: Access, handler: impl FnOnce(Option<Access>) -> Handler) {
+fn learn(ip: Ip, shape: &Shape, access: Access, handler: impl FnOnce(bool) -> Handler) {
     let is_known = ip.read::<u64>(ID) == shape.id.get()
         && ip.read::<u64>(NUMBER) == access.number
         && ip.read::<usize>(TARGET) == access.target;
@@ -168,7 +178,7 @@ fn learn(ip: Ip, shape: &Shape, access: Access, handler: impl FnOnce(Option<Acce
         ip.write(ID, shape.id.get());
         ip.write(NUMBER, access.number);
         ip.write(TARGET, access.target);
-        ip.rewrite(handler((ip.aux() <= MOST_MISSES).then_some(access)));
+        ip.rewrite(handler(ip.aux() > MOST_MISSES));
     }
 }
 
@@ -217,7 +227,7 @@ fn load_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         (Kind::InDict, Some(object)) => read(object, key, *access).is_some(),
         (Kind::OnClass | Kind::WrappedOnClass, Some(object)) => is_same_class(object, *access),
         // Another object of this shape may well have the attribute.
-        (Kind::General, Some(_)) => !shape.has_dict && !owner.is_a::<Class>(),
+        (Kind::General, Some(_)) => access.number == SAME_FOR_ALL || !shape.has_dict && !owner.is_a::<Class>(),
         _ => true,
     };
     let access = vm.accesses.loads.get(shape, key).filter(is_current).unwrap_or_else(|| {
@@ -225,7 +235,7 @@ fn load_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         vm.accesses.loads.insert(shape, name, access);
         access
     });
-    learn(ip, shape, access, |access| load_handler(access.map(|access| access.kind), ip.mode()));
+    learn(ip, shape, access, |is_shared| load_handler(access.kind, is_shared, ip.mode()));
     let target = Word(access.target as u64);
     let value = match (access.kind, owner.header()) {
         (Kind::Method, _) => return loaded_method(vm, ip, fp, target.retained().owned(), &owner),
@@ -272,7 +282,7 @@ fn store_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         vm.accesses.stores.insert(shape, name, access);
         access
     });
-    learn(ip, shape, access, |access| store_handler(access, ip.mode()));
+    learn(ip, shape, access, |is_shared| store_handler(access, is_shared, ip.mode()));
     match (access.kind, owner.header()) {
         (Kind::Field, Some(object)) => {
             drop(Some(field(object, access).replace(value.word().retained())).filter(|old| old.0 != 0).map(Word::owned))
@@ -311,7 +321,7 @@ fn op_super_method(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
         && callable == ip.read(0)
         && class == ip.read(NUMBER)
     {
-        to.set(0, ip.read::<Word>(TARGET).retained());
+        to.set(0, ip.read::<Word>(TARGET).retained_object());
         to.set(1, receiver.retained());
         return release_then(vm, ip, fp, class, callable, ip.after(WORDS));
     }

@@ -6,7 +6,8 @@
 
 use std::ptr::{self, NonNull};
 
-use super::super::entry::{enter, has_room, make_room, push_frame};
+use super::super::bind::arrange;
+use super::super::entry::{enter, has_room, open_frame, push_frame};
 use super::super::observe::Moment;
 use super::EMPTY_CACHE;
 use super::items::push_if_room;
@@ -18,12 +19,18 @@ use crate::{Args, Class, Dict, Function, List, Object, Tuple};
 
 /// The keyword names, or zero.
 const NAMES: usize = 0;
-/// What the site's handler is for: a native's description, or a class's version.
+/// What the site's handler is for: a native's description, a class's version, or the id of a function's code.
 const KEY: usize = 1;
 const METACLASS_ID: usize = 2;
 const SHAPE: usize = 3;
 const INIT: usize = 4;
+/// For known code: where it starts, and the registers of its header and of its first local that is no argument.
+const ENTRY: usize = 2;
+const PLACES: usize = 3;
 const WORDS: usize = 5;
+
+/// After calling this many different functions, a site stops remembering them. `aux` counts.
+const MOST_FUNCTIONS: u8 = 4;
 
 pub fn words(names: Option<Word>) -> [u64; WORDS] {
     [names.map_or(0, |names| names.0), EMPTY_CACHE, EMPTY_CACHE, 0, 0]
@@ -34,10 +41,6 @@ macro_rules! for_mode {
         const N: u8 = NO_RECEIVER;
         pick!($mode, M in [0, TO_LOCAL, DISCARD, N, N | TO_LOCAL, N | DISCARD] => $handler::<M>)
     }};
-}
-
-pub fn call(mode: u8, has_keywords: bool) -> Handler {
-    if has_keywords { op_call_slowly } else { for_mode!(mode, op_call_function) }
 }
 
 /// The receiver, if there is one, and the arguments.
@@ -54,7 +57,8 @@ fn has_receiver(site: Window, mode: u8) -> bool {
 
 #[inline(always)]
 fn can_enter(vm: &Vm, function: &Function, locals: Window, count: usize) -> bool {
-    function.current_code().executable.takes_exactly(count) && has_room(vm, locals, function.current_code())
+    let executable = &function.current_code().executable;
+    executable.takes_exactly(count) && has_room(vm, Fp::after(locals, executable.locals()))
 }
 
 #[inline(always)]
@@ -63,6 +67,46 @@ fn jump_into(vm: &Vm, ip: Ip, fp: Fp, function: Word, (locals, count): (Window, 
     let Resume(ip, fp) =
         enter(vm, Some(fp), locals, count, function, function.payload::<Function>().current_code(), then);
     next(vm, ip, fp)
+}
+
+/// Everything that the callee's frame depends on comes from the site, so the processor need not wait for the checks.
+fn op_call_known<const RECEIVER: bool, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let (site, [header, unfilled, ..]) = (fp.window(ip.a()), ip.read::<[u16; 4]>(PLACES));
+    let (callable, callee) = (site.get(0), Fp::after(fp.window(Reg(0)), header.into()));
+    if let Some(code) = callable.downcast().map(Function::current_code)
+        && code.executable.id.get() == ip.read::<u64>(KEY)
+        && has_receiver(site, M) == RECEIVER
+        && has_room(vm, callee)
+    {
+        let entry = ip.read(ENTRY);
+        site.set(0, Word::NONE);
+        fp.header().ip.set(ip);
+        open_frame(vm, Some(fp), callee, fp.window(Reg(0)).skip(unfilled.into()), callable, code, op_after_call::<M>);
+        return next(vm, entry, callee);
+    }
+    slowly(op_call_slowly, vm, ip, fp)
+}
+
+/// Picks the handler for a site that calls a Python function with `count` positional arguments.
+fn learn_function(ip: Ip, code: &crate::Code, count: usize) {
+    fn known<const RECEIVER: bool>(mode: u8) -> Handler {
+        const N: u8 = NO_RECEIVER;
+        pick!(mode, M in [0, TO_LOCAL, DISCARD, N, N | TO_LOCAL, N | DISCARD] => op_call_known::<RECEIVER, M>)
+    }
+    let executable = &code.executable;
+    if ip.read::<u64>(NAMES) != 0 || !executable.takes_exactly(count) {
+        return ip.rewrite(op_call_slowly);
+    }
+    let has_receiver = count > ip.b().0 as usize;
+    ip.set_aux(ip.aux().saturating_add(u8::from(ip.read::<u64>(KEY) != executable.id.get())));
+    if ip.aux() > MOST_FUNCTIONS {
+        return ip.rewrite(for_mode!(ip.mode(), op_call_function));
+    }
+    let first = ip.a().0 as usize + 2 - usize::from(has_receiver);
+    ip.write(KEY, executable.id.get());
+    ip.write(ENTRY, executable.entry());
+    ip.write(PLACES, [first + executable.locals(), first + count, 0, 0].map(|register| register as u16));
+    ip.rewrite(if has_receiver { known::<true>(ip.mode()) } else { known::<false>(ip.mode()) });
 }
 
 fn op_call_function<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
@@ -93,7 +137,7 @@ fn op_call_class<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Ou
         instance.count.set(2);
         site.set(0, instance.word());
         site.set(1, instance.word());
-        return jump_into(vm, ip, fp, init.retained(), (site.skip(1), count), op_after_init::<M>);
+        return jump_into(vm, ip, fp, init.retained_object(), (site.skip(1), count), op_after_init::<M>);
     }
     slowly(op_call_slowly, vm, ip, fp)
 }
@@ -114,7 +158,7 @@ fn calls_known_native(vm: &Vm, ip: Ip, callable: Word) -> bool {
 /// Ends the fast path of a native. The callable is not about to die: the fast paths check that.
 #[inline(always)]
 fn answer<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, result: Word, argument: Word) -> Out {
-    fp.get(ip.a()).dies();
+    fp.get(ip.a()).object_dies();
     produce::<M>(vm, ip, fp, result, argument, ip.after(WORDS))
 }
 
@@ -130,6 +174,23 @@ fn op_call_len<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out 
         let len = sized.exact(vm).map(List::len).or_else(|| sized.exact(vm).map(Tuple::len));
         if let Some(len) = len.or_else(|| sized.exact(vm).map(Str::len)).or_else(|| sized.exact(vm).map(Dict::len)) {
             return answer::<M>(vm, ip, fp, Word::small_int(len as i64), sized);
+        }
+    }
+    slowly(op_call_native, vm, ip, fp)
+}
+
+/// Answers when the second argument is a class with no metaclass to ask.
+fn op_call_isinstance<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let site = fp.window(ip.a());
+    let (subject, class) = (site.get(2), site.get(3));
+    if calls_known_native(vm, ip, site.get(0)) && is_shared(site.get(0)) && !has_receiver(site, M) && is_shared(class) {
+        let subject = subject.value();
+        let actual = vm.shape_of(&subject).class();
+        let is_plain = class.exact::<Class>(vm).is_some();
+        let holds = actual.as_value().word() == class || is_plain && actual.has_on_mro(class);
+        if holds || is_plain && actual.is_known_to_tell_itself() {
+            class.object_dies();
+            return answer::<M>(vm, ip, fp, Word::bool(holds), subject.word());
         }
     }
     slowly(op_call_native, vm, ip, fp)
@@ -151,7 +212,7 @@ fn op_call_append<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> O
 }
 
 shims! {
-    op_call_slowly = call_slowly;
+    pub op_call_slowly = call_slowly;
     op_call_native = call_native;
     pub op_call_unpacking = call_unpacking;
     pub op_call_watched = call_watched;
@@ -191,10 +252,20 @@ fn call_native(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         (native.def.call)(vm, &native.receiver, args)
     } else if let Some((method, receiver)) = callable.downcast::<MethodDescriptor>().zip(args.positional().first()) {
         method.call(vm, receiver, args.skip(1))
+    } else if is_native_class(vm, callable) {
+        vm.check_stack(" while calling a Python object")
+            .and_then(|()| vm.instantiate(&callable.payload::<Class>().to_ref(), args))
     } else {
         return call_slowly(vm, ip, fp);
     };
     called(vm, ip, fp, (first, count), result)
+}
+
+/// A class whose call is `__new__` and `__init__`, both native. `type` itself can be called in another way.
+#[inline(always)]
+fn is_native_class(vm: &Vm, callable: Word) -> bool {
+    callable.exact::<Class>(vm).is_some_and(|class| !class.is_heap())
+        && callable != vm.class::<Class>().as_value().word()
 }
 
 /// Picks the handler for a site that calls a native.
@@ -203,6 +274,9 @@ fn learn_native(vm: &Vm, ip: Ip, def: &'static NativeDef, owner: &Value) {
     ip.write(KEY, ptr::from_ref(def));
     ip.rewrite(match def.name {
         "len" if takes_one && owner.is(vm.builtins().as_value()) => for_mode!(ip.mode(), op_call_len),
+        "isinstance" if ip.b().0 == 2 && ip.read::<u64>(NAMES) == 0 && owner.is(vm.builtins().as_value()) => {
+            for_mode!(ip.mode(), op_call_isinstance)
+        }
         "append" if takes_one && owner.is(vm.class::<List>().as_value()) => for_mode!(ip.mode(), op_call_append),
         _ => op_call_native,
     });
@@ -222,8 +296,8 @@ fn call_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         (site.skip(1), given.1 + 1)
     };
     let (after_call, has_spare) = (for_mode!(ip.mode(), op_after_call), !has_receiver(site, ip.mode()));
-    if callable.value().is_a::<Function>() {
-        ip.rewrite(call(ip.mode(), !is_plain));
+    if let Some(function) = callable.downcast::<Function>() {
+        learn_function(ip, function.current_code(), given.1);
         return enter_function(vm, ip, fp, fp.replace(ip.a(), Word::NONE).owned(), given, after_call);
     }
     if let Some(method) = callable.downcast::<Method>().filter(|method| has_spare && method.function.is_a::<Function>())
@@ -235,6 +309,8 @@ fn call_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         learn_native(vm, ip, native.def, &native.receiver);
     } else if let Some(method) = callable.downcast::<MethodDescriptor>() {
         learn_native(vm, ip, method.def, method.owner.as_value());
+    } else if is_native_class(vm, callable) {
+        ip.rewrite(op_call_native);
     } else if let Some(class) = callable.value().downcast::<Class>().filter(|_| has_spare)
         && let Some(init) = plain_initialiser(vm, class)
         && let Ok(instance) = vm.alloc_plain(class)
@@ -275,23 +351,16 @@ fn plain_initialiser(vm: &Vm, class: &Ref<Class>) -> Option<Word> {
     })
 }
 
-/// Starts a Python function on arguments that the call owns: where they are, if only defaults are missing.
+/// Starts a Python function on arguments that the call owns: where they are, if they only need arranging.
 #[inline(always)]
 fn enter_function(vm: &Vm, ip: Ip, fp: Fp, function: Value, (first, count): (Window, usize), then: Handler) -> Resume {
     let payload: &Function = function.word().payload();
     let code = payload.current_code();
-    // SAFETY: nothing here writes to the field.
-    let defaults = unsafe { payload.defaults.peek() }.as_ref().map_or(&[][..], |defaults| defaults.items());
     let wanted = code.arg_count as usize;
-    if ip.read::<u64>(NAMES) == 0
-        && code.executable.takes_exactly(wanted)
-        && let Some(skipped) = wanted.checked_sub(count).and_then(|missing| defaults.len().checked_sub(missing))
-        && make_room(vm, first, code).is_ok()
+    if code.executable.takes_exactly(wanted)
+        && has_room(vm, Fp::after(first, code.executable.locals()))
+        && arrange(payload, code, first, args(ip, first, count))
     {
-        defaults[skipped..]
-            .iter()
-            .enumerate()
-            .for_each(|(index, default)| first.set(count + index, default.word().retained()));
         return enter(vm, Some(fp), first, wanted, function.into_word(), code, then);
     }
     let start = push_frame(vm, Some(fp), function.word(), None, args(ip, first, count), then);

@@ -4,7 +4,7 @@
 
 use super::super::entry::has_room;
 use super::super::observe::Moment;
-use super::super::{AsyncGenerator, Generator, Step};
+use super::super::{AsyncGenerator, Coroutine, Generator, GeneratorState, Step};
 use super::prelude::*;
 use crate::objects::{ListIterator, RangeIterator, TupleIterator};
 use crate::{List, Tuple};
@@ -30,20 +30,24 @@ fn op_step<const KIND: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Ex
     };
     match item.map(Value::into_word) {
         Some(item) => produce::<M>(vm, ip, fp, item, Word::NONE, ip.read(BODY)),
+        None if KIND == RANGE && !vm.wants_poll() && iterator.exact::<RangeIterator>(vm).is_some() => {
+            next(vm, ip.read(EXIT), fp)
+        }
         None => slowly(op_step_slowly, vm, ip, fp),
     }
 }
 
 #[inline(always)]
-fn can_resume(vm: &Vm, fp: Fp, generator: &Generator, sent: Word) -> bool {
-    generator.accepts(sent) && !generator.involves_exceptions(vm) && has_room(vm, fp.top(), generator.code())
+fn can_resume(vm: &Vm, locals: Window, generator: &Generator, sent: Word) -> bool {
+    generator.accepts(sent) && !generator.involves_exceptions(vm) && has_room(vm, Fp::after(locals, generator.locals()))
 }
 
 fn op_step_generator<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let above = fp.window(ip.a()).skip(2);
     match fp.get(ip.a()).exact::<Generator>(vm) {
-        Some(generator) if can_resume(vm, fp, generator, Word::NONE) => {
+        Some(generator) if can_resume(vm, above, generator, Word::NONE) => {
             fp.header().ip.set(ip);
-            let Resume(ip, fp) = generator.restore(vm, Some(fp), fp.top(), Word::NONE, op_after_step::<M>);
+            let Resume(ip, fp) = generator.restore(vm, Some(fp), above, Word::NONE, op_after_step::<M>);
             next(vm, ip, fp)
         }
         _ => slowly(op_step_slowly, vm, ip, fp),
@@ -60,19 +64,31 @@ fn op_after_step<const M: u8>(vm: &Vm, _: Ip, fp: Fp, value: Extra, outcome: Ext
 
 /// Sends temporary `dst` into `a`. What that yields or returns replaces it; a return jumps to the one word.
 pub fn op_send(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
-    let sent = fp.get(ip.dst());
+    let (sent, above) = (fp.get(ip.dst()), fp.window(ip.a()).skip(2));
     match fp.get(ip.a()).downcast::<Generator>() {
         Some(generator)
-            if can_resume(vm, fp, generator, sent)
+            if can_resume(vm, above, generator, sent)
                 && !generator.code().flags.contains(crate::CodeFlags::ASYNC_GENERATOR) =>
         {
             fp.header().ip.set(ip);
             fp.set(ip.dst(), Word::NONE);
-            let Resume(ip, fp) = generator.restore(vm, Some(fp), fp.top(), sent, op_after_send);
+            let Resume(ip, fp) = generator.restore(vm, Some(fp), above, sent, op_after_send);
             next(vm, ip, fp)
         }
         _ => slowly(op_send_slowly, vm, ip, fp),
     }
+}
+
+/// `await a`, which has nothing to do for a coroutine that has not started.
+pub fn op_await(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let is_fresh = |object: &&crate::object::Header| {
+        std::ptr::eq(object.shape(), vm.native_shape::<Coroutine>())
+            && object.word().payload::<Generator>().state() == GeneratorState::Created
+    };
+    if ip.mode() == 0 && fp.get(ip.a()).object().filter(is_fresh).is_some() {
+        return next(vm, ip.after(2), fp);
+    }
+    slowly(super::super::routines::op_routine, vm, ip, fp)
 }
 
 fn op_after_send(vm: &Vm, _: Ip, fp: Fp, value: Extra, outcome: Extra) -> Out {
@@ -84,6 +100,7 @@ fn op_after_send(vm: &Vm, _: Ip, fp: Fp, value: Extra, outcome: Extra) -> Out {
 shims! {
     pub op_get_iterator = get_iterator;
     pub op_step_slowly = step_slowly;
+    op_step_other = step_other;
     pub op_step_watched = step_watched;
     op_send_slowly = send_slowly;
 }
@@ -119,10 +136,18 @@ fn step_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         let then = pick!(mode, M in [0, TO_LOCAL] => op_after_step::<M>);
         return generator.resume(vm, Some(fp), Value::NONE_REF, then).unwrap_or_else(|_| unwind(vm, fp));
     } else {
-        (op_step_slowly as Handler, vm.next(&iterator.value()))
+        (op_step_other as Handler, vm.next(&iterator.value()))
     };
     ip.rewrite(handler);
     stepped(vm, ip, fp, item)
+}
+
+/// For a site whose iterator has no fast path.
+#[inline(never)]
+fn step_other(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let iterator = fp.get(ip.a()).value();
+    let is_known = iterator.is_a::<ListIterator>() || iterator.is_a::<RangeIterator>() || iterator.is_a::<Generator>();
+    if is_known || vm.wants_poll() { step_slowly(vm, ip, fp) } else { stepped(vm, ip, fp, vm.next(&iterator)) }
 }
 
 /// A step in probed code, which reports how the loop ends.

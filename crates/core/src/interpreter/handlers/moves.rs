@@ -23,6 +23,16 @@ pub fn op_copy_two(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     next(vm, ip.after(0), fp)
 }
 
+/// Marks the locals from `a` up to `b` as unbound, four at a time from the top. It may reach up to three below `a`.
+pub fn op_clear_locals(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let mut end = ip.b().0;
+    while end > ip.a().0 {
+        end -= 4;
+        fp.window(Reg(end)).clear::<4>();
+    }
+    next(vm, ip.after(0), fp)
+}
+
 /// Moves local `a` to `dst`, and leaves it unbound.
 pub fn op_take_local(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     fp.set(ip.dst(), fp.replace(ip.a(), Word::UNBOUND));

@@ -25,12 +25,30 @@ pub fn binary(op: BinaryOp, mode: u8) -> Handler {
 /// Immediates need no release, so it does not matter here which operands are temporaries.
 fn op_binary<const OP: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     let (op, left, right) = (const { BinaryOp::ALL[OP as usize] }, ip.left(fp, M), ip.right(fp, M));
-    if Word(left.0 & right.0).is_int() {
-        if let Some(result) = arithmetic::on_ints(op, left, right) {
+    if !Word(left.0 & right.0).is_int() {
+        if const { arithmetic::has_float_path(BinaryOp::ALL[OP as usize]) } {
+            ip.rewrite(op_binary_on_floats::<OP, M>);
+            return slowly(op_binary_on_floats::<OP, M>, vm, ip, fp);
+        }
+    } else if let Some(result) = arithmetic::on_ints(op, left, right) {
+        return produce::<M>(vm, ip, fp, result, Word::NONE, ip.after(WORDS));
+    }
+    slowly(op_binary_slowly, vm, ip, fp)
+}
+
+/// The same, for a site that has met something other than ints.
+#[inline(never)]
+fn op_binary_on_floats<const OP: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let (op, left, right) = (const { BinaryOp::ALL[OP as usize] }, ip.left(fp, M), ip.right(fp, M));
+    if Word::are_floats(left, right) {
+        if let Some(result) = arithmetic::on_numbers(op, left, right) {
             return produce::<M>(vm, ip, fp, result, Word::NONE, ip.after(WORDS));
         }
-    } else if let Some(result) = arithmetic::on_numbers(op, left, right) {
-        return produce::<M>(vm, ip, fp, result, Word::NONE, ip.after(WORDS));
+    } else {
+        std::hint::cold_path();
+        if let Some(result) = arithmetic::binary(op, left, right) {
+            return produce::<M>(vm, ip, fp, result, Word::NONE, ip.after(WORDS));
+        }
     }
     slowly(op_binary_slowly, vm, ip, fp)
 }

@@ -36,7 +36,7 @@ fn op_return<const LOCALS: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _
         }
         below += 1;
     }
-    if fp.header().function.get().dies() {
+    if fp.header().function.get().object_dies() {
         return go(op_return_freeing, vm, ip, fp, result, Extra::of(Word(0)));
     }
     vm.thread.frames_left.set(vm.thread.frames_left.get() + 1);
@@ -61,17 +61,39 @@ fn free_the_rest(vm: &Vm, fp: Fp, count: i16, below: i16) {
         fp.window(Reg(-count)).release((count - below) as usize);
         drop(function.owned());
     }
-    vm.thread.frames_left.set(vm.thread.frames_left.get() + 1);
-    vm.thread.frame.set(fp.header().caller.get());
-    vm.run_deferred();
+    after_frame(vm, fp);
 }
 
-/// For a frame that has an object, and for every generator's.
+/// For a frame that has an object.
 #[inline(never)]
-pub fn op_return_slowly(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+fn op_return_slowly(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     let ((then, caller), result) = (exit_of(fp), take(ip.left(fp, ip.mode()), ip.mode() & A_TEMP));
     leave(vm, fp, move || fp.code().executable.offset(ip));
     go(then, vm, ip, caller, Extra::of(result), Extra::of(RETURNED))
+}
+
+pub fn op_finish_generator(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let generator: &Generator = fp.header().generator.get().payload();
+    if generator.has_frame_object() || generator.involves_exceptions(vm) {
+        return slowly(op_return_slowly, vm, ip, fp);
+    }
+    let ((then, caller), result) = (exit_of(fp), take(ip.left(fp, ip.mode()), ip.mode() & A_TEMP));
+    finish_generator(vm, ip, fp, generator);
+    go(then, vm, ip, caller, Extra::of(result), Extra::of(RETURNED))
+}
+
+#[inline(never)]
+fn finish_generator(vm: &Vm, ip: Ip, fp: Fp, generator: &Generator) {
+    drop(generator.mark_finished());
+    fp.window(Reg(-ip.b().0)).release(ip.b().0 as usize);
+    after_frame(vm, fp);
+}
+
+#[inline(always)]
+fn after_frame(vm: &Vm, fp: Fp) {
+    vm.thread.frames_left.set(vm.thread.frames_left.get() + 1);
+    vm.thread.frame.set(fp.header().caller.get());
+    vm.run_deferred();
 }
 
 /// The whole of a call to a generator function. Like a yield, it has the number of locals in `b`.

@@ -19,6 +19,8 @@ use crate::{Code, CodeFlags, PyResult, Vm};
 /// What a call needs to know of a code object, at hand without another load.
 #[repr(C)]
 pub(crate) struct Executable {
+    /// Given at lowering, for the caches of call sites.
+    pub(super) id: Cell<u64>,
     entry: Cell<Ip>,
     /// How many positional arguments are exactly its parameters. No number matches before lowering, or when binding
     /// has more to do.
@@ -26,6 +28,8 @@ pub(crate) struct Executable {
     locals: Cell<u16>,
     /// The words of the header and the temporaries.
     above_locals: Cell<u16>,
+    /// The most registers that a generator must keep while it is suspended.
+    pub(super) saved_registers: Cell<u16>,
     lowered: OnceCell<Box<Lowered>>,
     probed: OnceCell<Box<Probed>>,
     /// Its frames are to run in the probed form.
@@ -38,10 +42,12 @@ impl Default for Executable {
     fn default() -> Self {
         let entry = Cell::new(Ip(NonNull::dangling()));
         Self {
+            id: Cell::new(0),
             entry,
             arity: Cell::new(u32::MAX),
             locals: Cell::new(0),
             above_locals: Cell::new(0),
+            saved_registers: Cell::new(0),
             lowered: OnceCell::new(),
             probed: OnceCell::new(),
             is_watched: Cell::new(false),
@@ -86,7 +92,9 @@ impl Executable {
         let lowered = translate::lower(code)
             .map_err(|fault| vm.system_error(format!("cannot run '{}': {fault}", code.qualname)))?;
         let lowered = self.lowered.get_or_init(|| Box::new(lowered));
+        self.id.set(vm.fresh_id());
         self.entry.set(lowered.at(0));
+        self.saved_registers.set(lowered.saved_registers as u16);
         self.locals.set(lowered.locals as u16);
         self.above_locals.set(lowered.above_locals as u16);
         if code.flags.contains(CodeFlags::OPTIMIZED) && code.parameter_count() == code.arg_count as usize {
@@ -149,8 +157,7 @@ pub(super) struct Lowered {
     handlers: Box<[ExceptionHandler]>,
     locals: usize,
     above_locals: usize,
-    /// The most registers that a generator must keep while it is suspended.
-    pub saved_registers: usize,
+    saved_registers: usize,
 }
 
 /// Where an instruction came from, and which temporaries are live if it raises.

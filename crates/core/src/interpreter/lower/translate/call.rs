@@ -26,21 +26,10 @@ impl Translator<'_> {
             self.out.materialise(callable..callable + 1);
         }
         self.out.materialise_top(if has_no_receiver { count } else { count + 2 });
-        self.call_in_place(
-            count,
-            if has_no_receiver { mode::NO_RECEIVER } else { 0 },
-            |mode| calls::call(mode, names.is_some()),
-            names,
-        );
+        self.call_in_place(count, if has_no_receiver { mode::NO_RECEIVER } else { 0 }, calls::op_call_slowly, names);
     }
 
-    pub(super) fn call_in_place(
-        &mut self,
-        count: usize,
-        mode: u8,
-        handler: impl FnOnce(u8) -> Handler,
-        names: Option<Word>,
-    ) {
+    pub(super) fn call_in_place(&mut self, count: usize, mode: u8, handler: Handler, names: Option<Word>) {
         self.out.drop_top(count + 1);
         self.out.note_live();
         self.out.drop_top(1);
@@ -50,6 +39,6 @@ impl Translator<'_> {
             let aux = u8::from(self.steps[self.next - 1].opcode == Opcode::CallFunctionEx);
             self.out.emit(calls::op_call_watched, Operands { aux, ..operands }, &calls::words(names));
         }
-        self.out.emit(handler(operands.mode), operands, &calls::words(names));
+        self.out.emit(handler, operands, &calls::words(names));
     }
 }

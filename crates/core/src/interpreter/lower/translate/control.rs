@@ -1,6 +1,7 @@
 //! The instructions that test, jump, suspend or return.
 
 use super::*;
+use crate::interpreter::generator;
 
 impl Translator<'_> {
     /// The instructions that test, jump, suspend or return.
@@ -55,7 +56,15 @@ impl Translator<'_> {
             Opcode::ReturnGenerator => self.suspend(returns::op_return_generator, Operands::default()),
             Opcode::YieldValue => {
                 self.out.materialise_bottom(self.out.stack.len() - 1);
-                let operands = Operands { aux: u8::from(arg != 0), ..self.one() };
+                let is_bare = self.steps.get(self.next).is_some_and(|resume| {
+                    resume.opcode == Opcode::Resume && resume.arg & keelback_bytecode::ResumePoint::OUTSIDE_TRY != 0
+                });
+                let aux = match arg {
+                    0 if is_bare && self.code.flags.contains(CodeFlags::GENERATOR) => generator::NOTHING_TO_CLEAN_UP,
+                    0 => 0,
+                    _ => generator::DELEGATES,
+                };
+                let operands = Operands { aux, ..self.one() };
                 self.suspend(returns::yield_value(operands.mode), operands);
             }
             Opcode::ReturnValue => {
@@ -67,7 +76,7 @@ impl Translator<'_> {
                 let operands = Operands::of(self.out.pop()).counting(self.locals);
                 let is_generator = self.code.flags.intersects(CodeFlags::RESUMABLE);
                 let handler = if is_generator {
-                    returns::op_return_slowly
+                    returns::op_finish_generator
                 } else {
                     returns::return_value(self.locals, operands.mode)
                 };

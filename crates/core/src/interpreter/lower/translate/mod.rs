@@ -11,6 +11,7 @@ use super::emitter::{Emitter, Entry, Operands};
 use super::flow::{Flow, Step};
 use super::{Checked, ExceptionHandler, Lowered, Point};
 use crate::interpreter::dispatch::Handler;
+use crate::interpreter::entry::CLEARED_BLINDLY;
 use crate::interpreter::handlers::{attributes, branches, calls, globals, items, iteration, moves, operators, returns};
 use crate::interpreter::observe::{self, Probed, Switch};
 use crate::interpreter::op::{Reg, mode};
@@ -86,6 +87,11 @@ impl<'a> Translator<'a> {
         if form == Form::Probed {
             // Nothing is fused or left unmaterialised across a target. A call's keyword names must stay a constant.
             this.steps.iter_mut().for_each(|step| step.is_target |= step.opcode != Opcode::CallKw);
+        }
+        let (uncleared, variables) = (code.parameter_count() + CLEARED_BLINDLY, code.local_names.len());
+        if variables > uncleared {
+            let [a, b] = [uncleared, variables].map(|index| Reg(index as i16 - locals as i16));
+            this.out.emit_quietly(moves::op_clear_locals, Operands { a, b, ..Operands::default() }, &[]);
         }
         this.mark_loop_bodies();
         this.translate_all()?;
@@ -164,7 +170,7 @@ impl<'a> Translator<'a> {
                 if falls_in {
                     self.out.materialise_all();
                 }
-                if self.out.position() == 0 && self.next > 1 {
+                if self.out.position() == self.positions[0] && self.next > 1 {
                     // A switch at the entry must not be mistaken for one at the top of a loop.
                     self.jump(branches::op_jump, self.next - 1);
                 }
@@ -350,7 +356,7 @@ impl<'a> Translator<'a> {
             Opcode::Call => self.call(count, None),
             Opcode::CallFunctionEx => {
                 self.out.materialise_top(4);
-                self.call_in_place(2, 0, |_| calls::op_call_unpacking, None);
+                self.call_in_place(2, 0, calls::op_call_unpacking, None);
             }
             Opcode::GetIter => {
                 let operands = self.one();
