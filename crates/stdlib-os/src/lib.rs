@@ -4,6 +4,7 @@ mod accounts;
 mod arguments;
 mod clock;
 mod errno;
+mod faulthandler;
 mod fcntl;
 mod io;
 mod locale;
@@ -11,6 +12,7 @@ mod posix;
 mod resource;
 mod select;
 mod signal;
+mod socket;
 mod stat;
 mod sys;
 mod termios;
@@ -29,6 +31,7 @@ pub static MODULES: &[&ModuleDef] = &[
     &accounts::grp::MODULE,
     &accounts::pwd::MODULE,
     &errno::module::MODULE,
+    &faulthandler::module::MODULE,
     &fcntl::module::MODULE,
     &io::module::MODULE,
     &locale::module::MODULE,
@@ -37,6 +40,7 @@ pub static MODULES: &[&ModuleDef] = &[
     &resource::module::MODULE,
     &select::module::MODULE,
     &signal::module::MODULE,
+    &socket::module::MODULE,
     &stat::module::MODULE,
     &termios::module::MODULE,
     &thread::module::MODULE,

@@ -1,7 +1,7 @@
 //! `posix`: the system calls behind `os`.
 
 mod configuration;
-mod descriptors;
+pub mod descriptors;
 mod directories;
 mod environment;
 mod files;

@@ -77,6 +77,11 @@ pub fn restore_default(number: i32) {
     _ = set_action(number, libc::SIG_DFL, 0);
 }
 
+/// The handler may raise its own signal again, and is not shielded from it.
+pub fn set_native_handler(number: i32, handler: extern "C" fn(i32)) -> SysResult<()> {
+    set_action(number, handler as usize, libc::SA_NODEFER | libc::SA_ONSTACK).map(drop)
+}
+
 /// Whether system calls go on after the signal's handler, instead of failing.
 pub fn set_restart(number: i32, restarts: bool) -> SysResult<()> {
     let old = action(number)?;

@@ -165,6 +165,18 @@ unsafe extern "C" {
     pub safe fn pthread_self() -> pthread_t;
 }
 
+// Sockets.
+unsafe extern "C" {
+    pub safe fn socket(family: i32, kind: i32, protocol: i32) -> i32;
+    pub safe fn socketpair(family: i32, kind: i32, protocol: i32, fds: &mut [i32; 2]) -> i32;
+    pub safe fn listen(fd: i32, backlog: i32) -> i32;
+    pub safe fn shutdown(fd: i32, how: i32) -> i32;
+    pub safe fn gai_strerror(code: i32) -> Text<'static>;
+    pub safe fn inet_aton(text: Text, packed: &mut u32) -> i32;
+    pub safe fn if_nametoindex(name: Text) -> u32;
+    pub safe fn if_indextoname(index: u32, buffer: &mut NameBuffer) -> Option<Text<'_>>;
+}
+
 // Signals.
 unsafe extern "C" {
     pub safe fn alarm(seconds: u32) -> u32;

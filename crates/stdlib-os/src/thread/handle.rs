@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use keelback_core::prelude::*;
 
 use super::futex::Event;
-use super::{DEFAULT_STACK_SIZE, Threads, ident, is_finalizing, local};
+use super::{Threads, ident, is_finalizing, local, spawn};
 use crate::clock::{Deadline, Nanoseconds, Rounding};
 
 /// Stands for one thread, before, while and after it runs.
@@ -86,15 +86,12 @@ impl Handle {
         } else if this.ident() != 0 || this.finished.is_set() {
             return Err(vm.runtime_error("thread already started"));
         }
-        let (threads, handle) = (vm.state::<Threads>(), this.clone());
-        let stack_size = Some(threads.stack_size.get()).filter(|&size| size > 0).unwrap_or(DEFAULT_STACK_SIZE);
-        // SAFETY: an interpreter that has started threads is never dropped.
-        let thread = unsafe { vm.spawn(stack_size, move |vm| run(vm, &handle, call)) };
-        let thread = thread.map_err(|_| vm.runtime_error("can't start new thread"))?;
+        let handle = this.clone();
+        let thread = spawn(vm, move |vm| run(vm, &handle, call))?;
         this.ident.set(thread.as_pthread_t());
         this.delays_exit.set(!is_daemon);
         this.native.set(Some(NativeThread { thread: Some(thread), process: std::process::id() }));
-        threads.running.borrow_mut().push(this.clone());
+        vm.state::<Threads>().running.borrow_mut().push(this.clone());
         Ok(())
     }
 

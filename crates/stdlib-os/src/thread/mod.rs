@@ -6,12 +6,13 @@ mod local;
 mod lock;
 
 use std::cell::{Cell, RefCell};
+use std::thread::JoinHandle;
 
 use keelback_builtins::containers::structs::field;
 use keelback_builtins::struct_sequence;
 use keelback_core::prelude::*;
 
-pub use self::futex::Mutex;
+pub use self::futex::{Event, Mutex};
 use self::handle::Handle;
 use self::local::Local;
 use self::lock::{Lock, RLock};
@@ -67,6 +68,14 @@ pub fn fork_count(vm: &Vm) -> u32 {
 
 pub fn is_finalizing(vm: &Vm) -> bool {
     vm.state::<Threads>().is_finalizing.get()
+}
+
+/// Runs `body` on a new thread of this interpreter.
+pub fn spawn(vm: &Vm, body: impl FnOnce(&Vm) + 'static) -> PyResult<JoinHandle<()>> {
+    let stack_size = Some(vm.state::<Threads>().stack_size.get()).filter(|&size| size > 0);
+    // SAFETY: an interpreter that has started threads is never dropped.
+    let thread = unsafe { vm.spawn(stack_size.unwrap_or(DEFAULT_STACK_SIZE), body) };
+    thread.map_err(|_| vm.runtime_error("can't start new thread"))
 }
 
 /// From now on no thread can start, and those that are left never run again.
