@@ -20,6 +20,10 @@ pub fn is_closing(kind: TokenKind) -> bool {
     matches!(kind, RightParen | RightBracket | RightBrace | FStringEnd | TStringEnd)
 }
 
+pub fn is_layout(kind: TokenKind) -> bool {
+    matches!(kind, Newline | Indent | Dedent)
+}
+
 pub fn is_arithmetic(kind: TokenKind) -> bool {
     matches!(kind, Plus | Minus | Star | Slash | DoubleSlash | Percent | At)
 }

@@ -11,14 +11,12 @@ mod extents;
 mod flaws;
 mod modes;
 mod source;
+mod versions;
 
 use std::ops::Range;
 
 use ruff_python_ast::{self as ruff, PythonVersion};
-use ruff_python_parser::{
-    Mode as RuffMode, ParseOptions as RuffOptions, Parsed, UnsupportedSyntaxError,
-    UnsupportedSyntaxErrorKind as Feature,
-};
+use ruff_python_parser::{Mode as RuffMode, ParseOptions as RuffOptions, Parsed};
 
 use crate::ast::Mod;
 use crate::{ErrorKind, SyntaxError, Warning};
@@ -84,38 +82,24 @@ pub fn parse(text: &str, options: &ParseOptions, warnings: &mut Vec<Warning>) ->
     let mode = if options.mode == Mode::Eval { RuffMode::Expression } else { RuffMode::Module };
     let settings = RuffOptions::from(mode).with_target_version(version);
     let parsed = ruff_python_parser::parse_unchecked(&disguises::text_for_ruff(&source)?, settings);
-    let tree = check(&source, &parsed).and_then(|()| converter.module(parsed.syntax()));
+    let tree = check(&source, &parsed, &mut converter).and_then(|()| converter.module(parsed.syntax()));
     discard(parsed, source.tokens.len());
     tree
 }
 
 /// Fails with the first thing that is wrong with the source's syntax.
-fn check(source: &Source, parsed: &Parsed<ruff::Mod>) -> Result<()> {
+fn check(source: &Source, parsed: &Parsed<ruff::Mod>, converter: &mut Converter<'_>) -> Result<()> {
     let flaw = flaws::first(source, parsed);
+    if let Some(flaw) = flaw {
+        converter.check_strings(&source.tokens[..flaw.at])?;
+    }
     if let (Mode::Single, ruff::Mod::Module(module)) = (source.options.mode, parsed.syntax()) {
         modes::check_single(source, &module.body, flaw.map(|flaw| flaw.at))?;
     }
     match flaw {
         Some(flaw) => Err(diagnose::explain(source, flaw)),
-        None => parsed.unsupported_syntax_errors().iter().try_for_each(|error| check_version(source, error)),
+        None => versions::check(source, parsed.unsupported_syntax_errors()),
     }
-}
-
-/// Refuses those features newer than the `feature_version` that CPython refuses.
-fn check_version(source: &Source, error: &UnsupportedSyntaxError) -> Result<()> {
-    let (subject, minor) = match error.kind {
-        Feature::Walrus => ("Assignment expressions are", 8),
-        Feature::PositionalOnlyParameter => ("Positional-only parameters are", 8),
-        Feature::Match => ("Pattern matching is", 10),
-        Feature::ExceptStar => ("Except* expressions are", 11),
-        Feature::TypeParameterList => ("Type parameter lists are", 12),
-        Feature::TypeAliasStatement => ("Type statement is", 12),
-        Feature::TypeParamDefault => ("Type parameter defaults are", 13),
-        Feature::UnparenthesizedExceptionTypes => ("except expressions without parentheses are", 14),
-        Feature::TemplateStrings => ("t-strings are", 14),
-        _ => return Ok(()),
-    };
-    Err(source.error(format!("{subject} only supported in Python 3.{minor} and greater"), source.span(error.range)))
 }
 
 /// Shows `inspect` the expression at `offsets`, as far as Ruff can make it out, and whether it is sound.

@@ -52,6 +52,11 @@ impl Converter<'_> {
         }
     }
 
+    /// Gives the warnings and errors of the plain strings among `tokens`, for a source that has no tree.
+    pub fn check_strings(&mut self, tokens: &[Token]) -> Result<()> {
+        tokens.iter().filter(|token| token.kind == TokenKind::Str).try_for_each(|&token| self.string(token).map(drop))
+    }
+
     fn string(&mut self, token: Token) -> Result<Expr> {
         let Quoted { prefix, body, offset } = Quoted::new(self.source.text_of(token));
         let raw = prefix.contains(['r', 'R']);

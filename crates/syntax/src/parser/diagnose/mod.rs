@@ -14,7 +14,7 @@ mod targets;
 use std::ops::{Deref, Range};
 
 use super::Source;
-use super::extents::{Extents, is_closing};
+use super::extents::{Extents, is_closing, is_layout};
 use super::flaws::{Flaw, Hint};
 use crate::tokenizer::{TokenKind, TokenKind::*};
 use crate::{ErrorKind, Span, SyntaxError};
@@ -153,8 +153,4 @@ impl<'a> Doctor<'a> {
         let span = self.token(start).span.to(self.token(reach).span);
         self.found_at(message, Span { end_column: span.end_column - 1, ..span }, reach)
     }
-}
-
-fn is_layout(kind: TokenKind) -> bool {
-    matches!(kind, Newline | Indent | Dedent)
 }

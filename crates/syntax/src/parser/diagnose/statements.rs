@@ -1,10 +1,10 @@
 //! Mistakes in simple statements, in the headers of compound ones, and in how blocks fit together.
 
 use super::targets::Usage;
-use super::{Check, Doctor, Finding, is_layout};
+use super::{Check, Doctor, Finding};
 use crate::ErrorKind;
 use crate::parser::Mode;
-use crate::parser::extents::{is_opening, repeat};
+use crate::parser::extents::{is_layout, is_opening, repeat};
 use crate::tokenizer::{TokenKind, TokenKind::*};
 
 /// Blocks.
