@@ -14,7 +14,7 @@ use keelback_syntax::source::{self, Decoded};
 use keelback_syntax::{ErrorKind, Span};
 
 use crate::ast;
-use crate::report::Reporter;
+use crate::report::{NO_END, Reporter};
 
 pub const DONT_IMPLY_DEDENT: u32 = 0x200;
 pub const ONLY_AST: u32 = 0x400;
@@ -134,6 +134,6 @@ fn decode_foreign(reporter: Reporter<'_>, bytes: &[u8], encoding: &str) -> PyRes
         return decoded;
     }
     let message = vm.to_str(vm.take_exception().as_value())?.to_string();
-    let nowhere = Span { line: 0, column: -2, end_line: 0, end_column: -2 };
+    let nowhere = Span { line: 0, column: -2, end_line: NO_END, end_column: 0 };
     reporter.check(Err(SyntaxError::of_kind(ErrorKind::Syntax, message, Some(nowhere))))
 }

@@ -5,6 +5,9 @@ use keelback_core::prelude::*;
 use keelback_syntax::ast::Mod;
 use keelback_syntax::{ErrorKind, ParseOptions, SyntaxError, Warning};
 
+/// The `end_line` of an error that says only where it starts.
+pub const NO_END: i32 = i32::MIN;
+
 #[derive(Clone, Copy)]
 pub struct Reporter<'a> {
     pub vm: &'a Vm,

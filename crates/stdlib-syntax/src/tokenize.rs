@@ -8,7 +8,7 @@ use keelback_core::prelude::*;
 use keelback_syntax::tokenizer::{LexError, Token, TokenKind, Tokenizer, TokenizerOptions};
 use keelback_syntax::{Span, SyntaxError};
 
-use crate::report::Reporter;
+use crate::report::{NO_END, Reporter};
 
 /// Gives the tokens of the lines that `readline` returns.
 #[class("_tokenize.TokenizerIter", methods = [tokenizer_iter])]
@@ -89,7 +89,7 @@ fn describe(tokenizer: &Tokenizer, error: LexError) -> SyntaxError {
         LexError::Eof => -1,
         _ => line.chars().count() as i32,
     };
-    let span = Span { line: at.line, column, end_line: at.line, end_column: column };
+    let span = Span { line: at.line, column, end_line: NO_END, end_column: 0 };
     let mut described = SyntaxError::of_kind(error.kind(), error.to_string(), Some(span));
     described.text = Some(line.into());
     described
@@ -132,18 +132,17 @@ impl Progress {
             TokenKind::Newline if !lossless => end -= 1,
             _ => {}
         }
-        let columns = match token.span.column {
+        let (column, end_column) = match token.span.column {
             -1 if !lossless => (-1, -1),
             _ => (self.column(first_line, start), self.column(last_line, end)),
         };
         if self.added_newline && lossless && matches!(token.kind, TokenKind::Newline | TokenKind::BlankNewline) {
             end = start;
         }
-        let added_only = token.kind == TokenKind::BlankNewline && start == end;
+
         let kind = if lossless && token.kind.is_operator() { TokenKind::Unknown } else { token.kind };
         let text = vm.str(&self.tokenizer.text()[start..end]);
-        (kind.number(), text, (line, columns.0), (end_line, columns.1 - i64::from(added_only)), self.lines(vm))
-            .into_value(vm)
+        (kind.number(), text, (line, column), (end_line, end_column), self.lines(vm)).into_value(vm)
     }
 }
 

@@ -230,7 +230,7 @@ fn expression(node: &Expr, wanted: ExprContext) -> Result {
         Call { func, args, keywords } => load(func).and_then(|()| call_arguments(args, keywords)),
         NamedExpr { target, value } => match &target.kind {
             Name { .. } => load(value),
-            _ => wrong_type("NamedExpr target isn't a Name"),
+            _ => wrong_type("NamedExpr target must be a Name"),
         },
         Starred { value, .. } => expression(value, wanted),
         List { elts, .. } | Tuple { elts, .. } => elts.iter().try_for_each(|item| expression(item, wanted)),

@@ -4,7 +4,7 @@
 
 use keelback_text::Wtf8Buf;
 use ruff_python_ast as ruff;
-use ruff_text_size::{Ranged, TextRange};
+use ruff_text_size::{Ranged, TextSize};
 
 use super::{Converter, Result};
 use crate::ast::{Constant, Expr, ExprKind};
@@ -18,7 +18,6 @@ struct Template {
     raw: bool,
     /// Its fields are the interpolations of a t-string.
     deferred: bool,
-    closing_quote: Token,
 }
 
 impl Converter<'_> {
@@ -32,14 +31,14 @@ impl Converter<'_> {
                         ruff::FStringPart::Literal(part) => {
                             append(&mut parts, self.string(self.source.token_at(part.start()))?)
                         }
-                        ruff::FStringPart::FString(part) => self.template(part.range, &part.elements, &mut parts)?,
+                        ruff::FStringPart::FString(part) => self.template(part.start(), &part.elements, &mut parts)?,
                     }
                 }
                 Ok(ExprKind::JoinedStr { values: without_empty(parts) })
             }
             ruff::Expr::TString(node) => {
                 for part in &node.value {
-                    self.template(part.range, &part.elements, &mut parts)?;
+                    self.template(part.start(), &part.elements, &mut parts)?;
                 }
                 Ok(ExprKind::TemplateStr { values: without_empty(parts) })
             }
@@ -79,17 +78,13 @@ impl Converter<'_> {
 
     fn template(
         &mut self,
-        range: TextRange,
+        start: TextSize,
         elements: &[ruff::InterpolatedStringElement],
         parts: &mut Vec<Expr>,
     ) -> Result<()> {
-        let &[opening, .., closing_quote] = self.source.tokens_in(range) else { return self.invalid(range) };
+        let opening = self.source.token_at(start);
         let raw = self.source.text_of(opening).contains(['r', 'R']);
-        self.elements(
-            elements,
-            Template { raw, deferred: opening.kind == TokenKind::TStringStart, closing_quote },
-            parts,
-        )
+        self.elements(elements, Template { raw, deferred: opening.kind == TokenKind::TStringStart }, parts)
     }
 
     fn elements(
@@ -113,7 +108,7 @@ impl Converter<'_> {
 
     fn template_text(&mut self, token: Token, template: Template, parts: &mut Vec<Expr>) -> Result<()> {
         let (text, suspect) = literals::text(self.source.text_of(token), template.raw)
-            .map_err(|message| self.source.error(message, template.closing_quote.span))?;
+            .map_err(|message| self.source.error(message, token.span))?;
         // The tokenizer has warned of a backslash before a brace.
         self.warn(suspect.filter(|suspect| !matches!(&*suspect.escape, "{" | "}")), token.start);
         if !text.is_empty() {
