@@ -67,9 +67,8 @@ impl Reporter<'_> {
             let [line, offset, end_line, end_offset] =
                 [(span.line, 0), (span.column, 1), (span.end_line, 0), (span.end_column, 1)]
                     .map(|(number, base)| vm.int(i64::from(number) + base));
-            arguments.push(
-                vm.tuple([self.filename.to_value(), line, offset, text.into_value(vm), end_line, end_offset]).into(),
-            );
+            let place = [self.filename.to_value(), line, offset, text.into_value(vm), end_line, end_offset];
+            arguments.push(vm.tuple_cloned(&place[..if span.end_line == NO_END { 4 } else { 6 }]).into());
         }
         vm.raise_class(class.as_value(), &arguments)
     }

@@ -11,6 +11,9 @@ use keelback_text::{Error, Wtf8Buf, float};
 use crate::ast::{Constant, Identifier};
 
 pub fn identifier(text: &str) -> Identifier {
+    if text.is_ascii() {
+        return text.into();
+    }
     Database::Current.normalize(Form::Nfkc, text.as_ref()).to_string_lossy().into()
 }
 

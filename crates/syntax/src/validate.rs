@@ -46,7 +46,7 @@ fn span(Span { line, column, end_line, end_column }: Span) -> Result {
     }
 }
 
-fn name(name: &Identifier) -> Result {
+pub(crate) fn name(name: &Identifier) -> Result {
     match &**name {
         "None" | "True" | "False" => invalid(format!("identifier field can't represent '{name}' constant")),
         _ => Ok(()),
@@ -103,6 +103,7 @@ fn handlers(handlers: &[ExceptHandler]) -> Result {
     handlers.iter().try_for_each(|handler| {
         span(handler.span)?;
         load(&handler.r#type)?;
+        handler.name.iter().try_for_each(name)?;
         block(&handler.body, "ExceptHandler")
     })
 }
@@ -112,15 +113,19 @@ fn statement(node: &Stmt) -> Result {
     span(node.span)?;
     let owner = node.kind.class().name;
     match &node.kind {
-        FunctionDef { args, body, decorator_list, returns, type_params, .. }
-        | AsyncFunctionDef { args, body, decorator_list, returns, type_params, .. } => {
+        FunctionDef { name: id, args, body, decorator_list, returns, type_params, .. }
+        | AsyncFunctionDef { name: id, args, body, decorator_list, returns, type_params, .. } => {
+            name(id)?;
             block(body, owner)?;
             load(&type_params[..])?;
             arguments(args)?;
             load(&decorator_list[..])?;
             load(returns)
         }
-        ClassDef { body, .. } | While { body, .. } | If { body, .. } => {
+        ClassDef { name: id, body, .. } => {
+            name(id).and_then(|()| non_empty(body, "body", owner)).and_then(|()| load(&node.kind))
+        }
+        While { body, .. } | If { body, .. } => {
             non_empty(body, "body", owner)?;
             load(&node.kind)
         }
@@ -182,7 +187,10 @@ fn statement(node: &Stmt) -> Result {
             load(&orelse[..])
         }
         ImportFrom { level: Some(..0), .. } => invalid("Negative ImportFrom level"),
-        Import { names } | ImportFrom { names, .. } => non_empty(names, "names", owner),
+        Import { names } | ImportFrom { names, .. } => {
+            non_empty(names, "names", owner)?;
+            names.iter().flat_map(|alias| [&alias.name].into_iter().chain(&alias.asname)).try_for_each(name)
+        }
         Global { names } | Nonlocal { names } => non_empty(names, "names", owner),
         other => load(other),
     }

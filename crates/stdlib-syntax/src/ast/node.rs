@@ -124,6 +124,7 @@ mod node {
         for name in ["_fields", "__match_args__", "_attributes"] {
             dict.define(vm, name, vm.empty_tuple());
         }
+        dict.define(vm, "__module__", "ast");
         Ok(())
     }
 

@@ -12,10 +12,14 @@ pub fn check(source: &Source, found: &[UnsupportedSyntaxError]) -> Result<()> {
     // Ruff knows no version before 3.7.
     let tokens = if source.options.feature_version < 7 { 0..source.tokens.len() } else { 0..0 };
     let old = tokens.filter_map(|at| Some((describe_token(source, at)?, source.tokens[at].span)));
-    let refuse = |((subject, minor), span): ((&str, u8), Span)| {
-        Err(source.error(format!("{subject} only supported in Python 3.{minor} and greater"), span))
-    };
-    old.chain(recent).find(|&((_, minor), _)| minor > source.options.feature_version).map_or(Ok(()), refuse)
+    old.chain(recent).try_for_each(|(feature, span)| require(source, feature, span))
+}
+
+pub fn require(source: &Source, (subject, minor): (&str, u8), span: Span) -> Result<()> {
+    if minor <= source.options.feature_version {
+        return Ok(());
+    }
+    Err(source.error(format!("{subject} only supported in Python 3.{minor} and greater"), span))
 }
 
 /// What a feature is called, and the minor version that brought it.
@@ -27,7 +31,7 @@ fn describe(feature: Feature) -> Option<(&'static str, u8)> {
         Feature::ExceptStar => ("Except* expressions are", 11),
         Feature::TypeParameterList => ("Type parameter lists are", 12),
         Feature::TypeAliasStatement => ("Type statement is", 12),
-        Feature::TypeParamDefault => ("Type parameter defaults are", 13),
+
         Feature::UnparenthesizedExceptionTypes => ("except expressions without parentheses are", 14),
         Feature::TemplateStrings => ("t-strings are", 14),
         _ => return None,

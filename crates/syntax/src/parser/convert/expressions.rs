@@ -7,7 +7,7 @@ use super::{Converter, Result, too_complex};
 use crate::ast::{BoolOp, CmpOp, Comprehension, Constant, Expr, ExprContext, ExprKind, Keyword, Operator, UnaryOp};
 use crate::parser::{diagnose, extents::Extents};
 use crate::tokenizer::TokenKind;
-use crate::{Span, SyntaxError, literals, stack};
+use crate::{Span, SyntaxError, literals, stack, validate};
 
 /// Defines a function between two enums whose variants have the same names.
 macro_rules! same_variants {
@@ -53,7 +53,7 @@ impl Converter<'_> {
             return Err(if nests_left { SyntaxError::too_deep() } else { too_complex() });
         }
         let kind = match node {
-            In::Name(node) => Ok(ExprKind::Name { id: self.identifier(node), ctx: context(node.ctx) }),
+            In::Name(node) => self.name(node),
             In::Attribute(node) => self.attribute(node),
             In::Call(node) => self.call(node),
             In::BinOp(node) => self.binary(node),
@@ -78,6 +78,12 @@ impl Converter<'_> {
                 |message| self.source.error(message, Span { column: -1, end_column: -1, ..self.span(node) }),
             ),
         }
+    }
+
+    /// Normalising can turn a name into `None`, `True` or `False`.
+    fn name(&self, node: &ruff::ExprName) -> Result<ExprKind> {
+        let id = self.identifier(node);
+        validate::name(&id).map(|()| ExprKind::Name { id, ctx: context(node.ctx) })
     }
 
     fn attribute(&mut self, node: &ruff::ExprAttribute) -> Result<ExprKind> {

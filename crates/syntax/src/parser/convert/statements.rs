@@ -8,6 +8,7 @@ use super::{Converter, Result, too_complex};
 use crate::ast::{
     Alias, Arg, Arguments, ExceptHandler, Expr, MatchCase, Stmt, StmtKind, TypeParam, TypeParamKind, WithItem,
 };
+use crate::parser::versions;
 use crate::tokenizer::TokenKind;
 use crate::{Span, stack};
 
@@ -177,6 +178,9 @@ impl Converter<'_> {
 
     fn type_params(&mut self, node: Option<&ruff::TypeParams>) -> Result<Vec<TypeParam>> {
         self.each(node.into_iter().flat_map(|node| &node.type_params), |this, node| {
+            if node.default().is_some() {
+                versions::require(this.source, ("Type parameter defaults are", 13), this.span(node))?;
+            }
             let name = this.identifier(node.name());
             let kind = match node {
                 ruff::TypeParam::TypeVar(node) => {
