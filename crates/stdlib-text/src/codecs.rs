@@ -31,8 +31,7 @@ fn encoded(vm: &Vm, mut encoder: impl Encoder<Raised>, text: &Ref<Str>, errors: 
 }
 
 fn decoded(vm: &Vm, mut decoder: impl Decoder<Raised>, data: &[u8], errors: Option<Name>, last: bool) -> Decoded {
-    let (text, used) = decode_with(vm, &mut decoder, (data, 0), errors.as_deref(), last)?;
-    Ok((text, if last { data.len() } else { used }))
+    decode_with(vm, &mut decoder, (data, 0), errors.as_deref(), last)
 }
 
 fn order_of(number: i32) -> Option<ByteOrder> {

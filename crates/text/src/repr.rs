@@ -25,7 +25,9 @@ fn quoted<T: Text + ?Sized>(prefix: &str, text: &T, escape_apostrophe: bool) -> 
     let mut out = String::with_capacity(raw.len() + 3);
     out.push_str(prefix);
     out.push(quote);
-    for unit in text.units() {
+    let plain = raw.iter().take_while(|&&byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'\\' | b'\'')).count();
+    out.push_str(str::from_utf8(&raw[..plain]).unwrap_or_default());
+    for unit in text[plain..].units() {
         match char::from_u32(unit) {
             Some(c) if c == quote || (escape_apostrophe && c == '\'') => out.extend(['\\', c]),
             Some(c) if T::UNICODE && unit >= 0x80 && unicode::is_printable(unit) => out.push(c),

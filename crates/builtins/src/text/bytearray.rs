@@ -195,7 +195,10 @@ mod bytearray_methods {
             return Err(vm.type_error("expected iterable of integers; got: 'str'"));
         }
         let refusal = || vm.type_error(format!("can't extend bytearray with {}", vm.type_name(source)));
-        this.store.extend(vm, &collect_bytes(vm, source, NOT_A_BYTE)?.ok_or_else(refusal)?)
+        let end = if has_buffer(vm, source) { this.store.len() } else { usize::MAX };
+        let bytes = collect_bytes(vm, source, NOT_A_BYTE)?.ok_or_else(refusal)?;
+        let end = end.min(this.store.len());
+        this.store.splice(vm, end..end, &bytes)
     }
 
     /// Put one byte before `index`.
@@ -251,7 +254,7 @@ mod bytearray_methods {
     /// How many bytes there is room for, counting a terminator as CPython does.
     #[method]
     fn __alloc__(this: &ByteArray) -> usize {
-        this.store.capacity() + usize::from(this.store.capacity() > 0)
+        this.store.capacity() + 1
     }
 
     /// The memory that the object takes, in bytes.

@@ -1,6 +1,7 @@
 //! `str`.
 
 use keelback_core::CodePoint;
+use keelback_core::native::{Owner, Parameter, Signature, optional};
 use keelback_core::objects::{Slice, SliceIndices};
 use keelback_core::ops::holds;
 use keelback_core::prelude::*;
@@ -60,20 +61,36 @@ fn decoded(vm: &Vm, object: &Value, encoding: Option<Name>, errors: Option<Name>
     codecs::decode(vm, &data, encoding.as_deref(), errors.as_deref())
 }
 
+fn from_any_arguments(vm: &Vm, arguments: Args) -> PyResult<Ref<Str>> {
+    static SIGNATURE: Signature = Signature {
+        name: "",
+        owner: Owner::Class(Str::def),
+        parameters: &["object", "encoding", "errors"],
+        positional_only: 0,
+        positional: 3,
+        required: 0,
+        var_positional: false,
+        var_keyword: false,
+    };
+    let [object, encoding, errors] = SIGNATURE.bind(vm, arguments)?;
+    let name = |value, index| optional(vm, value, Parameter::new(&SIGNATURE, index));
+    match (object, name(encoding, 1)?, name(errors, 2)?) {
+        (None, ..) => Ok(vm.empty_str().clone()),
+        (Some(object), None, None) => vm.to_str(object),
+        (Some(object), encoding, errors) => decoded(vm, object, encoding, errors),
+    }
+}
+
 #[methods(Str)]
 pub(super) mod str_slots {
-    #[new("object=?, encoding=?, errors=?")]
-    fn new(
-        vm: &Vm,
-        class: &Ref<Class>,
-        object: Option<&Value>,
-        encoding: Option<Name>,
-        errors: Option<Name>,
-    ) -> PyResult<Ref<Str>> {
-        let text = match object {
-            None => vm.empty_str().clone(),
-            Some(object) if encoding.is_none() && errors.is_none() => vm.to_str(object)?,
-            Some(object) => decoded(vm, object, encoding, errors)?,
+    #[new]
+    fn new(vm: &Vm, class: &Ref<Class>, arguments: Args) -> PyResult<Ref<Str>> {
+        let text = match (arguments.values(), arguments.has_keywords()) {
+            ([object], false) => vm.to_str(object)?,
+            (values @ [_, _, _, _, ..], false) => {
+                return Err(vm.type_error(format!("str expected at most 3 arguments, got {}", values.len())));
+            }
+            _ => from_any_arguments(vm, arguments)?,
         };
         if class.is(vm.class::<Str>()) { Ok(text) } else { vm.str_as(class, text.as_wtf8()) }
     }

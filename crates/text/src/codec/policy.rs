@@ -40,7 +40,7 @@ impl Utf {
             _ => return None,
         };
         let order = match order {
-            b"" => None,
+            b"" if !encoding.ends_with(['-', '_']) => None,
             b"le" => Some(ByteOrder::Little),
             b"be" => Some(ByteOrder::Big),
             _ => return None,

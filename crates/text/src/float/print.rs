@@ -51,9 +51,7 @@ impl Style {
                     self.either(out, &decimal, 16, 0);
                 }
                 Notation::Fixed(decimals) => {
-                    let exact = decimals.min(EXACT_DIGITS);
-                    out.push_str(&format!("{value:.exact$}"));
-                    push_zeros(out, decimals - exact);
+                    push_fixed(out, value, decimals);
                     out.extend((decimals == 0 && self.alternate).then_some('.'));
                 }
                 Notation::Exponent(decimals) => {
@@ -98,6 +96,30 @@ impl Style {
         push_zeros(out, min_digits.saturating_sub(decimal.digits.len()));
         out.push_str(&format!("e{:+03}", decimal.point - 1));
     }
+}
+
+fn push_fixed(out: &mut String, value: f64, decimals: usize) {
+    let Some(scaled) = scaled_to_integer(value, decimals) else {
+        let exact = decimals.min(EXACT_DIGITS);
+        out.push_str(&format!("{value:.exact$}"));
+        return push_zeros(out, decimals - exact);
+    };
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(scaled);
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(decimals));
+    out.push_str(if whole.is_empty() { "0" } else { whole });
+    out.extend((decimals > 0).then_some('.'));
+    push_zeros(out, decimals - fraction.len());
+    out.push_str(fraction);
+}
+
+/// `value × 10^decimals`, rounded half to even, where 128 bits are enough to find it exactly.
+fn scaled_to_integer(value: f64, decimals: usize) -> Option<u64> {
+    let bits = value.to_bits();
+    let shift = 1075_u64.checked_sub(bits >> 52).filter(|shift| (1..120).contains(shift))?;
+    let mantissa = bits & ((1 << 52) - 1) | 1 << 52;
+    let product = u128::from(mantissa) * u128::from(10_u64.checked_pow(decimals.try_into().ok()?)?);
+    ((product + (1 << (shift - 1)) - 1 + (product >> shift & 1)) >> shift).try_into().ok()
 }
 
 fn push_zeros(out: &mut String, count: usize) {

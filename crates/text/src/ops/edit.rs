@@ -14,7 +14,8 @@ pub fn repeat<T: Text + ?Sized>(text: &T, times: usize) -> Result<T::Owned> {
     const CHUNK: usize = 256;
     let len = text.raw().len();
     let complaint = if T::UNICODE { "repeated string is too long" } else { "repeated bytes are too long" };
-    let mut out = T::Owned::with_room(checked_size(len.checked_mul(times), complaint)?)?;
+    checked_size(text.count_units().checked_mul(times), complaint)?;
+    let mut out = T::Owned::with_room(len.saturating_mul(times))?;
     let mut left = if len == 0 { 0 } else { times };
     if len < CHUNK && left > 2 * CHUNK {
         let chunk = repeat(text, CHUNK)?;

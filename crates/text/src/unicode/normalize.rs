@@ -47,7 +47,7 @@ impl Database {
         }
         let (mut out, mut run) = (Wtf8Buf::with_capacity(text.len()), String::new());
         for unit in text.units() {
-            if let Some(c) = char::from_u32(unit).filter(|_| self.is_assigned(unit)) {
+            if let Some(c) = char::from_u32(unit).filter(|&c| self.normalizes(c)) {
                 run.push(self.before_corrections(c));
             } else {
                 form.append(&run, &mut out);
@@ -57,6 +57,11 @@ impl Database {
         }
         form.append(&run, &mut out);
         if *out == *text { Cow::Borrowed(text) } else { Cow::Owned(out) }
+    }
+
+    /// As in CPython, the old database composes and reorders newer characters, but does not decompose them.
+    fn normalizes(self, c: char) -> bool {
+        self.is_assigned(c.into()) || Self::Current.is_assigned(c.into()) && c.nfkd().eq([c])
     }
 
     /// The exception to the rule above: five mappings that Unicode 4.0 corrected.

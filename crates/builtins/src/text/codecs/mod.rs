@@ -78,7 +78,7 @@ pub fn decode_with(
     last: bool,
 ) -> PyResult<(Ref<Str>, usize)> {
     let (text, used) = codec::decode(decoder, data, start, last, &mut Errors::new(vm, errors, None))?;
-    Ok((vm.str_from(text), used))
+    Ok((vm.str_from(text), if last { data.len() } else { used }))
 }
 
 /// Development mode refuses an unknown handler even when nothing needs it.

@@ -85,8 +85,14 @@ impl MemoryView {
         })?
     }
 
+    /// For a view of one dimension, and an exact `int`.
+    #[inline]
+    fn item(&self, vm: &Vm, index: &Value) -> PyResult {
+        self.inspect(vm, |view| view.item(vm, view.locate(vm, from_ref(index))?))?
+    }
+
     fn nth(&self, vm: &Vm, index: usize) -> PyResult {
-        self.inspect(vm, |view| view.item(vm, view.locate(vm, &[index.into_value(vm)])?))?
+        self.item(vm, &index.into_value(vm))
     }
 }
 
@@ -328,6 +334,9 @@ mod view_items {
 
     #[slot(getitem)]
     fn get(vm: &Vm, this: &MemoryView, key: &Value) -> PyResult {
+        if key.as_small_int().is_some() && this.inspect(vm, |view| view.axes().len() == 1)? {
+            return this.item(vm, key);
+        }
         let view = if key.is_a::<Slice>() { this.view(vm) } else { this.current(vm) }?;
         if view.axes().is_empty() && key.is(&Value::ELLIPSIS) {
             return Ok(derive(vm, view));
