@@ -14,6 +14,7 @@ macro_rules! argument {
             /// Every variant, in numerical order.
             pub const ALL: &[$name] = &[$($name::$variant,)*];
 
+            #[inline]
             pub fn from_arg(arg: u32) -> Option<Self> {
                 Self::ALL.get(arg as usize).copied()
             }
@@ -70,11 +71,13 @@ argument! {
 impl BinaryOp {
     const INPLACE_OFFSET: usize = Self::InplaceAdd as usize;
 
+    #[inline]
     pub const fn is_inplace(self) -> bool {
         self as usize >= Self::INPLACE_OFFSET && !matches!(self, Self::Subscr)
     }
 
     /// `+` for both `+` and `+=`.
+    #[inline]
     pub const fn plain(self) -> Self {
         if self.is_inplace() { Self::ALL[self as usize - Self::INPLACE_OFFSET] } else { self }
     }

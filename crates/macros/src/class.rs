@@ -21,6 +21,7 @@ pub fn expand(options: &Options, item: &ItemStruct) -> syn::Result<TokenStream> 
         },
         _ => (quote!(k::Storage::Own(k::Layout::of::<#ident>())), quote!(impl k::Payload for #ident {})),
     };
+    let is_bare = !["base", "slots", "dict", "weakrefs"].into_iter().any(|option| options.has(option));
     Ok(quote! {
         #item
         const _: () = {
@@ -38,6 +39,7 @@ pub fn expand(options: &Options, item: &ItemStruct) -> syn::Result<TokenStream> 
             };
             impl k::NativeType for #ident {
                 #core
+                const IS_BARE: bool = #is_bare;
                 #[inline(always)]
                 fn def() -> &'static k::TypeDef {
                     &DEF

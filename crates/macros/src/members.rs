@@ -30,7 +30,12 @@ pub fn expand(owner: &Owner, mut module: ItemMod, whole: Option<&Options>) -> sy
     for item in items.iter_mut() {
         let Item::Fn(function) = item else { continue };
         let is_mark = |each: &mut Attribute| MARKS.iter().any(|mark| each.path().is_ident(mark));
-        for mark in function.attrs.extract_if(.., is_mark).collect::<Vec<_>>() {
+        let marks: Vec<_> = function.attrs.extract_if(.., is_mark).collect();
+        if !marks.is_empty() && !function.attrs.iter().any(|each| each.path().is_ident("inline")) {
+            // So that a native and its shim are one function.
+            function.attrs.push(parse_quote!(#[inline]));
+        }
+        for mark in marks {
             members.extend(member(&owner, &mark, function)?);
         }
     }

@@ -96,7 +96,7 @@ impl Class {
 
     pub(crate) fn invalidate(&self) {
         if self.version.replace(0) != 0 {
-            self.shapes.borrow().iter().for_each(|shape| shape.id.set(0));
+            self.shapes.borrow().iter().for_each(|shape| shape.forget_id());
             self.for_each_dependant(Self::invalidate);
         }
     }

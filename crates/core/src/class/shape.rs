@@ -31,6 +31,8 @@ const SHAPES_WHILE_LEARNING: usize = 128;
 pub(crate) struct Shape {
     /// Zero, or an id that stands for this shape and its class's present version. Inline caches compare it.
     pub id: Cell<u64>,
+    /// The same id if it fits, and otherwise zero. A site can compare four of these at once.
+    pub short_id: Cell<u32>,
     /// The type that defines the payload.
     pub layout: &'static TypeDef,
     /// The class's description, if it is native.
@@ -83,6 +85,7 @@ impl Shape {
         let tracked = payload.holds_objects || holds_more;
         Self {
             id: Cell::new(0),
+            short_id: Cell::new(0),
             layout,
             native,
             free: if holds_more || has_extra || has_finalizer { heap::free_instance } else { payload.free },
@@ -123,10 +126,16 @@ impl Shape {
         self.native.is_none()
     }
 
+    pub fn forget_id(&self) {
+        self.id.set(0);
+        self.short_id.set(0);
+    }
+
     pub fn ensure_id(&self) -> u64 {
         if self.id.get() == 0 {
             self.class().ensure_version();
             self.id.set(self.vm().fresh_id());
+            self.short_id.set(self.id.get().try_into().ok().filter(|&id| id != u32::MAX).unwrap_or(0));
         }
         self.id.get()
     }
@@ -176,7 +185,14 @@ impl Shape {
     }
 
     fn relative(&self) -> Self {
-        Self { id: Cell::new(0), class: Cell::new(None), names: Rc::default(), children: RefCell::default(), ..*self }
+        Self {
+            id: Cell::new(0),
+            short_id: Cell::new(0),
+            class: Cell::new(None),
+            names: Rc::default(),
+            children: RefCell::default(),
+            ..*self
+        }
     }
 }
 

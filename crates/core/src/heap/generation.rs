@@ -35,11 +35,17 @@ impl Generation {
 
     #[inline(always)]
     pub fn add(&self, object: &Header, state: State) {
+        self.add_marked(object, object.mark.get(), state);
+    }
+
+    /// `add`, for a caller that knows the object's mark.
+    #[inline(always)]
+    pub fn add_marked(&self, object: &Header, mark: Mark, state: State) {
         if !self.has_room() && !self.make_room(state) {
             return object.mark.set(object.mark.get().moved_to(State::Old, 0));
         }
         // SAFETY: there is room.
-        unsafe { self.add_in_room(object, object.mark.get(), state) };
+        unsafe { self.add_in_room(object, mark, state) };
     }
 
     /// # Safety

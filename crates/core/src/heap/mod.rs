@@ -62,7 +62,7 @@ impl Vm {
         // SAFETY: the block is fresh, and at least a header long.
         let object = unsafe { initialise(block, mark, shape) };
         if tracked {
-            self.heap.young.add(object, State::Young);
+            self.heap.young.add_marked(object, mark, State::Young);
             self.note_birth();
         }
         Some(object)
@@ -112,15 +112,26 @@ impl Vm {
     }
 
     /// A new object of `T`'s own class.
-    #[inline]
+    #[inline(always)]
     pub fn alloc<T: Payload>(&self, payload: T) -> Ref<T> {
-        self.alloc_with_shape(self.native_shape::<T>(), payload)
+        let shape = self.native_shape::<T>();
+        if !T::IS_BARE {
+            return self.alloc_with_shape(shape, payload);
+        }
+        // SAFETY: the payload is all there is, and is written at once.
+        unsafe {
+            let object = self.allocate(shape, HEADER_SIZE + size_of::<T>().next_multiple_of(8), T::HOLDS_OBJECTS);
+            let object = object.unwrap_or_else(|| out_of_memory());
+            object.at::<T>(HEADER_SIZE).write(payload);
+            Ref::own(object.word())
+        }
     }
 
     /// A new object of `class`, which is `T`'s class or a subclass.
-    #[inline]
+    #[inline(always)]
     pub fn alloc_as<T: Payload>(&self, class: &Ref<Class>, payload: T) -> PyResult<Ref<T>> {
-        Ok(self.alloc_with_shape(self.shape_for(class, T::def())?, payload))
+        let shape = self.shape_for(class, T::def())?;
+        Ok(self.alloc_with_shape(shape, payload))
     }
 
     /// A new object of a class that has no payload.

@@ -108,7 +108,8 @@ impl Frame {
 
     /// The mapping that a module, a class body or `exec` keeps its names in. Functions have none.
     pub fn namespace(&self) -> Option<Value> {
-        self.register(self.code.local_names.len()).filter(|_| !self.code.flags.contains(CodeFlags::OPTIMIZED))
+        self.register(self.code.executable.locals().wrapping_sub(1))
+            .filter(|_| !self.code.flags.contains(CodeFlags::OPTIMIZED))
     }
 
     pub fn back(&self, vm: &Vm) -> Option<Ref<Self>> {

@@ -72,8 +72,8 @@ impl Window {
 
     #[inline(always)]
     pub fn get(self, index: usize) -> Word {
-        // SAFETY: the register lies in a frame.
-        unsafe { self.0.add(index).read() }
+        // SAFETY: the register lies in a frame. No value is zero, and saying so spares handlers a test for null.
+        Word(unsafe { self.0.add(index).cast::<std::num::NonZeroU64>().read() }.get())
     }
 
     /// Volatile, so that a loop over a few registers does not become a call.

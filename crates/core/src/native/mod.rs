@@ -20,6 +20,8 @@ use crate::{Dict, PyResult, Ref, Trace, Visitor, Vm, heap};
 /// A Rust type that names a Python class. `#[class]` implements it.
 pub trait NativeType: 'static {
     const CORE: Option<Core> = None;
+    /// Its instances are a header and a payload, and nothing more.
+    const IS_BARE: bool = false;
 
     fn def() -> &'static TypeDef;
 }

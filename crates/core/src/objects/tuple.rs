@@ -87,13 +87,25 @@ impl Drop for Tuple {
 }
 
 impl Vm {
-    /// `None` if there is no memory for it. Items that `items` fails to give are `None`.
+    /// Of `tuple` itself, unless given a shape. `None` if there is no memory for it. Items that `items` fails to give are `None`.
     #[inline(always)]
-    fn fill_tuple(&self, shape: &Shape, len: usize, mut items: impl Iterator<Item = Value>) -> Option<Ref<Tuple>> {
+    fn fill_tuple(
+        &self,
+        shape: Option<&Shape>,
+        len: usize,
+        mut items: impl Iterator<Item = Value>,
+    ) -> Option<Ref<Tuple>> {
         // SAFETY: the block has room for `len` items. The length is set last, and only this module's iterators and
         // those of `tuple_with` run in between, none of which polls.
         unsafe {
-            let object = self.allocate_instance(shape, len.checked_mul(8)?)?;
+            let object = match shape {
+                Some(shape) => self.allocate_instance(shape, len.checked_mul(8)?)?,
+                None => self.allocate(
+                    self.core_shape(Core::Tuple),
+                    len.checked_mul(8)?.checked_add(Tuple::ITEMS_OFFSET)?,
+                    true,
+                )?,
+            };
             object.at::<Tuple>(HEADER_SIZE).write(Tuple { len, hash: Cell::new(None) });
             let first = object.at::<Value>(Tuple::ITEMS_OFFSET);
             (0..len).for_each(|index| first.add(index).write(items.next().unwrap_or_default()));
@@ -102,8 +114,7 @@ impl Vm {
     }
 
     pub(super) fn new_empty_tuple(&self) -> Ref<Tuple> {
-        let empty =
-            self.fill_tuple(self.core_shape(Core::Tuple), 0, std::iter::empty()).unwrap_or_else(|| out_of_memory());
+        let empty = self.fill_tuple(None, 0, std::iter::empty()).unwrap_or_else(|| out_of_memory());
         self.heap.untrack(empty.header());
         empty
     }
@@ -114,7 +125,7 @@ impl Vm {
         if len == 0 {
             return self.empty_tuple().clone();
         }
-        self.fill_tuple(self.core_shape(Core::Tuple), len, items).unwrap_or_else(|| out_of_memory())
+        self.fill_tuple(None, len, items).unwrap_or_else(|| out_of_memory())
     }
 
     #[inline]
@@ -142,7 +153,7 @@ impl Vm {
         match (first.len() + second.len()).saturating_mul(times) {
             0 => Ok(self.empty_tuple().clone()),
             len => self
-                .fill_tuple(self.core_shape(Core::Tuple), len, first.iter().chain(second).cycle().cloned())
+                .fill_tuple(None, len, first.iter().chain(second).cycle().cloned())
                 .ok_or_else(|| self.memory_error()),
         }
     }
@@ -157,7 +168,7 @@ impl Vm {
     pub fn native_tuple(&self, class: &'static TypeDef, items: Drain<Value>) -> Ref<Tuple> {
         let shape = self.class_of_def(class).root_shape();
         assert!(shape.is_tuple && shape.slot_count == 0, "a tuple's items lie where slots would");
-        self.fill_tuple(shape, items.len(), items).unwrap_or_else(|| out_of_memory())
+        self.fill_tuple(Some(shape), items.len(), items).unwrap_or_else(|| out_of_memory())
     }
 
     /// An instance of `tuple` or of a subclass.
@@ -167,7 +178,7 @@ impl Vm {
         }
         let shape = self.shape_for(class, Tuple::def())?;
         assert_eq!(shape.slot_count, 0, "a tuple's items lie where slots would");
-        self.fill_tuple(shape, items.len(), items.iter().cloned()).ok_or_else(|| self.memory_error())
+        self.fill_tuple(Some(shape), items.len(), items.iter().cloned()).ok_or_else(|| self.memory_error())
     }
 }
 

@@ -80,6 +80,13 @@ impl Vm {
     }
 
     fn compare_by_slots(&self, op: CompareOp, left: &Value, right: &Value) -> PyResult {
+        let compares_by_identity = |value| {
+            let (class, object) = (self.shape_of(value).class(), self.class::<crate::Object>());
+            class.shares_slot(object, Slot::Eq) && class.shares_slot(object, Slot::Ne)
+        };
+        if matches!(op, CompareOp::Eq | CompareOp::Ne) && compares_by_identity(left) && compares_by_identity(right) {
+            return Ok(Value::bool(left.is(right) == (op == CompareOp::Eq)));
+        }
         self.check_stack(" in comparison")?;
         if self.right_compares_first(left, right) {
             let result = self.ask_to_compare(swapped(op), right, left).or_else(|| self.ask_to_compare(op, left, right));

@@ -34,6 +34,23 @@ impl Vm {
         self.binary_after_inplace(op, left, right)
     }
 
+    /// Goes straight to the one slot that will answer when both operands are exact ints or floats.
+    #[inline(always)]
+    pub(crate) fn binary_on_numbers(&self, slot: Slot, left: &Value, right: &Value) -> Option<PyResult> {
+        let is_int = |value: &Value| value.word().is_int() || value.is_exactly::<crate::Int>();
+        let is_number = |value: &Value| is_int(value) || value.word().is_float();
+        let class = match is_int(left) && is_int(right) {
+            true => self.class::<crate::Int>(),
+            false if is_number(left) && is_number(right) => self.class::<crate::Float>(),
+            false => return None,
+        };
+        answered(match class.native_slot(slot)? {
+            SlotFn::Operator(operator) => operator(self, left, right),
+            SlotFn::Power(power) => power(self, left, right, Value::NONE_REF),
+            _ => return None,
+        })
+    }
+
     /// The rest of `binary`, once any in-place method has declined.
     pub(crate) fn binary_after_inplace(&self, op: BinaryOp, left: &Value, right: &Value) -> PyResult {
         let result = self.ask_both(Slot::of_operator(op.plain()), left, right, Value::NONE_REF);

@@ -1,7 +1,7 @@
 //! Attribute loads and stores, and `super()`.
 //!
-//! A site holds one `Access` and the id of its shape. `aux` counts how often it has had to choose another; past a limit
-//! it asks the shared table every time.
+//! A site holds one `Access` and the ids of up to four shapes that it is right for, as with the subclasses of one base.
+//! `aux` counts its misses. Past a limit it stops learning, and asks the shared table about other shapes.
 
 use std::cell::Cell;
 
@@ -16,19 +16,27 @@ use crate::{Class, Function};
 
 /// For a store, a constant value comes first.
 const NAME: usize = 1;
-const ID: usize = 2;
-const NUMBER: usize = 3;
-const TARGET: usize = 4;
-const WORDS: usize = 5;
+const NUMBER: usize = 2;
+const TARGET: usize = 3;
+/// Two words of short ids, newest first.
+const IDS: usize = 4;
+const WORDS: usize = 6;
 
-const MOST_MISSES: u8 = 8;
-/// Added to a `Kind`: the handler asks the shared table for an access of that kind.
-const SHARED: u8 = 0x40;
+const MOST_MISSES: u8 = 16;
+/// Added to a `Kind`: the handler compares all the site's ids, and not just the first.
+const SEVERAL: u8 = 0x40;
+/// Added to a `Kind`: as `SEVERAL`, and then it asks the shared table for an access of that kind.
+const SHARED: u8 = 0x80;
 /// In place of a `Kind`: the handler asks the shared table for any.
 const ANY: u8 = u8::MAX;
 
 pub fn words(constant: Word, name: Word) -> [u64; WORDS] {
-    [constant.0, name.0, EMPTY_CACHE, 0, 0]
+    [constant.0, name.0, 0, 0, EMPTY_CACHE, EMPTY_CACHE]
+}
+
+#[inline(always)]
+fn knows(ip: Ip, shape: &Shape) -> bool {
+    ip.read::<[u32; 4]>(IDS).iter().fold(false, |found, &id| found | (id == shape.short_id.get()))
 }
 
 /// The access for an object, from the site or from the table.
@@ -37,15 +45,13 @@ fn cached<const KIND: u8>(ip: Ip, object: &Header, table: &super::super::access:
     if KIND == ANY {
         return table.get(object.shape(), ip.read(NAME));
     }
-    let kind = const { Kind::numbered(if KIND == ANY { 0 } else { KIND & !SHARED }) };
-    if KIND & SHARED != 0 {
-        return table.get_if(kind, object.shape(), ip.read(NAME));
+    let kind = const { Kind::numbered(if KIND == ANY { 0 } else { KIND % SEVERAL }) };
+    let is_known =
+        if KIND < SEVERAL { object.shape().short_id.get() == ip.read::<u32>(IDS) } else { knows(ip, object.shape()) };
+    if is_known {
+        return Some(Access { kind, number: ip.read(NUMBER), target: ip.read(TARGET) });
     }
-    (object.shape().id.get() == ip.read::<u64>(ID)).then(|| Access {
-        kind,
-        number: ip.read(NUMBER),
-        target: ip.read(TARGET),
-    })
+    if KIND & SHARED != 0 { table.get_if(kind, object.shape(), ip.read(NAME)) } else { None }
 }
 
 /// A word that a valid access points to: in an object, or in a dict.
@@ -134,51 +140,70 @@ fn op_store<const KIND: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: E
     slowly(if KIND != ANY && KIND & SHARED != 0 { op_store::<ANY, M> } else { op_store_slowly }, vm, ip, fp)
 }
 
-fn load_handler(kind: Kind, is_shared: bool, mode: u8) -> Handler {
+/// `reach` is zero, `SEVERAL` or `SHARED`.
+fn load_handler(kind: Kind, reach: u8, mode: u8) -> Handler {
     fn of<const KIND: u8>(mode: u8) -> Handler {
         pick!(mode, M in [0, A_TEMP, TO_LOCAL, TO_LOCAL | A_TEMP, METHOD, METHOD | A_TEMP] => op_load::<KIND, M>)
     }
     fn of_method<const KIND: u8>(mode: u8) -> Handler {
         pick!(mode, M in [METHOD, METHOD | A_TEMP] => op_load::<KIND, M>)
     }
-    match (kind, is_shared) {
-        (Kind::Field, false) => of::<{ Kind::Field as u8 }>(mode),
-        (Kind::Field, true) => of::<{ Kind::Field as u8 | SHARED }>(mode),
-        (Kind::Method, false) if mode & METHOD != 0 => of_method::<{ Kind::Method as u8 }>(mode),
-        (Kind::Method, true) if mode & METHOD != 0 => of_method::<{ Kind::Method as u8 | SHARED }>(mode),
-        (_, true) => of::<ANY>(mode),
-        (Kind::InDict, _) => of::<{ Kind::InDict as u8 }>(mode),
-        (Kind::ClassValue, _) => of::<{ Kind::ClassValue as u8 }>(mode),
-        (Kind::OnClass, _) => of::<{ Kind::OnClass as u8 }>(mode),
-        _ => op_load_slowly,
+    const FIELD: u8 = Kind::Field as u8;
+    const FUNCTION: u8 = Kind::Method as u8;
+    match (kind, reach) {
+        (Kind::Field, 0) => of::<FIELD>(mode),
+        (Kind::Field, SEVERAL) => of::<{ FIELD | SEVERAL }>(mode),
+        (Kind::Field, _) => of::<{ FIELD | SHARED }>(mode),
+        (Kind::Method, 0) if mode & METHOD != 0 => of_method::<FUNCTION>(mode),
+        (Kind::Method, SEVERAL) if mode & METHOD != 0 => of_method::<{ FUNCTION | SEVERAL }>(mode),
+        (Kind::Method, _) if mode & METHOD != 0 => of_method::<{ FUNCTION | SHARED }>(mode),
+        (Kind::InDict, 0) => of::<{ Kind::InDict as u8 }>(mode),
+        (Kind::ClassValue, 0) => of::<{ Kind::ClassValue as u8 }>(mode),
+        (Kind::OnClass, 0) => of::<{ Kind::OnClass as u8 }>(mode),
+        (_, 0) => op_load_slowly,
+        _ => of::<ANY>(mode),
     }
 }
 
-fn store_handler(access: Access, is_shared: bool, mode: u8) -> Handler {
+fn store_handler(access: Access, reach: u8, mode: u8) -> Handler {
     fn of<const KIND: u8>(mode: u8) -> Handler {
         pick!(mode & !DISCARD, M in [0, B_TEMP, B_CONST, A_TEMP, A_TEMP | B_TEMP, A_TEMP | B_CONST] => op_store::<KIND, M>)
     }
-    match (access.kind, is_shared) {
-        (Kind::Field, false) => of::<{ Kind::Field as u8 }>(mode),
-        (Kind::Field, true) => of::<{ Kind::Field as u8 | SHARED }>(mode),
-        (_, true) => of::<ANY>(mode),
-        (Kind::Add, _) if access.number != 0 => of::<{ Kind::Add as u8 }>(mode),
-        _ => op_store_slowly,
+    const FIELD: u8 = Kind::Field as u8;
+    match (access.kind, reach) {
+        (Kind::Field, 0) => of::<FIELD>(mode),
+        (Kind::Field, SEVERAL) => of::<{ FIELD | SEVERAL }>(mode),
+        (Kind::Field, _) => of::<{ FIELD | SHARED }>(mode),
+        (Kind::Add, 0) if access.number != 0 => of::<{ Kind::Add as u8 }>(mode),
+        (_, 0) => op_store_slowly,
+        _ => of::<ANY>(mode),
     }
 }
 
-/// Lets the site keep an access. `handler` is told whether the site has missed too often to keep any.
+/// Lets the site keep an access. `handler` is told how far the site must now look.
 #[inline(always)]
-fn learn(ip: Ip, shape: &Shape, access: Access, handler: impl FnOnce(bool) -> Handler) {
-    let is_known = ip.read::<u64>(ID) == shape.id.get()
-        && ip.read::<u64>(NUMBER) == access.number
-        && ip.read::<usize>(TARGET) == access.target;
-    if ip.aux() <= MOST_MISSES && !is_known {
-        ip.set_aux(ip.aux() + 1);
-        ip.write(ID, shape.id.get());
+fn learn(ip: Ip, shape: &Shape, mut access: Access, handler: impl FnOnce(u8) -> Handler) {
+    if ip.aux() > MOST_MISSES {
+        return;
+    }
+    // The kind shares the target's word where there is no target, so that equal words mean equal accesses.
+    access.target = access.target.max(access.kind as usize);
+    let is_same = ip.read::<u64>(NUMBER) == access.number && ip.read::<usize>(TARGET) == access.target;
+    if !(is_same && knows(ip, shape)) {
+        let [first, second, third, _] = if is_same { ip.read::<[u32; 4]>(IDS) } else { [u32::MAX; 4] };
+        let id = Some(shape.short_id.get()).filter(|&id| id != 0).unwrap_or(u32::MAX);
+        ip.write(IDS, [id, first]);
+        ip.write(IDS + 1, [second, third]);
         ip.write(NUMBER, access.number);
         ip.write(TARGET, access.target);
-        ip.rewrite(handler(ip.aux() > MOST_MISSES));
+        ip.set_aux(ip.aux() + 1);
+        ip.rewrite(handler(if ip.aux() > MOST_MISSES {
+            SHARED
+        } else if first == u32::MAX {
+            0
+        } else {
+            SEVERAL
+        }));
     }
 }
 
@@ -235,7 +260,7 @@ fn load_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         vm.accesses.loads.insert(shape, name, access);
         access
     });
-    learn(ip, shape, access, |is_shared| load_handler(access.kind, is_shared, ip.mode()));
+    learn(ip, shape, access, |reach| load_handler(access.kind, reach, ip.mode()));
     let target = Word(access.target as u64);
     let value = match (access.kind, owner.header()) {
         (Kind::Method, _) => return loaded_method(vm, ip, fp, target.retained().owned(), &owner),
@@ -282,7 +307,7 @@ fn store_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         vm.accesses.stores.insert(shape, name, access);
         access
     });
-    learn(ip, shape, access, |is_shared| store_handler(access, is_shared, ip.mode()));
+    learn(ip, shape, access, |reach| store_handler(access, reach, ip.mode()));
     match (access.kind, owner.header()) {
         (Kind::Field, Some(object)) => {
             drop(Some(field(object, access).replace(value.word().retained())).filter(|old| old.0 != 0).map(Word::owned))
@@ -309,7 +334,7 @@ fn after_setter(vm: &Vm, ip: Ip, fp: Fp, ignored: Value) -> Resume {
 }
 
 /// `super` and the class are in temporaries from `dst` on, and the receiver is `b`. `aux` is set if the source gave the
-/// arguments. The site keeps `super` itself as its constant, and the class as its number.
+/// arguments. The site keeps `super` itself as its constant, the class as its number, and one whole id.
 pub fn super_attribute(mode: u8) -> Handler {
     if mode == METHOD { op_super_method } else { op_super_slowly }
 }
@@ -317,7 +342,7 @@ pub fn super_attribute(mode: u8) -> Handler {
 fn op_super_method(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     let (to, receiver) = (fp.window(ip.dst()), fp.get(ip.b()));
     let (callable, class) = (to.get(0), to.get(1));
-    if receiver.object().is_some_and(|object| object.shape().id.get() == ip.read::<u64>(ID))
+    if receiver.object().is_some_and(|object| object.shape().id.get() == ip.read::<u64>(IDS))
         && callable == ip.read(0)
         && class == ip.read(NUMBER)
     {
@@ -347,7 +372,7 @@ fn super_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         Some(method) => {
             if !receiver.is_a::<Class>() {
                 ip.write(0, callable.word());
-                ip.write(ID, shape.ensure_id());
+                ip.write(IDS, shape.ensure_id());
                 ip.write(NUMBER, class.word());
                 ip.write(TARGET, method.word());
             }

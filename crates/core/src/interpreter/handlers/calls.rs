@@ -211,6 +211,71 @@ fn op_call_append<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> O
     slowly(op_call_native, vm, ip, fp)
 }
 
+/// Ends a call of a native from a handler.
+#[inline(always)]
+fn after_native<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, (first, count): (Window, usize), result: PyResult) -> Out {
+    let result = result.map_or(Word(0), Value::into_word);
+    // A handler can release two words, and a local or a discarded result is one of them.
+    let has_too_many = count > 2
+        || count == 2 && M & (TO_LOCAL | DISCARD) != 0 && first.get(1).is_object() && !is_shared(first.get(1));
+    if result.0 == 0 || has_too_many || vm.heap.deferred.is_pending() || !is_shared(fp.get(ip.a())) {
+        return go(op_after_native_slowly, vm, ip, fp, Extra::of(result), Extra::NOTHING);
+    }
+    fp.get(ip.a()).object_dies();
+    let argument = |index| if index < count { first.get(index) } else { Word::NONE };
+    let (second, first) = (argument(1), argument(0));
+    if M & (TO_LOCAL | DISCARD) == 0 {
+        fp.set(ip.dst(), result);
+        return release_then(vm, ip, fp, second, first, ip.after(WORDS));
+    }
+    second.dies();
+    produce::<M>(vm, ip, fp, result, first, ip.after(WORDS))
+}
+
+#[inline(never)]
+fn op_after_native_slowly(vm: &Vm, ip: Ip, fp: Fp, result: Extra, _: Extra) -> Out {
+    let Resume(ip, fp) = after_native_slowly(vm, ip, fp, result.word());
+    next(vm, ip, fp)
+}
+
+#[inline(never)]
+fn after_native_slowly(vm: &Vm, ip: Ip, fp: Fp, result: Word) -> Resume {
+    called(
+        vm,
+        ip,
+        fp,
+        arguments(ip, fp, ip.mode()),
+        if result.0 == 0 { Err(crate::Raised(())) } else { Ok(result.owned()) },
+    )
+}
+
+fn op_call_native_function<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let Some(native) = fp.get(ip.a()).exact::<NativeFunction>(vm) else { return slowly(op_call_native, vm, ip, fp) };
+    let (first, count) = arguments(ip, fp, M);
+    fp.publish(vm, ip);
+    after_native::<M>(
+        vm,
+        ip,
+        fp,
+        (first, count),
+        (native.def.call)(vm, &native.receiver, Args::new(first.values(count))),
+    )
+}
+
+/// For a receiver of the very class that defines the method.
+fn op_call_native_method<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let (site, count) = (fp.window(ip.a()), ip.b().0 as usize);
+    if has_receiver(site, M)
+        && let Some(method) = site.get(0).downcast::<MethodDescriptor>()
+        && site.get(1).object().is_some_and(|receiver| receiver.shape().class().is(&method.owner))
+    {
+        fp.publish(vm, ip);
+        let result = (method.def.call)(vm, &site.values(2)[1], Args::new(site.skip(2).values(count)));
+        return after_native::<M>(vm, ip, fp, (site.skip(1), count + 1), result);
+    }
+    slowly(op_call_native, vm, ip, fp)
+}
+
 shims! {
     pub op_call_slowly = call_slowly;
     op_call_native = call_native;
@@ -269,7 +334,7 @@ fn is_native_class(vm: &Vm, callable: Word) -> bool {
 }
 
 /// Picks the handler for a site that calls a native.
-fn learn_native(vm: &Vm, ip: Ip, def: &'static NativeDef, owner: &Value) {
+fn learn_native(vm: &Vm, ip: Ip, def: &'static NativeDef, owner: &Value, is_method: bool) {
     let takes_one = ip.b().0 == 1 && ip.read::<u64>(NAMES) == 0;
     ip.write(KEY, ptr::from_ref(def));
     ip.rewrite(match def.name {
@@ -278,7 +343,9 @@ fn learn_native(vm: &Vm, ip: Ip, def: &'static NativeDef, owner: &Value) {
             for_mode!(ip.mode(), op_call_isinstance)
         }
         "append" if takes_one && owner.is(vm.class::<List>().as_value()) => for_mode!(ip.mode(), op_call_append),
-        _ => op_call_native,
+        _ if ip.read::<u64>(NAMES) != 0 => op_call_native,
+        _ if is_method => for_mode!(ip.mode(), op_call_native_method),
+        _ => for_mode!(ip.mode(), op_call_native_function),
     });
 }
 
@@ -306,9 +373,9 @@ fn call_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         return enter_function(vm, ip, fp, function, with_receiver(method.receiver.clone(), Value::NONE), after_call);
     }
     if let Some(native) = callable.downcast::<NativeFunction>() {
-        learn_native(vm, ip, native.def, &native.receiver);
+        learn_native(vm, ip, native.def, &native.receiver, false);
     } else if let Some(method) = callable.downcast::<MethodDescriptor>() {
-        learn_native(vm, ip, method.def, method.owner.as_value());
+        learn_native(vm, ip, method.def, method.owner.as_value(), true);
     } else if is_native_class(vm, callable) {
         ip.rewrite(op_call_native);
     } else if let Some(class) = callable.value().downcast::<Class>().filter(|_| has_spare)

@@ -14,7 +14,7 @@ fn position(index: Word, len: usize) -> Option<usize> {
 
 /// The items of an exact list or tuple, for use before anything else can run.
 #[inline(always)]
-fn items<'a>(vm: &Vm, sequence: Word) -> Option<&'a [Value]> {
+pub fn items<'a>(vm: &Vm, sequence: Word) -> Option<&'a [Value]> {
     match sequence.exact::<List>(vm) {
         // SAFETY: nothing changes the list meanwhile.
         Some(list) => Some(list.with(|items| unsafe { std::slice::from_raw_parts(items.as_ptr(), items.len()) })),

@@ -1,10 +1,12 @@
 //! `for` loops and `yield from`.
 //!
-//! A loop's step stands at its top and again at each back edge, so it has two targets and polls.
+//! A loop's step stands at its top and again at each back edge, so it has two targets and polls. A loop over an exact
+//! list or tuple makes no iterator: the sequence stands in for it, and the position is in the hidden local `b`.
 
 use super::super::entry::has_room;
 use super::super::observe::Moment;
 use super::super::{AsyncGenerator, Coroutine, Generator, GeneratorState, Step};
+use super::items::items;
 use super::prelude::*;
 use crate::objects::{ListIterator, RangeIterator, TupleIterator};
 use crate::{List, Tuple};
@@ -18,6 +20,39 @@ pub const RETURNED: Word = Word::TRUE;
 const RANGE: u8 = 0;
 const LIST: u8 = 1;
 const TUPLE: u8 = 2;
+
+/// Starts a loop over temporary `a`.
+pub fn op_start_loop(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    if items(vm, fp.get(ip.a())).is_none() {
+        return slowly(op_get_iterator, vm, ip, fp);
+    }
+    fp.set(ip.b(), Word::small_int(0));
+    next(vm, ip.after(0), fp)
+}
+
+#[inline(always)]
+fn item_in_place(ip: Ip, fp: Fp, items: &[Value]) -> Option<Word> {
+    let position = fp.get(ip.b());
+    let item = items.get(position.to_int() as usize)?;
+    fp.set(ip.b(), Word::small_int(position.to_int() + 1));
+    Some(item.word().retained())
+}
+
+fn op_step_in_place<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let Some(items) = items(vm, fp.get(ip.a())).filter(|_| !vm.wants_poll()) else {
+        return slowly(op_step_slowly, vm, ip, fp);
+    };
+    match item_in_place(ip, fp, items) {
+        Some(item) => produce::<M>(vm, ip, fp, item, Word::NONE, ip.read(BODY)),
+        None => next(vm, ip.read(EXIT), fp),
+    }
+}
+
+/// The step of a loop that has a sequence in place of an iterator. `aux` says that it may.
+#[inline(always)]
+fn step_in_place(vm: &Vm, ip: Ip, fp: Fp) -> Option<Option<Value>> {
+    Some(item_in_place(ip, fp, items(vm, fp.get(ip.a())).filter(|_| ip.aux() != 0)?).map(Word::owned))
+}
 
 /// The next item of iterator `a`, which stays.
 fn op_step<const KIND: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
@@ -125,7 +160,9 @@ fn step_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         return unwind(vm, fp);
     }
     let (iterator, mode) = (fp.get(ip.a()), ip.mode());
-    let (handler, item) = if let Some(list) = iterator.exact::<ListIterator>(vm) {
+    let (handler, item) = if let Some(item) = step_in_place(vm, ip, fp) {
+        (pick!(mode, M in [0, TO_LOCAL] => op_step_in_place::<M>), Ok(item))
+    } else if let Some(list) = iterator.exact::<ListIterator>(vm) {
         (of::<LIST>(mode), Ok(list.next()))
     } else if let Some(range) = iterator.exact::<RangeIterator>(vm) {
         (of::<RANGE>(mode), Ok(range.next()))
@@ -146,7 +183,10 @@ fn step_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
 #[inline(never)]
 fn step_other(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let iterator = fp.get(ip.a()).value();
-    let is_known = iterator.is_a::<ListIterator>() || iterator.is_a::<RangeIterator>() || iterator.is_a::<Generator>();
+    let is_known = items(vm, iterator.word()).is_some()
+        || iterator.is_a::<ListIterator>()
+        || iterator.is_a::<RangeIterator>()
+        || iterator.is_a::<Generator>();
     if is_known || vm.wants_poll() { step_slowly(vm, ip, fp) } else { stepped(vm, ip, fp, vm.next(&iterator)) }
 }
 
@@ -164,7 +204,7 @@ fn step_watched(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
             vm.report(fp, Moment::Raise(stop.as_value())).map(|_| None)
         }),
     };
-    stepped(vm, ip, fp, vm.poll().and_then(|()| step()))
+    stepped(vm, ip, fp, vm.poll().and_then(|()| step_in_place(vm, ip, fp).map_or_else(step, Ok)))
 }
 
 #[inline(always)]

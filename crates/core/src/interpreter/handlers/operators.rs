@@ -71,6 +71,9 @@ fn operator(ip: Ip) -> BinaryOp {
 fn binary_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let (op, (left, right)) = (operator(ip), ip.operands(fp));
     let (class, plain) = (vm.shape_of(&left).class(), Slot::of_operator(op.plain()));
+    if let Some(result) = vm.binary_on_numbers(plain, &left, &right) {
+        return finish(vm, ip, fp, WORDS, result);
+    }
     let is_inplace = op.is_inplace() && class.has(Slot::of_operator(op));
     if let Some(method) = class.packed(if is_inplace { Slot::of_operator(op) } else { plain }).function()
         && (is_inplace || !vm.right_goes_first(plain.reflected(), &left, &right))

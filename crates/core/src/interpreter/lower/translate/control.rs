@@ -143,12 +143,31 @@ impl Translator<'_> {
         }
     }
 
+    /// The hidden local that counts for the loop whose `FOR_ITER` is this step.
+    fn loop_position(&self, step: &Step) -> Reg {
+        let index = self.loop_depths.partition_point(|&depth| Some(depth) < step.depth);
+        Reg((self.code.local_names.len() + index) as i16 - self.locals as i16)
+    }
+
+    /// `loop_position`, if a loop or a comprehension is all that will use the iterator being made.
+    pub(super) fn upcoming_loop(&self) -> Option<Reg> {
+        use Opcode::{BuildList, BuildMap, BuildSet, ForIter, LoadFastAndClear, MakeCell, Swap};
+        let is_set_up = |step: &&Step| {
+            matches!(step.opcode, LoadFastAndClear | MakeCell | Swap)
+                || matches!(step.opcode, BuildList | BuildSet | BuildMap) && step.arg == 0
+        };
+        let user = self.steps[self.next..].iter().find(|step| !is_set_up(step))?;
+        (user.opcode == ForIter && user.depth.is_some()).then(|| self.loop_position(user))
+    }
+
     /// One step of the loop whose `FOR_ITER` is at `top`.
     fn loop_step(&mut self, top: usize) -> Checked<()> {
         let (step, body) = (self.steps[top], self.loop_body(top));
         self.out.materialise_all();
         self.out.offset = step.offset;
-        let operands = self.range(1);
+        // A generator expression's outermost loop takes an iterator that was made elsewhere.
+        let is_in_place = top == 0 || self.steps[top - 1].opcode != Opcode::LoadFast;
+        let operands = Operands { b: self.loop_position(&step), aux: is_in_place.into(), ..self.range(1) };
         let operands = match body - top {
             1 => Operands { dst: Reg::temp(self.out.stack.len()), ..operands },
             _ => Operands { dst: self.local(self.steps[top + 1].arg)?, ..operands }.with(mode::TO_LOCAL),

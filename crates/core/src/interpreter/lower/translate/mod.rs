@@ -59,6 +59,8 @@ struct Translator<'a> {
     next: usize,
     positions: Vec<u32>,
     locals: usize,
+    /// Loops at each of these depths of the stack share a hidden local, after the code's variables.
+    loop_depths: Vec<u32>,
     deepest_yield: usize,
     out: Emitter,
 }
@@ -66,7 +68,12 @@ struct Translator<'a> {
 impl<'a> Translator<'a> {
     fn run(code: &'a Code, form: Form) -> Checked<Self> {
         let Flow { steps, handlers, max_depth } = Flow::of(code)?;
-        let locals = code.local_names.len() + usize::from(!code.flags.contains(CodeFlags::OPTIMIZED));
+        let mut loop_depths: Vec<_> =
+            steps.iter().filter(|step| step.opcode == Opcode::ForIter).filter_map(|step| step.depth).collect();
+        loop_depths.sort_unstable();
+        loop_depths.dedup();
+        let variables = code.local_names.len() + loop_depths.len();
+        let locals = variables + usize::from(!code.flags.contains(CodeFlags::OPTIMIZED));
         if locals > i16::MAX as usize {
             return Err("it has more than 32,767 variables");
         }
@@ -81,6 +88,7 @@ impl<'a> Translator<'a> {
             steps,
             next: 0,
             locals,
+            loop_depths,
             deepest_yield: 0,
         };
         this.check_prologue()?;
@@ -88,7 +96,7 @@ impl<'a> Translator<'a> {
             // Nothing is fused or left unmaterialised across a target. A call's keyword names must stay a constant.
             this.steps.iter_mut().for_each(|step| step.is_target |= step.opcode != Opcode::CallKw);
         }
-        let (uncleared, variables) = (code.parameter_count() + CLEARED_BLINDLY, code.local_names.len());
+        let uncleared = code.parameter_count() + CLEARED_BLINDLY;
         if variables > uncleared {
             let [a, b] = [uncleared, variables].map(|index| Reg(index as i16 - locals as i16));
             this.out.emit_quietly(moves::op_clear_locals, Operands { a, b, ..Operands::default() }, &[]);
@@ -357,6 +365,12 @@ impl<'a> Translator<'a> {
             Opcode::CallFunctionEx => {
                 self.out.materialise_top(4);
                 self.call_in_place(2, 0, calls::op_call_unpacking, None);
+            }
+            Opcode::GetIter if let Some(position) = self.upcoming_loop() => {
+                self.out.materialise_top(1);
+                let operands = Operands { b: position, ..self.one() };
+                let operands = Operands { dst: self.out.push_temp(), ..operands };
+                self.out.emit(iteration::op_start_loop, operands, &[]);
             }
             Opcode::GetIter => {
                 let operands = self.one();
