@@ -121,6 +121,10 @@ impl Vm {
         class.slot_names = parts.slot_names;
         class.qualname.set(parts.qualname);
         class.flags.set(class.flags() | parts.flags | Flags::HEAP | Flags::SUBCLASSABLE);
+        if metaclass.is_heap() {
+            // Its `mro` can change the bases' dicts before this class is among their dependants.
+            class.slots.forget_functions();
+        }
         let class = self.alloc_as(metaclass, class)?;
         class.start_watching();
         Ok(class)
