@@ -127,7 +127,7 @@ impl Vm {
     }
 
     /// For when objects may have become descriptors, or stopped being so: any class could hold one.
-    pub fn invalidate_all_classes(&self) {
+    pub(crate) fn invalidate_all_classes(&self) {
         self.class::<Object>().invalidate();
     }
 }

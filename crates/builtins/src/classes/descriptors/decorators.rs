@@ -7,10 +7,7 @@ use super::class_for;
 use crate::classes::{generic_alias, is_abstract};
 
 fn wrap(vm: &Vm, wrapper: &Value, field: &Field, function: &Value) -> PyResult<()> {
-    if !field.replace(function.clone()).is_none() {
-        // Caches remember the wrapped function, and any class could hold this wrapper.
-        vm.invalidate_all_classes();
-    }
+    field.set(function.clone());
     for name in [name!(vm, "__module__"), name!(vm, "__name__"), name!(vm, "__qualname__"), name!(vm, "__doc__")] {
         if let Some(value) = vm.find_attr(function, name)? {
             vm.set_attr(wrapper, name, &value)?;

@@ -73,10 +73,6 @@ pub mod methods {
         deleter: Option<Value>,
         mut doc: Option<Value>,
     ) -> PyResult<()> {
-        if [&this.getter, &this.setter, &this.deleter].iter().any(|accessor| accessor.is_set()) {
-            // Caches remember a property's accessors, and any class could hold this one.
-            vm.invalidate_all_classes();
-        }
         this.getter.set(getter.clone());
         this.setter.set(setter);
         this.deleter.set(deleter);
