@@ -149,6 +149,10 @@ impl Header {
         shape.inline_attributes(self).iter().for_each(Trace::break_cycles);
         if let Some(extra) = shape.extra(self) {
             extra.overflow.borrow_mut().fill(Value::NONE);
+            // An instance of a subclass can be its own `__dict__`, which no clearing of entries undoes.
+            if extra.dict.get().is_some_and(|dict| !dict.as_value().is_exactly::<Dict>()) {
+                extra.dict.set(Some(shape.vm().new_dict()));
+            }
         }
         // SAFETY: this is the payload's own layout.
         unsafe { (shape.payload.clear)(self) };

@@ -63,6 +63,7 @@ impl Vm {
             classes(&bases).filter_map(|base| base.mro()).flat_map(|mro| mro.items().to_vec()).collect();
         let is_last = |&(at, class): &(usize, &Value)| !inherited[at + 1..].iter().any(|later| later.is(class));
         let class = self.alloc_with_shape(self.core_shape(Core::Type), class);
+        self.heap.untrack(class.header());
         let mro = inherited.iter().enumerate().filter(is_last).map(|(_, class)| class.clone());
         class.set_mro(Some(self.tuple_from(std::iter::once(class.to_value()).chain(mro).collect())));
         self.install_slots(&class, def);

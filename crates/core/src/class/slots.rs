@@ -20,12 +20,14 @@ macro_rules! slots {
             pub const ALL: &[Self] = &[$(Self::$slot),*];
 
             pub const fn method(self) -> &'static str {
-                [$($method),*][self as usize]
+                const METHODS: &[&str] = &[$($method),*];
+                METHODS[self as usize]
             }
 
             /// The field of CPython's type object that holds this behaviour.
             pub const fn c_name(self) -> &'static str {
-                [$($c_name),*][self as usize]
+                const FIELDS: &[&str] = &[$($c_name),*];
+                FIELDS[self as usize]
             }
         }
     };

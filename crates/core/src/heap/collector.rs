@@ -4,16 +4,20 @@
 //! It runs only at polls. A full collection starts when the heap has doubled since the last one left it.
 
 use std::cell::{Cell, OnceCell};
+use std::time::Instant;
 
 use super::release::awaits_finalizer;
 use super::weak::{self, WeakRef};
 use super::{Mark, State};
 use crate::object::Header;
 use crate::trace::Visit;
-use crate::{IntoValue, List, Ref, Tuple, Value, Visitor, Vm};
+use crate::{IntoValue, List, Ref, Tuple, Value, Visitor, Vm, name};
 
 /// A heap smaller than this is not worth a full collection, however fast it has grown.
 const SMALL_HEAP: usize = 1 << 20;
+// The flags of `gc.set_debug` that have an effect. Nothing is uncollectable.
+const PRINT_STATISTICS: u32 = 1;
+const PRINT_GARBAGE: u32 = 2;
 const SAVE_ALL: u32 = 32;
 
 #[derive(Clone, Copy, Default)]
@@ -145,7 +149,11 @@ impl Collector {
         let raised = vm.thread.raised.take();
         self.announce(vm, "start", generation, 0);
         vm.run_deferred();
-        let collected = self.reclaim(vm, generation);
+        let collected = if self.debug.get() & PRINT_STATISTICS == 0 {
+            self.reclaim(vm, generation)
+        } else {
+            self.reclaim_aloud(vm, generation)
+        };
         let (mut ages, mut totals) = (self.ages.get(), self.totals.get());
         ages[..=generation].fill(0);
         ages.iter_mut().skip(generation + 1).take(1).for_each(|age| *age += 1);
@@ -173,6 +181,18 @@ impl Collector {
                 raised.ignore(vm, "while calling GC callback", Some(&callback));
             }
         }
+    }
+
+    #[cold]
+    fn reclaim_aloud(&self, vm: &Vm, generation: usize) -> usize {
+        let [young, middle, old] = [0, 1, 2].map(|generation| self.objects(vm, Some(generation)).len());
+        print(vm, format!("collecting generation {generation}..."));
+        print(vm, format!("objects in each generation: {young} {middle} {old}"));
+        print(vm, format!("objects in permanent generation: {}", self.frozen_count(vm)));
+        let start = Instant::now();
+        let (collected, seconds) = (self.reclaim(vm, generation), start.elapsed().as_secs_f64());
+        print(vm, format!("done, {collected} unreachable, 0 uncollectable, {seconds:.4}s elapsed"));
+        collected
     }
 
     fn reclaim(&self, vm: &Vm, generation: usize) -> usize {
@@ -208,6 +228,9 @@ impl Collector {
         let count = garbage.len();
         for object in garbage.iter().filter_map(Value::header) {
             object.mark.set(object.mark.get().moved_to(State::Old, 0));
+        }
+        if self.debug.get() & PRINT_GARBAGE != 0 {
+            garbage.iter().for_each(|it| print(vm, format!("collectable <{} {:#x}>", vm.type_name(it), it.id())));
         }
         if self.debug.get() & SAVE_ALL != 0 {
             garbage.into_iter().for_each(|object| self.garbage(vm).push(object));
@@ -261,6 +284,14 @@ impl Collector {
         let mut count = 0;
         vm.heap.pages.for_each_object(true, |object| count += usize::from(object.mark.get().is(State::Frozen)));
         count
+    }
+}
+
+/// A line of debugging output on `sys.stderr`. As in CPython, a failure to write it is ignored.
+fn print(vm: &Vm, line: String) {
+    let stream = vm.sys_attr(name!(vm, "stderr")).unwrap_or_default();
+    if vm.call_method(&stream, name!(vm, "write"), &[format!("gc: {line}\n").into_value(vm)]).is_err() {
+        vm.take_exception();
     }
 }
 

@@ -52,6 +52,11 @@ impl Signature {
                 return Err(vm.type_error(self.positional_complaint(args)));
             }
         }
+        // So CPython words it for a constructor like `int(x, /, base)`, which counts its own arguments.
+        let is_plain_construction = self.name.is_empty() && self.positional_only > 0 && !args.has_keywords();
+        if is_plain_construction && given.len() > self.positional && !self.var_positional {
+            return Err(vm.type_error(self.positional_complaint(args)));
+        }
         if let Some(complaint) = self.count_complaint(args) {
             return Err(vm.type_error(complaint));
         }

@@ -57,14 +57,23 @@ impl Vm {
     /// `object.__getattribute__`.
     pub fn generic_get_attr(&self, value: &Value, name: &Ref<Str>) -> PyResult<Option<Value>> {
         let Some(found) = self.shape_of(value).class().lookup(name) else {
-            return Ok(self.own_attribute(value, name));
+            return self.instance_attribute(value, name);
         };
         if !self.overrides_instances(&found)
-            && let Some(own) = self.own_attribute(value, name)
+            && let Some(own) = self.instance_attribute(value, name)?
         {
             return Ok(Some(own));
         }
         self.get_through(&found, value).map(Some)
+    }
+
+    /// `own_attribute`, but a key of a real dict that is no string may claim to be the name.
+    #[inline]
+    fn instance_attribute(&self, value: &Value, name: &Ref<Str>) -> PyResult<Option<Value>> {
+        match value.existing_dict() {
+            Some(dict) => dict.get(self, name.as_value()),
+            None => Ok(self.own_attribute(value, name)),
+        }
     }
 
     /// Whether a class attribute is read in preference to an instance's own.

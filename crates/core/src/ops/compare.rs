@@ -70,8 +70,16 @@ impl Vm {
         answered(match self.shape_of(this).class().slot(slot) {
             Resolved::Native(SlotFn::Compare(compare)) => compare(self, this, other, op),
             Resolved::Absent => return None,
+            Resolved::Other => self.call_unless_unreadable(slot, this, other),
             _ => self.call_slot(slot, this, from_ref(other)),
         })
+    }
+
+    /// A comparison method whose descriptor raises `AttributeError` counts as absent.
+    #[cold]
+    fn call_unless_unreadable(&self, slot: Slot, this: &Value, other: &Value) -> PyResult {
+        let method = self.catch::<exc::AttributeError, _>(self.lookup_special(this, self.slot_name(slot)))?;
+        method.flatten().map_or(Ok(Value::NOT_IMPLEMENTED), |method| self.call(&method, from_ref(other)))
     }
 
     pub(crate) fn right_compares_first(&self, left: &Value, right: &Value) -> bool {

@@ -1,5 +1,6 @@
 //! The last step: telling a new class's attributes, and then its parent, that it exists.
 
+use keelback_core::class::classes;
 use keelback_core::objects::ClassMethodDescriptor;
 use keelback_core::prelude::*;
 
@@ -31,8 +32,15 @@ pub fn set_names(vm: &Vm, class: &Ref<Class>) -> PyResult<()> {
 /// `super().__init_subclass__(**keywords)`.
 pub fn init_subclass(vm: &Vm, class: &Ref<Class>, keywords: Args) -> PyResult<()> {
     let name = name!(vm, "__init_subclass__");
-    let hook = vm.lookup_after(class, class, name);
-    let hook = hook.ok_or_else(|| vm.attribute_error(format!("'super' object has no attribute '{name}'")))?;
+    let Some(hook) = vm.lookup_after(class, class, name) else {
+        // A metaclass's `mro` has put the class last, or left it out.
+        if !class.mro().is_some_and(|mro| classes(&mro).any(|each| each.is(class))) {
+            let name = class.name();
+            let reason = format!("obj (type {name}) is not an instance or subtype of type ({name}).");
+            return Err(vm.type_error(format!("super(type, obj): {reason}")));
+        }
+        return keywords.reject_keywords(vm, "super.__init_subclass__").map(drop);
+    };
     match hook.downcast::<ClassMethodDescriptor>().filter(|native| class.is_subclass(&native.owner)) {
         Some(native) => (native.def.call)(vm, class.as_value(), keywords),
         None => vm.call_with(&vm.descriptor_get(&hook, None, class.as_value())?, keywords),
