@@ -9,8 +9,8 @@ use crate::options::{Options, documentation};
 use crate::signature::{RustParameters, is_named, shim};
 use crate::slot;
 
-const MARKS: [&str; 11] =
-    ["function", "method", "classmethod", "staticmethod", "getter", "setter", "slot", "new", "init", "call", "setup"];
+const MARKS: [&str; 12] =
+    ["function", "method", "classmethod", "staticmethod", "getter", "member", "setter", "slot", "new", "init", "call", "setup"];
 
 pub enum Owner {
     Class(Box<Type>),
@@ -80,11 +80,14 @@ fn member(owner: &TokenStream, mark: &Attribute, function: &ItemFn) -> syn::Resu
     let RustParameters { vm, rest } = RustParameters::of(function);
     let member = match kind.as_str() {
         "setup" => quote!(k::Member::Setup(#ident)),
-        "getter" => quote!(k::Member::Getter(k::GetterDef {
-            name: #name,
-            doc: #doc,
-            get: |vm, this| k::IntoResult::into_result(#ident(#vm k::receiver(vm, this)?), vm),
-        })),
+        "getter" | "member" => {
+            let variant = if kind == "getter" { quote!(Getter) } else { quote!(Field) };
+            quote!(k::Member::#variant(k::GetterDef {
+                name: #name,
+                doc: #doc,
+                get: |vm, this| k::IntoResult::into_result(#ident(#vm k::receiver(vm, this)?), vm),
+            }))
+        }
         "setter" => {
             let name = options.string("name").unwrap_or_else(|| name.replacen("set_", "", 1));
             let deletes = rest.last().is_some_and(|(_, ty)| is_named(ty, "Option"));

@@ -58,11 +58,6 @@ pub fn equality(op: CompareOp, is_equal: impl FnOnce() -> PyResult<bool>) -> PyR
     }
 }
 
-/// How CPython refuses to change an attribute that is a plain field.
-pub fn read_only(vm: &Vm) -> PyResult<()> {
-    Err(vm.attribute_error("readonly attribute"))
-}
-
 /// Whether something has a true `__isabstractmethod__`.
 pub fn is_abstract(vm: &Vm, value: &Value) -> PyResult<bool> {
     vm.is_true(&vm.find_attr(value, name!(vm, "__isabstractmethod__"))?.unwrap_or_default())

@@ -94,46 +94,36 @@ fn flag_bits(vm: &Vm, class: &Class) -> u32 {
 
 #[methods(Class)]
 pub mod attributes {
-    #[getter]
+    #[member]
     fn __basicsize__(this: &Class) -> usize {
         this.basic_size()
     }
 
-    #[getter]
+    #[member]
     fn __itemsize__(this: &Class) -> usize {
         item_size(this)
     }
 
-    #[getter]
+    #[member]
     fn __flags__(vm: &Vm, this: &Class) -> u32 {
         flag_bits(vm, this)
     }
 
     /// Negative, as in CPython, when the interpreter decides where weak references are listed.
-    #[getter]
+    #[member]
     fn __weakrefoffset__(this: &Class) -> i32 {
         if storage(this).contains(Flags::WEAKREFS) { -32 } else { 0 }
     }
 
-    #[getter]
+    #[member]
     fn __base__(this: &Class) -> Option<Ref<Class>> {
         this.base()
     }
 
     /// Negative, as in CPython, when the interpreter decides where the dict is kept.
-    #[getter]
+    #[member]
     fn __dictoffset__(this: &Class) -> i32 {
         -i32::from(storage(this).contains(Flags::DICT))
-    }
-
-    #[setter(name = "__basicsize__")]
-    #[setter(name = "__itemsize__")]
-    #[setter(name = "__flags__")]
-    #[setter(name = "__weakrefoffset__")]
-    #[setter(name = "__base__")]
-    #[setter(name = "__dictoffset__")]
-    fn refuse(vm: &Vm, _this: &Value, _value: Option<&Value>) -> PyResult<()> {
-        crate::classes::read_only(vm)
     }
 
     #[getter]

@@ -74,7 +74,7 @@ pub mod methods {
         generic_alias(vm, class, object)
     }
 
-    #[getter]
+    #[member]
     fn __callback__(this: &WeakRef) -> Option<Value> {
         this.callback.get()
     }

@@ -114,7 +114,7 @@ impl Class {
             let (name, owner, index) = (vm.intern(*name), self.to_ref(), first_slot + index);
             dict.set_str(
                 &name.clone(),
-                vm.alloc(MemberDescriptor { name, owner, index, defaults_to_none: true }).into(),
+                vm.alloc(MemberDescriptor { name, owner, index, defaults_to_none: true, getter: None }).into(),
             );
         }
         let adds = |flag| def.flags.contains(flag) && self.base().is_some_and(|base| !base.flags().contains(flag));
@@ -150,6 +150,10 @@ impl Class {
                     _ => None,
                 });
                 add(def.name, vm.alloc(GetSet { def, set, owner }).into());
+            }
+            Member::Field(def) => {
+                let (name, index, getter) = (vm.intern(def.name), usize::MAX, Some(def));
+                add(def.name, vm.alloc(MemberDescriptor { name, owner, index, defaults_to_none: false, getter }).into());
             }
             Member::Slot(own) if own.slot == Slot::New => {
                 add("__new__", vm.native_function(&wrapper::NEW, owner.into()).into())
@@ -205,8 +209,9 @@ impl Vm {
                 };
                 return Err(vm.attribute_error(kind));
             }
+            let mut ancestors = std::iter::successors(Some(vm.type_of(this)), |class| class.base());
             let dict = match value {
-                None if vm.type_of(this).is_heap() && !this.is_a::<crate::Exception>() => vm.new_dict(),
+                None if !ancestors.any(|class| !class.is_heap() && class.flags().contains(Flags::DICT)) => vm.new_dict(),
                 None => return Err(vm.type_error("cannot delete __dict__")),
                 Some(value) => value.downcast::<Dict>().cloned().ok_or_else(|| {
                     vm.type_error(format!("__dict__ must be set to a dictionary, not a '{}'", vm.type_name(value)))

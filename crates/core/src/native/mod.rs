@@ -158,6 +158,8 @@ pub enum Member {
     ClassMethod(NativeDef),
     StaticMethod(NativeDef),
     Getter(GetterDef),
+    /// A read-only attribute that CPython exposes as a plain field, through a `member_descriptor`.
+    Field(GetterDef),
     Setter(&'static str, Setter),
     Slot(SlotDef),
     /// Adds constants and the like to the class's or module's dict.

@@ -172,6 +172,8 @@ pub struct MemberDescriptor {
     pub index: usize,
     /// A native class's empty slot reads as `None`, where that of `__slots__` raises.
     pub defaults_to_none: bool,
+    /// For a native's read-only field, which is in its payload. Then `index` is that of no slot.
+    pub getter: Option<&'static GetterDef>,
 }
 
 #[class("property", subclassable)]

@@ -69,20 +69,14 @@ pub mod method {
         reduce_to_attribute(vm, &this.receiver, vm.get_attr(&this.function, name!(vm, "__name__"))?)
     }
 
-    #[setter(name = "__func__")]
-    #[setter(name = "__self__")]
-    fn refuse(vm: &Vm, _this: &Value, _value: Option<&Value>) -> PyResult<()> {
-        crate::classes::read_only(vm)
-    }
-
     /// The callable that is bound.
-    #[getter]
+    #[member]
     fn __func__(this: &Method) -> &Value {
         &this.function
     }
 
     /// The first argument.
-    #[getter]
+    #[member]
     fn __self__(this: &Method) -> &Value {
         &this.receiver
     }
@@ -204,7 +198,7 @@ pub mod method_wrapper {
         reduce_to_attribute(vm, &this.receiver, __name__(this))
     }
 
-    #[getter]
+    #[member]
     fn __self__(this: &MethodWrapper) -> &Value {
         &this.receiver
     }

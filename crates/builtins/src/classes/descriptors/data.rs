@@ -37,12 +37,12 @@ pub mod get_set {
         this.set.ok_or_else(refuse)?(vm, instance, value)
     }
 
-    #[getter]
+    #[member]
     fn __objclass__(this: &GetSet) -> &Ref<Class> {
         &this.owner
     }
 
-    #[getter]
+    #[member]
     fn __name__(this: &GetSet) -> &str {
         this.def.name
     }
@@ -64,6 +64,11 @@ pub mod member {
         vm.check_receiver(instance, &this.owner, this.name.as_str().unwrap_or_default())
     }
 
+    fn check_writable(vm: &Vm, this: &MemberDescriptor, instance: &Value) -> PyResult<()> {
+        check(vm, this, instance)?;
+        if this.getter.is_some() { Err(vm.attribute_error("readonly attribute")) } else { Ok(()) }
+    }
+
     #[slot(repr)]
     fn repr(this: &MemberDescriptor) -> String {
         format!("<member '{}' of '{}' objects>", this.name, this.owner.name())
@@ -73,6 +78,9 @@ pub mod member {
     fn get(vm: &Vm, this: &Ref<MemberDescriptor>, instance: Option<&Value>, _owner: &Value) -> PyResult {
         let Some(instance) = instance else { return Ok(this.to_value()) };
         check(vm, this, instance)?;
+        if let Some(getter) = this.getter {
+            return (getter.get)(vm, instance);
+        }
         instance.slot(this.index).or(this.defaults_to_none.then_some(Value::NONE)).ok_or_else(|| {
             vm.attribute_error(format!(
                 "'{}' object has no attribute '{}'",
@@ -84,12 +92,12 @@ pub mod member {
 
     #[slot(set)]
     fn set(vm: &Vm, this: &MemberDescriptor, instance: &Value, value: &Value) -> PyResult<()> {
-        check(vm, this, instance).map(|()| instance.set_slot(this.index, Some(value.clone())))
+        check_writable(vm, this, instance).map(|()| instance.set_slot(this.index, Some(value.clone())))
     }
 
     #[slot(delete)]
     fn delete(vm: &Vm, this: &MemberDescriptor, instance: &Value) -> PyResult<()> {
-        check(vm, this, instance)?;
+        check_writable(vm, this, instance)?;
         if instance.slot(this.index).is_none() && !this.defaults_to_none {
             return Err(vm.attribute_error(&this.name));
         }
@@ -102,18 +110,20 @@ pub mod member {
         reduce_to_attribute(vm, this.owner.as_value(), &this.name)
     }
 
-    #[getter]
+    #[member]
     fn __objclass__(this: &MemberDescriptor) -> &Ref<Class> {
         &this.owner
     }
 
-    #[getter]
+    #[member]
     fn __name__(this: &MemberDescriptor) -> &Ref<Str> {
         &this.name
     }
 
     #[getter]
-    fn __doc__(_this: &Value) {}
+    fn __doc__(this: &MemberDescriptor) -> Option<&str> {
+        docstring(this.getter?.doc)
+    }
 
     #[getter]
     fn __qualname__(vm: &Vm, this: &MemberDescriptor) -> PyResult<String> {

@@ -60,8 +60,8 @@ macro_rules! decorator {
                 generic_alias(vm, class, object)
             }
 
-            #[getter]
-            #[getter(name = "__wrapped__")]
+            #[member]
+            #[member(name = "__wrapped__")]
             fn __func__(this: &$class) -> Value {
                 this.function.get()
             }

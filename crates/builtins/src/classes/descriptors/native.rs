@@ -38,12 +38,12 @@ pub mod method {
         reduce_to_attribute(vm, this.owner.as_value(), this.def.name)
     }
 
-    #[getter]
+    #[member]
     fn __objclass__(this: &MethodDescriptor) -> &Ref<Class> {
         &this.owner
     }
 
-    #[getter]
+    #[member]
     fn __name__(this: &MethodDescriptor) -> &str {
         this.def.name
     }
@@ -93,12 +93,12 @@ pub mod class_method {
         }))
     }
 
-    #[getter]
+    #[member]
     fn __objclass__(this: &ClassMethodDescriptor) -> &Ref<Class> {
         &this.owner
     }
 
-    #[getter]
+    #[member]
     fn __name__(this: &ClassMethodDescriptor) -> &str {
         this.def.name
     }
@@ -152,12 +152,12 @@ pub mod slot_wrapper {
         reduce_to_attribute(vm, this.owner.as_value(), this.slot.method())
     }
 
-    #[getter]
+    #[member]
     fn __objclass__(this: &SlotWrapper) -> &Ref<Class> {
         &this.owner
     }
 
-    #[getter]
+    #[member]
     fn __name__(this: &SlotWrapper) -> &str {
         this.slot.method()
     }

@@ -121,24 +121,17 @@ pub mod methods {
         Ok(())
     }
 
-    #[setter(name = "fget")]
-    #[setter(name = "fset")]
-    #[setter(name = "fdel")]
-    fn refuse(vm: &Vm, _this: &Value, _value: Option<&Value>) -> PyResult<()> {
-        crate::classes::read_only(vm)
-    }
-
-    #[getter]
+    #[member]
     fn fget(this: &Property) -> Option<Value> {
         this.getter.get()
     }
 
-    #[getter]
+    #[member]
     fn fset(this: &Property) -> Option<Value> {
         this.setter.get()
     }
 
-    #[getter]
+    #[member]
     fn fdel(this: &Property) -> Option<Value> {
         this.deleter.get()
     }

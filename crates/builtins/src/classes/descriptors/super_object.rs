@@ -96,27 +96,20 @@ pub mod methods {
         Ok(())
     }
 
-    #[setter(name = "__thisclass__")]
-    #[setter(name = "__self__")]
-    #[setter(name = "__self_class__")]
-    fn refuse(vm: &Vm, _this: &Value, _value: Option<&Value>) -> PyResult<()> {
-        crate::classes::read_only(vm)
-    }
-
     /// The class after which the search starts.
-    #[getter]
+    #[member]
     fn __thisclass__(this: &Super) -> Option<Ref<Class>> {
         this.this_class.get()
     }
 
     /// The instance or class that attributes are bound to, or None.
-    #[getter]
+    #[member]
     fn __self__(this: &Super) -> Option<Value> {
         this.receiver.get()
     }
 
     /// The class whose MRO is searched, or None.
-    #[getter]
+    #[member]
     fn __self_class__(this: &Super) -> Option<Ref<Class>> {
         this.receiver_class.get()
     }

@@ -151,17 +151,17 @@ mod methods {
         Ok(names)
     }
 
-    #[getter]
+    #[member]
     fn __origin__(this: &GenericAlias) -> &Value {
         &this.origin
     }
 
-    #[getter]
+    #[member]
     fn __args__(this: &GenericAlias) -> &Ref<Tuple> {
         &this.arguments
     }
 
-    #[getter]
+    #[member]
     fn __unpacked__(this: &GenericAlias) -> bool {
         this.is_starred
     }

@@ -53,7 +53,7 @@ mod methods {
     }
 
     #[slot(repr)]
-    #[getter]
+    #[member]
     #[method(name = "__reduce__")]
     fn __name__(this: &TypeAlias) -> &Ref<Str> {
         &this.name
@@ -75,11 +75,6 @@ mod methods {
             return Err(vm.type_error("Only generic type aliases are subscriptable"));
         }
         Ok(vm.alloc(GenericAlias::new(vm, this.as_value(), subscript)))
-    }
-
-    #[setter(name = "__name__")]
-    fn refuse(vm: &Vm, _this: &Value, _value: Option<&Value>) -> PyResult<()> {
-        crate::classes::read_only(vm)
     }
 
     #[getter]

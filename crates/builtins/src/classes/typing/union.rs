@@ -94,7 +94,7 @@ pub mod methods {
         of_all(vm, as_arguments(vm, object).items())
     }
 
-    #[getter]
+    #[member]
     fn __args__(this: &Union) -> &Ref<Tuple> {
         &this.members
     }

@@ -97,7 +97,7 @@ macro_rules! basics {
                 format!("{sign}{}", this.name)
             }
 
-            #[getter]
+            #[member]
             #[method(name = "__reduce__")]
             fn __name__(this: &TypeVar) -> &Ref<Str> {
                 &this.name
@@ -143,17 +143,17 @@ macro_rules! variance {
                 this.bound.get(vm)
             }
 
-            #[getter]
+            #[member]
             fn __covariant__(this: &TypeVar) -> bool {
                 this.variance == Variance::Covariant
             }
 
-            #[getter]
+            #[member]
             fn __contravariant__(this: &TypeVar) -> bool {
                 this.variance == Variance::Contravariant
             }
 
-            #[getter]
+            #[member]
             fn __infer_variance__(this: &TypeVar) -> bool {
                 this.variance == Variance::Inferred
             }
@@ -330,7 +330,7 @@ macro_rules! halves {
                 refuse_subclass(vm, this)
             }
 
-            #[getter]
+            #[member]
             fn __origin__(this: &ParamSpecArgs) -> &Value {
                 &this.origin
             }
