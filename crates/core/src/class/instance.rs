@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::ptr;
 
 use super::{Class, Place, Shape, Slot};
-use crate::heap::weak::WeakRef;
+use crate::heap::weak::Link;
 use crate::object::{HEADER_SIZE, Header};
 use crate::{Dict, Field, Ref, Str, Trace, Value, Visitor, Vm};
 
@@ -15,14 +15,14 @@ pub(crate) struct Extra {
     pub overflow: RefCell<Vec<Value>>,
     /// Set exactly when the shape says so.
     pub dict: Field<Option<Ref<Dict>>>,
-    /// Oldest first. Each leaves before it is freed.
-    pub weak: RefCell<Vec<*const WeakRef>>,
+    /// The first of the object's weak references.
+    pub weak: Link,
 }
 
 impl Extra {
     #[inline(always)]
     pub fn is_weakly_referenced(&self) -> bool {
-        !self.weak.borrow().is_empty()
+        self.weak.is_set()
     }
 }
 

@@ -153,7 +153,10 @@ impl Class {
             }
             Member::Field(def) => {
                 let (name, index, getter) = (vm.intern(def.name), usize::MAX, Some(def));
-                add(def.name, vm.alloc(MemberDescriptor { name, owner, index, defaults_to_none: false, getter }).into());
+                add(
+                    def.name,
+                    vm.alloc(MemberDescriptor { name, owner, index, defaults_to_none: false, getter }).into(),
+                );
             }
             Member::Slot(own) if own.slot == Slot::New => {
                 add("__new__", vm.native_function(&wrapper::NEW, owner.into()).into())
@@ -211,7 +214,9 @@ impl Vm {
             }
             let mut ancestors = std::iter::successors(Some(vm.type_of(this)), |class| class.base());
             let dict = match value {
-                None if !ancestors.any(|class| !class.is_heap() && class.flags().contains(Flags::DICT)) => vm.new_dict(),
+                None if !ancestors.any(|class| !class.is_heap() && class.flags().contains(Flags::DICT)) => {
+                    vm.new_dict()
+                }
                 None => return Err(vm.type_error("cannot delete __dict__")),
                 Some(value) => value.downcast::<Dict>().cloned().ok_or_else(|| {
                     vm.type_error(format!("__dict__ must be set to a dictionary, not a '{}'", vm.type_name(value)))

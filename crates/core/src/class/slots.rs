@@ -336,6 +336,7 @@ impl Class {
                         self.resolve_slot(slot, Some(&value));
                     }
                 }
+                self.promote_concatenation();
             }
             _ => self.refill_slots(),
         }
@@ -390,6 +391,14 @@ impl Class {
         }
         [Some(slot), slot.twin()].into_iter().flatten().for_each(|slot| self.slots.set(slot, Packed::ABSENT));
         self.slots.set(target, contents);
+        self.promote_concatenation();
+    }
+
+    /// As in CPython, the `+=` that a Python class inherits from a native sequence comes before any `__add__`.
+    fn promote_concatenation(&self) {
+        if self.has(Slot::InplaceConcat) {
+            self.slots.set(Slot::InplaceAdd, self.packed(Slot::InplaceConcat));
+        }
     }
 }
 

@@ -1,18 +1,46 @@
 //! Weak references. An object lists the ones that point to it, and clears them before it is freed.
+//!
+//! The list is in CPython's order, which is also that of callbacks: the shared reference, the shared proxy, then the
+//! others, newest first. A weak reference leaves it before it is freed.
 
 use std::cell::Cell;
-use std::ptr::{self, NonNull};
+use std::iter::successors;
+use std::ptr::NonNull;
 
 use crate::class::Flags;
 use crate::object::Header;
-use crate::{Class, Field, NativeType, PyResult, Ref, Trace, Value, Vm, class};
+use crate::{Class, Field, PyResult, Ref, Trace, Value, Vm, class};
+
+/// Points into an object's list of weak references.
+#[derive(Default)]
+pub(crate) struct Link(Cell<Option<NonNull<WeakRef>>>);
+
+impl Link {
+    #[inline(always)]
+    pub fn is_set(&self) -> bool {
+        self.0.get().is_some()
+    }
+
+    fn get(&self) -> Option<Ref<WeakRef>> {
+        // SAFETY: what is in a list is alive, and in an object.
+        self.0.get().map(|link| unsafe { Ref::from_payload(link.as_ref()) })
+    }
+
+    fn set(&self, link: Option<&WeakRef>) {
+        self.0.set(link.map(NonNull::from));
+    }
+}
 
 /// Proxies have this payload too.
 #[class("weakref.ReferenceType", subclassable)]
-#[derive(Trace)]
+#[derive(Default, Trace)]
 pub struct WeakRef {
     #[trace(skip)]
     referent: Cell<Option<NonNull<Header>>>,
+    #[trace(skip)]
+    previous: Link,
+    #[trace(skip)]
+    next: Link,
     pub callback: Field<Option<Value>>,
     /// The referent's hash, once known.
     pub hash: Cell<Option<i64>>,
@@ -29,12 +57,20 @@ impl WeakRef {
         self.target().map(Header::to_value)
     }
 
+    /// Joins the list that starts at `first`, after `previous` or else at its head.
+    fn link(&self, first: &Link, previous: Option<&Self>) {
+        let place = previous.map_or(first, |previous| &previous.next);
+        place.get().inspect(|next| next.previous.set(Some(self)));
+        self.next.0.set(place.0.replace(Some(self.into())));
+        self.previous.set(previous);
+    }
+
     pub(super) fn unlink(&self) {
         if let Some(extra) = self.target().and_then(|object| object.shape().extra(object)) {
-            let mut list = extra.weak.borrow_mut();
-            if let Some(position) = list.iter().rposition(|&link| ptr::eq(link, self)) {
-                list.remove(position);
-            }
+            // SAFETY: the neighbours are in the list, so they have not been freed.
+            let [previous, next] = [&self.previous, &self.next].map(|it| it.0.take().map(|it| unsafe { it.as_ref() }));
+            previous.map_or(&extra.weak, |previous| &previous.next).set(next);
+            next.inspect(|next| next.previous.set(previous));
         }
         self.referent.set(None);
     }
@@ -47,23 +83,13 @@ impl Drop for WeakRef {
 }
 
 impl Value {
-    /// The weak references to this object in CPython's order: the shared one, the shared proxy, then newest first.
-    pub fn weak_references(&self) -> Vec<Ref<WeakRef>> {
-        let mut links = self.header().map_or_else(Vec::new, |object| references_to(object).collect());
-        links.reverse();
-        links.sort_by_key(|link| match link.header().shape().native {
-            Some(native) if !link.callback.is_set() => u8::from(!ptr::eq(native, WeakRef::def())),
-            _ => 2,
-        });
-        links
+    pub fn weak_references(&self) -> impl Iterator<Item = Ref<WeakRef>> {
+        self.header().into_iter().flat_map(references_to)
     }
 }
 
-/// Oldest first.
 fn references_to(object: &Header) -> impl Iterator<Item = Ref<WeakRef>> {
-    let extra = object.shape().extra(object);
-    // SAFETY: a weak reference leaves the list before it is freed.
-    (0..).map_while(move |index| extra?.weak.borrow().get(index).map(|&link| unsafe { Ref::from_payload(&*link) }))
+    successors(object.shape().extra(object).and_then(|extra| extra.weak.get()), |link| link.next.get())
 }
 
 impl Vm {
@@ -81,17 +107,23 @@ impl Vm {
                 self.type_error(format!("cannot create weak reference to '{}' object", self.type_name(referent)))
             );
         };
-        if callback.is_none()
-            && !class.is_heap()
-            && let Some(shared) =
-                references_to(object).find(|link| !link.callback.is_set() && link.header().shape().class().is(class))
-        {
-            return Ok(shared);
+        let is_shared = |class: &Class, has_callback: bool| !class.is_heap() && !has_callback;
+        let (wants_shared, mut previous) = (is_shared(class, callback.is_some()), None);
+        let goes_first = wants_shared && class.is(self.class::<WeakRef>());
+        for known in references_to(object) {
+            let known_class = known.header().shape().class();
+            if !is_shared(known_class, known.callback.is_set()) {
+                break;
+            }
+            if wants_shared && known_class.is(class) {
+                return Ok(known);
+            }
+            previous = Some(known).filter(|_| !goes_first);
         }
-        let link = self
-            .alloc_as(class, WeakRef { referent: Cell::new(None), callback: callback.into(), hash: Cell::new(None) })?;
+        let link = self.alloc_as(class, WeakRef::default())?;
+        link.callback.set(callback);
         link.referent.set(Some(object.into()));
-        extra.weak.borrow_mut().push(&raw const *link);
+        link.link(&extra.weak, previous.as_deref());
         Ok(link)
     }
 
@@ -101,10 +133,9 @@ impl Vm {
     }
 }
 
-/// Clears every weak reference to an object, and gives them newest first, which is the order of their callbacks.
+/// Clears every weak reference to an object, and gives them in the order of their callbacks.
 pub(super) fn clear(object: &Header) -> Vec<Ref<WeakRef>> {
-    let mut cleared: Vec<_> = references_to(object).collect();
-    cleared.reverse();
+    let cleared: Vec<_> = references_to(object).collect();
     cleared.iter().for_each(|link| link.unlink());
     cleared
 }

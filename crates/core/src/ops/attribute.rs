@@ -5,7 +5,7 @@ use std::slice::from_ref;
 
 use super::is_unbound_method;
 use crate::class::{Resolved, SlotFn, classes};
-use crate::{Args, Class, Function, Module, Object, PyResult, Raised, Ref, Slot, Str, Value, Vm, exc};
+use crate::{Args, Class, Function, Module, Object, PyResult, Raised, Ref, Slot, Str, Value, Vm, Wtf8Buf, exc};
 
 impl Vm {
     pub fn get_attr(&self, value: &Value, name: &Ref<Str>) -> PyResult {
@@ -35,11 +35,13 @@ impl Vm {
 
     #[cold]
     pub fn no_attribute(&self, value: &Value, name: &Ref<Str>) -> Raised {
-        let raised = self.attribute_error(match value.downcast::<Class>() {
-            Some(class) => format!("type object '{}' has no attribute '{name}'", class.name()),
-            None => format!("'{}' object has no attribute '{name}'", self.type_name(value)),
+        let mut message = Wtf8Buf::from(match value.downcast::<Class>() {
+            Some(class) => format!("type object '{}' has no attribute '", class.name()),
+            None => format!("'{}' object has no attribute '", self.type_name(value)),
         });
-        self.blame_attribute(raised, value, name)
+        message.push_wtf8(name.as_wtf8());
+        message.push_str("'");
+        self.blame_attribute(self.attribute_error(message), value, name)
     }
 
     /// Fills in an `AttributeError`'s `name` and `obj`, from which tracebacks make suggestions.
@@ -72,6 +74,7 @@ impl Vm {
     fn instance_attribute(&self, value: &Value, name: &Ref<Str>) -> PyResult<Option<Value>> {
         match value.existing_dict() {
             Some(dict) => dict.get(self, name.as_value()),
+            None if let Some(class) = value.downcast::<Class>() => Ok(class.dict().get_str(name)),
             None => Ok(self.own_attribute(value, name)),
         }
     }

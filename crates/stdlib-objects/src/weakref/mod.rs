@@ -19,13 +19,13 @@ pub mod module {
     /// How many weak references and proxies an object has.
     #[function]
     fn getweakrefcount(object: &Value) -> usize {
-        object.weak_references().len()
+        object.weak_references().count()
     }
 
     /// An object's weak references and proxies.
     #[function]
     fn getweakrefs(object: &Value) -> Vec<Value> {
-        object.weak_references().into_iter().map(Value::from).collect()
+        object.weak_references().map(Value::from).collect()
     }
 
     /// A stand-in for an object that does not keep it alive. When the object goes, callback is called with the proxy.

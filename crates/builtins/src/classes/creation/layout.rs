@@ -130,11 +130,12 @@ pub fn add_descriptors(vm: &Vm, class: &Ref<Class>, added: Flags) {
     static WEAKREF: GetterDef = GetterDef {
         name: "__weakref__",
         doc: "list of weak references to the object",
-        get: |vm, this| Ok(this.weak_references().first().into_value(vm)),
+        get: |vm, this| Ok(this.weak_references().next().into_value(vm)),
     };
     let (dict, names) = (class.dict(), class.slot_names().map_or(&[][..], |names| names.items()));
     for (name, index) in names.iter().filter_map(Value::downcast::<Str>).zip(class.slot_count() - names.len()..) {
-        let member = MemberDescriptor { name: name.clone(), owner: class.clone(), index, defaults_to_none: false, getter: None };
+        let member =
+            MemberDescriptor { name: name.clone(), owner: class.clone(), index, defaults_to_none: false, getter: None };
         set_default(dict, name, vm.alloc(member).into());
     }
     if added.contains(Flags::DICT) {

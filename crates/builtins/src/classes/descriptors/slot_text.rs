@@ -33,6 +33,8 @@ pub fn signature(slot: Slot) -> String {
 pub fn doc(slot: Slot) -> String {
     let expression = match slot {
         Slot::Init => return "Initialize self.  See help(type(self)) for accurate signature.".into(),
+        Slot::Iter => return "Implement iter(self).".into(),
+        Slot::Next => return "Implement next(self).".into(),
         Slot::Call => return "Call self as a function.".into(),
         Slot::SetAttr => return "Implement setattr(self, name, value).".into(),
         Slot::DelAttr => return "Implement delattr(self, name).".into(),
