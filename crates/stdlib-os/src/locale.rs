@@ -1,7 +1,9 @@
 //! `_locale`: the C library's locales.
 
+use std::array::from_fn;
 use std::ffi::c_char;
 
+use keelback_builtins::locale::Locale;
 use keelback_core::prelude::*;
 
 use crate::arguments::CText;
@@ -31,6 +33,25 @@ fn grouping(sizes: &[u8]) -> Vec<Value> {
         .iter()
         .chain((end.is_none() && !sizes.is_empty()).then_some(&0));
     sizes.map(|&size| Value::small((size as c_char).into())).collect()
+}
+
+/// Tells number formats and regular expressions what the locale now is.
+fn share_rules(vm: &Vm) {
+    let rules = c::localeconv();
+    // SAFETY: the structure's pointers are C strings, which last until the locale changes.
+    let bytes = |pointer: *mut c_char| unsafe { Text::from_pointer(pointer) }.map_or(&[][..], Text::as_bytes);
+    let locale = Locale {
+        decimal_point: String::from_utf8_lossy(bytes(rules.decimal_point)).into(),
+        separator: String::from_utf8_lossy(bytes(rules.thousands_sep)).into(),
+        grouping: bytes(rules.grouping).into(),
+        // SAFETY: these functions take any byte.
+        lower: from_fn(|byte| unsafe { libc::tolower(byte as i32) } as u8),
+        // SAFETY: as above.
+        upper: from_fn(|byte| unsafe { libc::toupper(byte as i32) } as u8),
+        // SAFETY: as above.
+        alphanumeric: from_fn(|byte| unsafe { libc::isalnum(byte as i32) } != 0),
+    };
+    locale.install(vm);
 }
 
 fn wide(vm: &Vm, text: &Wtf8) -> PyResult<Vec<libc::wchar_t>> {
@@ -70,7 +91,11 @@ pub mod module {
     #[function("category, locale=None, /")]
     fn setlocale(vm: &Vm, category: i32, locale: Option<CText>) -> PyResult<Text<'static>> {
         let complaint = if locale.is_some() { "unsupported locale setting" } else { "locale query failed" };
-        c::setlocale(category, locale.as_ref().map(CText::c)).ok_or_else(|| vm.raise::<Error>(complaint))
+        let name = c::setlocale(category, locale.as_ref().map(CText::c)).ok_or_else(|| vm.raise::<Error>(complaint))?;
+        if locale.is_some() {
+            share_rules(vm);
+        }
+        Ok(name)
     }
 
     /// Return the locale's rules for writing numbers and money.
