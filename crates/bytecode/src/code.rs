@@ -3,6 +3,7 @@
 use bitflags::bitflags;
 
 use crate::Constant;
+use crate::locations::{self, Encoder, Position};
 
 /// Everything in a code object but its file name, which all the code of one compilation shares.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -27,6 +28,20 @@ pub struct CodeData {
 }
 
 impl CodeData {
+    /// Leaves only first lines in the positions of this code, and of the code inside it.
+    pub fn remove_columns(&mut self) {
+        let mut table = Encoder::new(self.first_line);
+        for (units, Position { line, .. }) in locations::decode(&self.line_table, self.first_line) {
+            table.push(Position { line, end_line: line, ..Position::default() }, units.end - units.start);
+        }
+        self.line_table = table.finish();
+        for constant in &mut self.constants {
+            if let Constant::Code(inner) = constant {
+                inner.remove_columns();
+            }
+        }
+    }
+
     /// The variables of one kind: `LOCAL` gives `co_varnames`, `CELL` `co_cellvars` and `FREE` `co_freevars`.
     pub fn variables(&self, kind: LocalKind) -> impl Iterator<Item = &str> {
         let slots = self.locals_plus_names.iter().zip(&self.locals_plus_kinds);

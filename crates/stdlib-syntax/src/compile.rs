@@ -1,6 +1,7 @@
 //! `compile()`: from source or a tree, to code or a tree.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
 use keelback_builtins::numbers::max_str_digits;
 use keelback_builtins::runtime::audit;
@@ -68,6 +69,20 @@ pub fn compile(
     finish(reporter, reporter.parse(&text, &parsing)?)
 }
 
+/// Compiles the program's main file, whose errors say more about where they are than those of `compile()`.
+pub fn compile_script(vm: &Vm, source: &[u8], filename: &Ref<Str>) -> PyResult {
+    Reporter { vm, filename, source: None }.check(source::check_file(source, &filename.to_string()))?;
+    compile(vm, vm.bytes(source).as_value(), filename, "exec", 0, -1, -1)
+}
+
+#[derive(Default)]
+struct OmitsColumns(Cell<bool>);
+
+/// `-X no_debug_ranges`: code compiled from now on knows only its lines.
+pub fn omit_columns(vm: &Vm) {
+    vm.state::<OmitsColumns>().0.set(true);
+}
+
 pub fn find_mode(name: &str) -> Option<Mode> {
     match name {
         "exec" => Some(Mode::Exec),
@@ -91,8 +106,11 @@ fn optimization(vm: &Vm, asked: i32) -> PyResult<u8> {
 }
 
 fn to_code(reporter: Reporter<'_>, result: Result<Compiled, SyntaxError>) -> PyResult {
-    let Compiled { code, warnings } = reporter.check(result)?;
+    let Compiled { mut code, warnings } = reporter.check(result)?;
     reporter.warn(&warnings)?;
+    if reporter.vm.state::<OmitsColumns>().0.get() {
+        code.remove_columns();
+    }
     reporter.vm.code_from_data(&code, reporter.filename).map(Value::from)
 }
 

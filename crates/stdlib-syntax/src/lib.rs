@@ -10,7 +10,7 @@ mod suggestions;
 mod symtable;
 mod tokenize;
 
-pub use compile::compile;
+pub use compile::{compile, compile_script, omit_columns};
 use keelback_core::native::ModuleDef;
 
 pub static MODULES: &[&ModuleDef] = &[

@@ -27,14 +27,14 @@ struct Entry {
 }
 
 impl Entry {
-    fn new(vm: &Vm, table: &SymbolTable, scope: &Scope) -> PyResult {
+    fn build(vm: &Vm, table: &SymbolTable, scope: &Scope) -> PyResult {
         vm.check_stack(" during compilation")?;
         let symbols = vm.new_dict();
         for (name, symbol) in &scope.symbols {
             let resolution = symbol.resolution.map_or(0, |resolution| resolution as i64);
             symbols.define(vm, name, i64::from(symbol.flags.bits()) | resolution << RESOLUTION_SHIFT);
         }
-        let children = scope.children.iter().map(|&child| Self::new(vm, table, &table[child]));
+        let children = scope.children.iter().map(|&child| Self::build(vm, table, &table[child]));
         let entry = Self {
             name: vm.intern(&*scope.name),
             kind: scope.kind,
@@ -139,6 +139,6 @@ pub mod module {
             reporter.check(simplify::futures(&tree))?.flags.contains(CodeFlags::FUTURE_ANNOTATIONS);
         let table =
             reporter.check(scopes::analyse(&tree, scopes::Settings { future_annotations, top_level_await: false }))?;
-        Entry::new(vm, &table, table.top())
+        Entry::build(vm, &table, table.top())
     }
 }

@@ -29,6 +29,23 @@ pub fn decode(source: &[u8]) -> Result<Decoded<'_>, SyntaxError> {
     })
 }
 
+/// Finds the faults of a script's bytes that are worded differently than when `compile()` is given them.
+pub fn check_file(source: &[u8], filename: &str) -> Result<(), SyntaxError> {
+    let with_null = (1..)
+        .zip(lines(source))
+        .find_map(|(number, line)| Some((number, &line[..line.iter().position(|&byte| byte == 0)?])));
+    if let Some((line, before)) = with_null {
+        let span = Span { line, column: -1, end_line: line, end_column: -1 };
+        let mut error = SyntaxError::new("source code cannot contain null bytes", span);
+        error.text = Some(String::from_utf8_lossy(before).into());
+        return Err(error);
+    }
+    decode(source).map(drop).map_err(|mut error| {
+        error.message = error.message.replacen(" on line ", &format!(" in file {filename} on line "), 1);
+        error
+    })
+}
+
 const LATIN_1: &str = "iso-8859-1";
 
 fn normal_name(name: &str) -> &str {

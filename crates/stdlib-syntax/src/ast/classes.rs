@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::ops::Index;
 
 use keelback_builtins::classes::generic_alias;
-use keelback_core::class::Flags;
+
 use keelback_core::prelude::*;
 use keelback_syntax::ast::{NODE_TYPES, Pattern, TypeParam};
 use keelback_syntax::reflect::{self, FieldType, Form, NodeType};
@@ -51,8 +51,7 @@ impl Classes {
         if let Some(classes) = cell.get() {
             return Ok(classes);
         }
-        // Programs add attributes to `AST` itself.
-        vm.class::<Node>().set_flags(Flags::HEAP, true);
+
         let families = NODE_TYPES.iter().map(|ty| Family::new(vm, ty)).collect::<PyResult<_>>()?;
         let classes = Self { families, span_names: SPAN_ATTRIBUTES.map(|name| vm.intern(name)) };
         classes.annotate(vm)?;

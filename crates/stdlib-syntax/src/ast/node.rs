@@ -10,7 +10,7 @@ use super::Classes;
 /// How many levels of a tree `repr` shows.
 const REPR_DEPTH: u32 = 3;
 
-#[class("ast.AST", subclassable, dict, methods = [node])]
+#[class("ast.AST", subclassable, dict, methods = [members])]
 #[derive(Trace)]
 pub struct Node {}
 
@@ -118,13 +118,13 @@ fn check_complete(vm: &Vm, node: &Value, fields: &Tuple, values: &Dict) -> PyRes
 }
 
 #[methods(Node)]
-mod node {
+mod members {
     #[setup]
     fn attributes(vm: &Vm, dict: &Ref<Dict>) -> PyResult<()> {
         for name in ["_fields", "__match_args__", "_attributes"] {
             dict.define(vm, name, vm.empty_tuple());
         }
-        dict.define(vm, "__module__", "ast");
+
         Ok(())
     }
 
