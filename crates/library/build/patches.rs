@@ -1,7 +1,7 @@
 //! What we leave out of the library that we depend on, and what we change in it.
 
 /// Toolkits that need Tk, and files that are no part of CPython's library.
-pub const LEFT_OUT: [&str; 10] = [
+pub const LEFT_OUT: [&str; 11] = [
     "idlelib",
     "tkinter",
     "turtle.py",
@@ -11,6 +11,7 @@ pub const LEFT_OUT: [&str; 10] = [
     "_dummy_thread.py",
     "dummy_threading.py",
     "_pycodecs.py",
+    "_library.pyi",
     "__pycache__",
 ];
 

@@ -25,7 +25,7 @@ class Entry(Traversable):
         return bool(_library.list(self.path))
 
     def is_file(self) -> bool:
-        return bool(_library.is_file(self.path))
+        return _library.is_file(self.path)
 
     def iterdir(self) -> Iterator[Traversable]:
         return map(self.joinpath, _library.list(self.path))
@@ -33,10 +33,16 @@ class Entry(Traversable):
     def joinpath(self, *descendants: str | PathLike[str]) -> Traversable:
         return Entry(normpath(join(self.path, *descendants)))
 
+    def read_bytes(self) -> bytes:
+        return _library.read(self.path)
+
+    def read_text(self, encoding: str | None = None, errors: str | None = None) -> str:
+        return io.TextIOWrapper(io.BytesIO(self.read_bytes()), encoding, errors).read()
+
     def open(self, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
         if mode not in ("r", "rb"):
             raise ValueError(f"Invalid mode value {mode!r}, only 'r' and 'rb' are supported")
-        stream = io.BytesIO(_library.read(self.path))
+        stream = io.BytesIO(self.read_bytes())
         return stream if mode == "rb" else io.TextIOWrapper(stream, *args, **kwargs)
 
 

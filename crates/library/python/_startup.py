@@ -3,11 +3,11 @@
 The library's files appear to lie under `sys._stdlib_dir`, a folder that is not on disk.
 """
 
+import _frozen_importlib as bootstrap
+import _frozen_importlib_external as external
 import posix
 import sys
 
-import _frozen_importlib as bootstrap
-import _frozen_importlib_external as external
 import _library
 
 TYPE_CHECKING = False
@@ -15,8 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from importlib.machinery import ModuleSpec
     from types import CodeType, ModuleType
-
-    from _library_resources import Resources
+    from typing import Any
 
 site_was_skipped = False
 
@@ -30,7 +29,7 @@ class LibraryLoader(external.FileLoader, external.SourceLoader):
     def get_data(self, path: str) -> bytes:
         return _library.read(path)
 
-    def get_resource_reader(self, fullname: str) -> Resources:
+    def get_resource_reader(self, name: str | None = None) -> Any:
         from _library_resources import Resources
 
         return Resources(self.path.rpartition("/")[0])
@@ -52,7 +51,8 @@ class LibraryFinder:
         is_package = not _library.is_file(origin := f"{stem}.py")
         if is_package and not _library.is_file(origin := f"{stem}/__init__.py"):
             return None
-        spec: ModuleSpec = bootstrap.ModuleSpec(fullname, LibraryLoader(fullname, origin), origin=origin)
+        loader: Any = LibraryLoader(fullname, origin)
+        spec = bootstrap.ModuleSpec(fullname, loader, origin=origin)
         spec.has_location = True
         spec.cached = origin + "c"
         if is_package:
@@ -74,12 +74,12 @@ def source_lines(path: str) -> list[str]:
     return [line.decode() for line in _library.read(path).splitlines(keepends=True)]
 
 
-def zip_hook(path: str) -> object:
+def zip_hook(path: str) -> Any:
     """Leaves `zipimport` unimported until some path leads into a file."""
     existing = path
     while existing and not posix.access(existing, posix.F_OK):
         existing = existing.rpartition("/")[0]
-    if not external._path_isfile(existing):
+    if not external._path_isfile(existing):  # type: ignore[attr-defined]
         raise ImportError("not a Zip file", path=path)
     from zipimport import zipimporter
 
