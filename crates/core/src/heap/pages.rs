@@ -10,6 +10,8 @@ use std::ptr::{self, NonNull};
 use crate::object::Header;
 
 const PAGE_SIZE: usize = 16 * 1024;
+/// A bin's first page is cut into blocks a part at a time, since most bins of a short run hold only a few objects.
+const PARTS: u8 = 4;
 const CHUNK: Layout = match Layout::from_size_align(64 * PAGE_SIZE, PAGE_SIZE) {
     Ok(layout) => layout,
     Err(_) => panic!("pages are a power of two in size"),
@@ -45,6 +47,8 @@ struct Page {
     /// Frees left until the page changes lists: from full to available, or from available to empty.
     countdown: Cell<u32>,
     state: Cell<State>,
+    /// How many parts have been cut into blocks. Only a current page has any left.
+    parts_cut: Cell<u8>,
     bin: Bin,
     previous: Cell<*const Page>,
     next: Cell<*const Page>,
@@ -62,16 +66,30 @@ enum State {
 
 impl Page {
     fn capacity(&self) -> u32 {
-        ((PAGE_SIZE - size_of::<Self>()) / self.bin.block_size()) as u32
+        self.blocks_within(PARTS) as u32
+    }
+
+    fn blocks_within(&self, parts: u8) -> usize {
+        (PAGE_SIZE / usize::from(PARTS) * usize::from(parts)).saturating_sub(size_of::<Self>()) / self.bin.block_size()
     }
 
     fn worth_a_visit(&self) -> u32 {
         self.capacity().div_ceil(8)
     }
 
-    fn blocks(&self) -> impl DoubleEndedIterator<Item = *mut FreeBlock> + use<> {
+    /// The blocks that have been cut, from the one with this index on.
+    fn blocks(&self, start: usize) -> impl DoubleEndedIterator<Item = *mut FreeBlock> + use<> {
         let (first, size) = (ptr::from_ref(self) as usize + size_of::<Self>(), self.bin.block_size());
-        (0..self.capacity() as usize).map(move |index| (first + index * size) as *mut FreeBlock)
+        (start..self.blocks_within(self.parts_cut.get())).map(move |index| (first + index * size) as *mut FreeBlock)
+    }
+
+    /// Puts the blocks of more parts on the free list.
+    fn cut(&self, parts: u8) {
+        let start = self.blocks_within(self.parts_cut.replace(self.parts_cut.get() + parts));
+        for block in self.blocks(start).rev() {
+            // SAFETY: the block lies in the page, and has never been handed out.
+            unsafe { block.write(FreeBlock { count_and_mark: 0, next: self.free.replace(block) }) };
+        }
     }
 }
 
@@ -96,7 +114,8 @@ pub(crate) struct Pages {
 
 fn new_page(bin: Bin) -> Page {
     let (free, link) = (Cell::new(ptr::null_mut()), Cell::new(ptr::null()));
-    Page { free, countdown: Cell::new(0), state: Cell::new(State::Current), bin, previous: link.clone(), next: link }
+    let (countdown, state, parts_cut) = (Cell::new(0), Cell::new(State::Current), Cell::new(0));
+    Page { free, countdown, state, parts_cut, bin, previous: link.clone(), next: link }
 }
 
 impl Default for Pages {
@@ -142,28 +161,32 @@ impl Pages {
         let index = usize::from(bin.0);
         // SAFETY: pages on these lists are live.
         let (full, available) = unsafe { (&*self.current[index].get(), self.available[index].get().as_ref()) };
-        if !ptr::eq(full, &*self.exhausted) {
+        let is_first = ptr::eq(full, &*self.exhausted);
+        if !is_first && full.parts_cut.get() < PARTS {
+            full.cut(1);
+            return self.allocate(bin);
+        }
+        if !is_first {
             full.state.set(State::Full);
             full.countdown.set(full.worth_a_visit());
         }
-        let page = available.inspect(|page| self.unlink(page)).unwrap_or_else(|| self.format_page(bin));
+        let page = available
+            .inspect(|page| self.unlink(page))
+            .unwrap_or_else(|| self.format_page(bin, if is_first { 1 } else { PARTS }));
         page.state.set(State::Current);
         page.countdown.set(u32::MAX);
         self.current[index].set(page);
         self.allocate(bin)
     }
 
-    fn format_page(&self, bin: Bin) -> &Page {
+    fn format_page(&self, bin: Bin, parts: u8) -> &Page {
         let memory = self.empty.borrow_mut().pop().unwrap_or_else(|| self.untouched_page());
         // SAFETY: the page's memory is ours and holds no objects.
         let page = unsafe {
             memory.write(new_page(bin));
             &*memory
         };
-        for block in page.blocks().rev() {
-            // SAFETY: the block lies in the page.
-            unsafe { block.write(FreeBlock { count_and_mark: 0, next: page.free.replace(block) }) };
-        }
+        page.cut(parts);
         self.bytes.set(self.bytes.get() + PAGE_SIZE);
         page
     }
@@ -271,7 +294,7 @@ impl Pages {
         for page in pages {
             if page.state.get() != State::Empty && (page.bin.0 % 2 == 1 || !only_trackable) {
                 // SAFETY: a block begins with a header unless its first word is zero.
-                page.blocks().filter(|&block| unsafe { (*block).count_and_mark } != 0).for_each(|block| {
+                page.blocks(0).filter(|&block| unsafe { (*block).count_and_mark } != 0).for_each(|block| {
                     // SAFETY: as above.
                     visit(unsafe { &*block.cast() });
                 });

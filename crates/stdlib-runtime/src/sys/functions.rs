@@ -152,6 +152,16 @@ pub mod module {
         Ok(frame_at(vm, depth).and_then(|frame| frame.globals().get_str(name!(vm, "__name__"))))
     }
 
+    /// The innermost frame of each thread, by its identifier.
+    #[function]
+    fn _current_frames(vm: &Vm) -> PyResult<Ref<Dict>> {
+        audit(vm, "sys._current_frames", &[])?;
+        let frames = vm.new_dict();
+        let mut running = vm.thread_frames().into_iter().filter_map(|(thread, frame)| Some((thread, frame?)));
+        running.try_for_each(|(thread, frame)| frames.set(vm, &thread.into_value(vm), frame.into()))?;
+        Ok(frames)
+    }
+
     /// How deep calls may nest.
     #[function]
     fn getrecursionlimit(vm: &Vm) -> i32 {
