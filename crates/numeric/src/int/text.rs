@@ -38,12 +38,16 @@ fn after_prefix(text: &[u8]) -> &[u8] {
 }
 
 fn parse_magnitude(text: &[u8], radix: u32, max_digits: usize) -> Result<UBig, ParseError> {
+    let limit = if max_digits == 0 || radix.is_power_of_two() { usize::MAX } else { max_digits };
     let (mut count, mut word, mut after_digit) = (0, Some(0u64), false);
     for &byte in text {
         let digit = char::from(byte).to_digit(radix);
         match digit {
             Some(digit) => {
                 count += 1;
+                if count > limit {
+                    return Err(ParseError::TooManyDigits(text.len() - memchr::memchr_iter(b'_', text).count()));
+                }
                 word = word.and_then(|word| word.checked_mul(radix.into())?.checked_add(digit.into()));
             }
             None if byte == b'_' && after_digit => {}
@@ -54,9 +58,6 @@ fn parse_magnitude(text: &[u8], radix: u32, max_digits: usize) -> Result<UBig, P
     if !after_digit {
         return Err(ParseError::Invalid);
     }
-    if max_digits != 0 && count > max_digits && !radix.is_power_of_two() {
-        return Err(ParseError::TooManyDigits(count));
-    }
     let long = || UBig::from_str_radix(str::from_utf8(text).ok()?, radix).ok();
     word.map(UBig::from).or_else(long).ok_or(ParseError::Invalid)
 }
@@ -64,8 +65,8 @@ fn parse_magnitude(text: &[u8], radix: u32, max_digits: usize) -> Result<UBig, P
 /// `None` if there would be more than `max_digits` digits.
 pub fn to_decimal(value: &IBig, max_digits: usize) -> Option<String> {
     let limit = if max_digits == 0 { usize::MAX } else { max_digits };
-    // A digit holds under four bits, so a hopeless case is refused without converting it.
-    let text = (bit_length(value) / 4 <= limit).then(|| value.to_string())?;
+    // A bit is worth over 0.301 digits, so a hopeless case is refused without converting it.
+    let text = (bit_length(value) / 1000 * 301 <= limit).then(|| value.to_string())?;
     (text.len() - usize::from(is_negative(value)) <= limit).then_some(text)
 }
 
