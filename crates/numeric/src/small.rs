@@ -58,6 +58,24 @@ pub fn from_float(value: f64) -> Option<i64> {
     (value.abs() < i64::MAX as f64).then_some(value as i64)
 }
 
+/// `n! / (n - k)!`, for `0 <= k <= n`.
+#[inline]
+pub fn permutations(n: i64, k: i64) -> Option<i64> {
+    (0..=n).contains(&k).then(|| (0..k).try_fold(1i64, |product, i| product.checked_mul(n - i)))?
+}
+
+#[inline]
+pub fn combinations(n: i64, k: i64) -> Option<i64> {
+    let k = k.min(n.checked_sub(k)?);
+    Some(permutations(n, k)? / permutations(k, k)?)
+}
+
+#[inline]
+pub fn isqrt(n: i64) -> Option<i64> {
+    // Below 2⁵², a correctly rounded root never rounds up to the next integer.
+    if (0..1 << 52).contains(&n) { Some((n as f64).sqrt() as i64) } else { n.checked_isqrt() }
+}
+
 pub fn gcd(a: i64, b: i64) -> u64 {
     if a == 0 && b == 0 { 0 } else { crate::ops::Gcd::gcd(a.unsigned_abs(), b.unsigned_abs()) }
 }

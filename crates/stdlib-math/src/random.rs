@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use keelback_builtins::numbers::can_allocate;
 use keelback_core::objects::Integer;
 use keelback_core::prelude::*;
 use keelback_numeric::twister::{Twister, WORDS};
@@ -70,11 +71,18 @@ mod methods {
             i64::MAX => return Err(vm.overflow_error("Python int too large for C uint64_t")),
             count => count as usize,
         };
-        let (mut words, mut twister) = (Vec::new(), this.0.borrow_mut());
-        words.try_reserve_exact(count.div_ceil(64)).or_raise(vm)?;
+        let mut twister = this.0.borrow_mut();
         let mut half =
             |done: usize| if done < count { twister.next_bits((count - done).min(32) as u32).into() } else { 0u64 };
-        words.extend((0..count).step_by(64).map(|done| half(done) | half(done + 32) << 32));
+        let mut word = |done| half(done) | half(done + 32) << 32;
+        if count <= 64 {
+            return Ok(word(0).into_value(vm));
+        }
+        // The words are copied into the result.
+        if !can_allocate(count / 4) {
+            return Err(vm.memory_error());
+        }
+        let words: Vec<u64> = (0..count).step_by(64).map(word).collect();
         Ok(vm.big(UBig::from_words(&words).into()))
     }
 

@@ -265,6 +265,8 @@ pub(super) mod methods {
     #[method]
     fn __format__(vm: &Vm, this: &Value, format_spec: &Wtf8) -> PyResult<Ref<Str>> {
         let number = vm.to_f64(this)?;
-        format_with(vm, this, format_spec, |out, type_name| format_float(vm, out, number, format_spec, type_name))
+        format_with::<Float>(vm, this, format_spec, |out, type_name| {
+            format_float(vm, out, number, format_spec, type_name)
+        })
     }
 }

@@ -6,13 +6,20 @@ use keelback_numeric::int::{self, Endian};
 use keelback_numeric::{hash, small};
 
 use super::float::int_to_float;
-use super::{construct, format_int, format_with, int_text};
+use super::{can_allocate, construct, format_int, format_with, int_text};
+use crate::text::{ByteArray, to_bytes as to_bytes_object};
 
 /// `int(value)`.
+#[inline]
 pub fn to_int(vm: &Vm, value: &Value) -> PyResult {
-    if value.as_small_int().is_some() {
-        return Ok(value.clone());
+    match value.as_float() {
+        Some(number) if vm.is_exactly::<Float>(value) => from_float(vm, number),
+        _ if value.as_small_int().is_some() => Ok(value.clone()),
+        _ => convert(vm, value),
     }
+}
+
+fn convert(vm: &Vm, value: &Value) -> PyResult {
     if let Some(result) = vm.try_unary_slot(Slot::Int, value) {
         let result = result?;
         if result.as_int().is_none() {
@@ -34,7 +41,7 @@ fn parse_in_base(vm: &Vm, text: &Value, base: &Value) -> PyResult {
     let base @ (0 | 2..=36) = vm.to_saturated(base)? else {
         return Err(vm.value_error("int() base must be >= 2 and <= 36, or 0"));
     };
-    let is_text = text.is_a::<Str>() || text.is_a::<Bytes>() || text.is_a::<crate::text::ByteArray>();
+    let is_text = text.is_a::<Str>() || text.is_a::<Bytes>() || text.is_a::<ByteArray>();
     let number = if is_text { int_text::parse(vm, text, base as u32)? } else { None };
     number.ok_or_else(|| vm.type_error("int() can't convert non-string with explicit base"))
 }
@@ -145,9 +152,7 @@ pub(super) mod methods {
     fn to_bytes(vm: &Vm, this: Integer, length: isize, byteorder: &Wtf8, signed: bool) -> PyResult<Vec<u8>> {
         let endian = endian(vm, byteorder)?;
         let length = usize::try_from(length).map_err(|_| vm.value_error("length argument must be non-negative"))?;
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(length).or_raise(vm)?;
-        bytes.resize(length, 0);
+        let mut bytes = can_allocate(length).then(|| vec![0; length]).ok_or_else(|| vm.memory_error())?;
         int::write_bytes(&this.as_big(), &mut bytes, endian, signed).or_raise(vm)?;
         Ok(bytes)
     }
@@ -158,7 +163,9 @@ pub(super) mod methods {
     #[classmethod("bytes, byteorder='big', *, signed=False")]
     fn from_bytes(vm: &Vm, class: &Ref<Class>, bytes: &Value, byteorder: &Wtf8, signed: bool) -> PyResult {
         let endian = endian(vm, byteorder)?;
-        let number = int::from_bytes(crate::text::to_bytes(vm, bytes)?.as_slice(), endian, signed);
+        let bytes =
+            bytes.downcast_exact::<Bytes>().map_or_else(|| to_bytes_object(vm, bytes), |bytes| Ok(bytes.clone()))?;
+        let number = int::from_bytes(bytes.as_slice(), endian, signed);
         construct::<Int>(vm, class, vm.big(number))
     }
 
@@ -180,7 +187,7 @@ pub(super) mod methods {
     #[method]
     fn __format__(vm: &Vm, this: &Value, format_spec: &Wtf8) -> PyResult<Ref<Str>> {
         let number = keelback_core::native::receiver(vm, this)?;
-        format_with(vm, this, format_spec, |out, type_name| format_int(vm, out, number, format_spec, type_name))
+        format_with::<Int>(vm, this, format_spec, |out, type_name| format_int(vm, out, number, format_spec, type_name))
     }
 
     /// The bytes of memory that the number takes.

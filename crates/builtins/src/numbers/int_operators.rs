@@ -27,6 +27,15 @@ fn wide(value: &Value) -> Option<i128> {
     }
 }
 
+/// Builds a big result in place, since copying a fresh `IBig` stalls the processor.
+#[inline(always)]
+fn from_wide(vm: &Vm, number: i128) -> Value {
+    if number.unsigned_abs() <= 1 << 62 {
+        return vm.int(number as i64);
+    }
+    vm.alloc(Int(IBig::from_parts_const((number < 0).into(), number.unsigned_abs()))).into()
+}
+
 #[inline(always)]
 fn operate(
     vm: &Vm,
@@ -36,7 +45,7 @@ fn operate(
     on_big: fn(&IBig, &IBig) -> numeric::Result<IBig>,
 ) -> PyResult {
     match wide(left).zip(wide(right)).and_then(|(a, b)| on_wide(a, b)) {
-        Some(result) => Ok(result.into_value(vm)),
+        Some(result) => Ok(from_wide(vm, result)),
         None => operate_on_big(vm, left, right, on_big),
     }
 }
@@ -160,11 +169,11 @@ pub(super) mod int {
     }
 
     #[slot(compare)]
-    fn compare(this: Integer, other: &Value, op: CompareOp) -> Value {
-        let ordering = match (this, other.as_int()) {
-            (_, None) => return Value::NOT_IMPLEMENTED,
-            (Integer::Small(a), Some(Integer::Small(b))) => a.cmp(&b),
-            (a, Some(b)) => a.as_big().cmp(&b.as_big()),
+    fn compare(this: &Value, other: &Value, op: CompareOp) -> Value {
+        let ordering = match wide(this).zip(wide(other)) {
+            Some((a, b)) => a.cmp(&b),
+            None if let Some((a, b)) = this.as_int().zip(other.as_int()) => a.as_big().cmp(&b.as_big()),
+            None => return Value::NOT_IMPLEMENTED,
         };
         holds(op, Some(ordering)).into()
     }

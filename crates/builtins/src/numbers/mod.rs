@@ -63,7 +63,7 @@ fn localised<R>(vm: &Vm, spec: Spec, write: impl FnOnce(&Spec) -> R) -> R {
 }
 
 /// `__format__` for a number, which an empty spec turns into `str`.
-fn format_with(
+fn format_with<T: NativeType>(
     vm: &Vm,
     this: &Value,
     spec: &Wtf8,
@@ -73,6 +73,7 @@ fn format_with(
         return vm.to_str(this);
     }
     let mut text = Wtf8Buf::new();
-    write(&mut text, &vm.type_name(this))?;
+    let subclass = (!vm.is_exactly::<T>(this)).then(|| vm.type_name(this));
+    write(&mut text, subclass.as_deref().unwrap_or(T::def().name))?;
     Ok(vm.str_from(text))
 }

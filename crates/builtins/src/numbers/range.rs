@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use keelback_core::native::receiver;
-use keelback_core::objects::{Integer, RangeIterator, Slice};
+use keelback_core::objects::{Integer, RangeIterator, Slice, SliceIndices};
 use keelback_core::prelude::*;
 
 use super::{int_text, slice};
@@ -32,6 +32,30 @@ struct Progression<N, Length> {
 
 /// Any range can take this form. Only what loops do often has a version for words too.
 type Big = Progression<IBig, IBig>;
+
+impl Progression<i64, u64> {
+    fn at(&self, index: i64) -> Option<i64> {
+        self.start.checked_add(index.checked_mul(self.step)?)
+    }
+
+    fn reversed(&self) -> Option<RangeIterator> {
+        RangeIterator::new(self.at(i64::try_from(self.len).ok()? - 1)?, self.step.checked_neg()?, self.len)
+    }
+
+    /// `None` unless the slice is plain and the result small.
+    fn sliced(&self, slice: &Slice) -> Option<Range> {
+        let read =
+            |bound: &Value, default| bound.some().map_or(Some(default), |bound| Some(bound.as_small_int()? as isize));
+        let step = read(&slice.step, 1).filter(|&step| step > 0)?;
+        let bounds = SliceIndices { start: read(&slice.start, 0)?, stop: read(&slice.stop, isize::MAX)?, step };
+        let (bounds, _) = bounds.adjust(isize::try_from(self.len).ok()?.unsigned_abs());
+        Some(Range::small(
+            self.at(bounds.start as i64)?,
+            self.at(bounds.stop as i64)?,
+            self.step.checked_mul(step as i64)?,
+        ))
+    }
+}
 
 impl Big {
     fn new(start: IBig, stop: IBig, step: IBig) -> Self {
@@ -199,6 +223,11 @@ mod methods {
     /// An iterator from the last number to the first.
     #[method]
     fn __reversed__(vm: &Vm, this: &Range) -> Value {
+        if let Form::Small(range) = &this.0
+            && let Some(iterator) = range.reversed()
+        {
+            return vm.alloc(iterator).into();
+        }
         let range = this.big();
         Big { start: range.at(&(&range.len - 1)), stop: &range.start - &range.step, step: -range.step, len: range.len }
             .iterator(vm)
@@ -206,10 +235,13 @@ mod methods {
 
     #[slot(getitem)]
     fn getitem(vm: &Vm, this: &Range, key: &Value) -> PyResult {
-        if let (Form::Small(range), Some(index)) = (&this.0, key.as_small_int())
-            && (index as u64) < range.len.min(1 << 62)
-        {
-            return Ok(vm.int(range.start.wrapping_add(index.wrapping_mul(range.step))));
+        if let Form::Small(range) = &this.0 {
+            let index = key.as_small_int().filter(|&index| index >= 0 && index.unsigned_abs() < range.len);
+            if let Some(number) = index.and_then(|index| range.at(index)) {
+                return Ok(vm.int(number));
+            } else if let Some(part) = key.downcast::<Slice>().and_then(|slice| range.sliced(slice)) {
+                return Ok(vm.alloc(part).into());
+            }
         }
         let range = this.big();
         if let Some(key) = key.downcast::<Slice>() {

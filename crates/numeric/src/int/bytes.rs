@@ -10,6 +10,10 @@ pub enum Endian {
 }
 
 pub fn from_bytes(bytes: &[u8], endian: Endian, signed: bool) -> IBig {
+    if bytes.len() <= size_of::<u64>() && !signed {
+        let append = |high: u64, &byte: &u8| high << 8 | u64::from(byte);
+        return if endian == Endian::Big { bytes.iter().fold(0, append) } else { bytes.iter().rfold(0, append) }.into();
+    }
     match (endian, signed) {
         (Endian::Little, true) => IBig::from_le_bytes(bytes),
         (Endian::Big, true) => IBig::from_be_bytes(bytes),

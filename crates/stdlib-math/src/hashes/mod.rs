@@ -67,7 +67,7 @@ impl Hash {
     }
 
     fn hexdigest(&self, size: usize) -> String {
-        encode_hex(&self.digest(size), None, 0).into_iter().map(char::from).collect()
+        String::from_utf8(encode_hex(&self.digest(size), None, 0)).expect("hexadecimal is ASCII")
     }
 }
 

@@ -3,8 +3,8 @@
 use keelback_builtins::numbers::can_allocate;
 use keelback_core::native::receiver;
 use keelback_core::prelude::*;
-use keelback_numeric::int;
 use keelback_numeric::ops::Abs;
+use keelback_numeric::{int, small};
 
 fn natural(vm: &Vm, name: &str, number: &IBig) -> PyResult<()> {
     if int::is_negative(number) {
@@ -20,6 +20,23 @@ fn factor_count(vm: &Vm, number: &IBig, subject: &str) -> PyResult<u64> {
     Ok(count.unsigned_abs())
 }
 
+/// Tries `on_words` if the arguments are small, and otherwise gives `on_big` their `__index__`.
+#[inline(always)]
+fn dispatch(
+    vm: &Vm,
+    [n, k]: [&Value; 2],
+    on_words: impl FnOnce(i64, i64) -> Option<i64>,
+    on_big: impl FnOnce(IBig, IBig) -> PyResult<IBig>,
+) -> PyResult {
+    if let Some(result) = n.as_small_int().zip(k.as_small_int()).and_then(|(n, k)| on_words(n, k)) {
+        return Ok(vm.int(result));
+    }
+    let (n, k) = (receiver(vm, n)?, receiver(vm, k)?);
+    natural(vm, "n", &n)?;
+    natural(vm, "k", &k)?;
+    Ok(if k > n { Value::small(0) } else { vm.big(on_big(n, k)?) })
+}
+
 #[functions("math")]
 pub(super) mod functions {
     /// The greatest common divisor.
@@ -28,7 +45,7 @@ pub(super) mod functions {
         if let [a, b] = integers
             && let (Some(a), Some(b)) = (a.as_small_int(), b.as_small_int())
         {
-            return Ok(keelback_numeric::small::gcd(a, b).into_value(vm));
+            return Ok(small::gcd(a, b).into_value(vm));
         }
         let fold = |divisor, each| Ok(int::gcd(&divisor, &receiver(vm, each)?));
         Ok(vm.big(integers.iter().try_fold(IBig::ZERO, fold)?))
@@ -45,39 +62,44 @@ pub(super) mod functions {
 
     /// The greatest integer whose square is not above n.
     #[function]
-    fn isqrt(vm: &Vm, n: IBig) -> PyResult<IBig> {
-        int::isqrt(&n).ok_or_else(|| vm.value_error("isqrt() argument must be nonnegative"))
+    fn isqrt(vm: &Vm, n: &Value) -> PyResult {
+        if let Some(root) = n.as_small_int().and_then(small::isqrt) {
+            return Ok(vm.int(root));
+        }
+        let root =
+            int::isqrt(&receiver(vm, n)?).ok_or_else(|| vm.value_error("isqrt() argument must be nonnegative"))?;
+        Ok(vm.big(root))
     }
 
     /// The product of the integers from 1 to n.
     #[function]
-    fn factorial(vm: &Vm, n: IBig) -> PyResult<IBig> {
+    fn factorial(vm: &Vm, n: &Value) -> PyResult {
+        if let Some(product) = n.as_small_int().and_then(|n| small::permutations(n, n)) {
+            return Ok(vm.int(product));
+        }
+        let n = receiver(vm, n)?;
         if int::is_negative(&n) {
             return Err(vm.value_error("factorial() not defined for negative values"));
         }
-        int::permutations(&n, factor_count(vm, &n, "factorial() argument should")?, &can_allocate).or_raise(vm)
+        let count = factor_count(vm, &n, "factorial() argument should")?;
+        Ok(vm.big(int::permutations(&n, count, &can_allocate).or_raise(vm)?))
     }
 
     /// The number of ways to pick k of n items, or all of them, when the order counts.
     #[function("n, k=None, /")]
-    fn perm(vm: &Vm, n: IBig, k: Option<IBig>) -> PyResult<IBig> {
+    fn perm(vm: &Vm, n: &Value, k: Option<&Value>) -> PyResult {
         let Some(k) = k else { return factorial(vm, n) };
-        natural(vm, "n", &n)?;
-        natural(vm, "k", &k)?;
-        if k > n {
-            return Ok(IBig::ZERO);
-        }
-        int::permutations(&n, factor_count(vm, &k, "k must")?, &can_allocate).or_raise(vm)
+        dispatch(vm, [n, k], small::permutations, |n, k| {
+            int::permutations(&n, factor_count(vm, &k, "k must")?, &can_allocate).or_raise(vm)
+        })
     }
 
     /// The number of ways to pick k of n items when the order does not count.
     #[function]
-    fn comb(vm: &Vm, n: IBig, k: IBig) -> PyResult<IBig> {
-        natural(vm, "n", &n)?;
-        natural(vm, "k", &k)?;
-        if k > n {
-            return Ok(IBig::ZERO);
-        }
-        int::combinations(&n, factor_count(vm, &(&n - &k).min(k), "min(n - k, k) must")?, &can_allocate).or_raise(vm)
+    fn comb(vm: &Vm, n: &Value, k: &Value) -> PyResult {
+        dispatch(vm, [n, k], small::combinations, |n, k| {
+            let count = factor_count(vm, &(&n - &k).min(k), "min(n - k, k) must")?;
+            int::combinations(&n, count, &can_allocate).or_raise(vm)
+        })
     }
 }

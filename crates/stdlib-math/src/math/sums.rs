@@ -20,6 +20,9 @@ fn float_factors(vm: &Vm, a: &Value, b: &Value) -> PyResult<Option<(f64, f64)>> 
 
 /// The length of the vector whose coordinates `coordinate` gives.
 fn norm(count: usize, mut coordinate: impl FnMut(usize) -> PyResult<f64>) -> PyResult<f64> {
+    if count == 2 {
+        return Ok(math::hypot(&[coordinate(0)?, coordinate(1)?]));
+    }
     let coordinates = (0..count).map(&mut coordinate).collect::<PyResult<Vec<f64>>>()?;
     Ok(math::hypot(&coordinates))
 }

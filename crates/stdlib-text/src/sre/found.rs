@@ -8,6 +8,7 @@ use keelback_core::prelude::*;
 use super::pattern::Pattern;
 use super::subject::{Output, Subject};
 use super::template::Template;
+use super::tuple_of_groups;
 
 /// The result of a successful match. It is always true.
 #[class("re.Match", methods = [methods])]
@@ -82,7 +83,9 @@ mod methods {
     /// The text of every group from 1 up, with `default` for those that took no part.
     #[method("default=None")]
     fn groups(vm: &Vm, this: &Match, default: &Value) -> PyResult<Ref<Tuple>> {
-        Ok(vm.tuple_from((1..=this.groups.len()).map(|group| this.text(vm, group, default)).collect::<PyResult<_>>()?))
+        let subject = Subject::new(vm, &this.string)?;
+        let text = |group| this.offsets(group).map_or_else(|| default.clone(), |span| subject.slice(vm, span));
+        Ok(tuple_of_groups(vm, this.groups.len(), text))
     }
 
     /// The text of every named group, by name, with `default` for those that took no part.

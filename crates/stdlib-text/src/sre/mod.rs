@@ -13,6 +13,17 @@ use keelback_text::unicode::{simple_lower, simple_upper};
 use self::pattern::Pattern;
 use self::template::Template;
 
+/// A tuple with an item for each group from 1 to `groups`.
+#[inline]
+fn tuple_of_groups(vm: &Vm, groups: usize, item: impl Fn(usize) -> Value) -> Ref<Tuple> {
+    match groups {
+        1 => vm.tuple([item(1)]),
+        2 => vm.tuple([item(1), item(2)]),
+        3 => vm.tuple([item(1), item(2), item(3)]),
+        _ => vm.tuple_from((1..groups + 1).map(item).collect()),
+    }
+}
+
 fn code_word(vm: &Vm, word: &Value) -> PyResult<u32> {
     let word = word.as_int().ok_or_else(|| vm.type_error("an integer is required"))?;
     u32::try_from(word.saturated()).map_err(|_| vm.overflow_error("regular expression code size limit exceeded"))

@@ -13,6 +13,7 @@ use super::found::Match;
 use super::scanner::{Matches, Scanner, Search};
 use super::subject::{Output, Subject};
 use super::template::Template;
+use super::tuple_of_groups;
 
 const UNICODE: i32 = 32;
 const FLAG_NAMES: [(i32, &str); 8] = [
@@ -179,8 +180,7 @@ mod methods {
             let text = |group| subject.slice(vm, search.span(group).unwrap_or_default());
             let item = match this.groups {
                 only @ (0 | 1) => text(only),
-                2 => vm.tuple([text(1), text(2)]).into(),
-                groups => vm.tuple_from((1..=groups).map(text).collect()).into(),
+                groups => tuple_of_groups(vm, groups, text).into(),
             };
             list.append(vm, item)?;
         }
