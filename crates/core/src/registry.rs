@@ -42,6 +42,10 @@ impl<T> Registry<T> {
         self.0[number / CHUNK % CHUNKS].get()?[number % CHUNK].get()
     }
 
+    pub fn entries(&self) -> impl Iterator<Item = &T> {
+        self.0.iter().filter_map(OnceCell::get).flat_map(|chunk| chunk.iter().filter_map(OnceCell::get))
+    }
+
     pub fn insert(&self, key: &Key, entry: T) -> &T {
         let number = key.assign();
         let chunk = self.0[number / CHUNK].get_or_init(|| Box::new([const { OnceCell::new() }; CHUNK]));

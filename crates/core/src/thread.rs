@@ -120,6 +120,11 @@ impl ThreadState {
         ]
     }
 
+    pub(crate) fn drop_values(&self) {
+        self.locals.take();
+        self.values().into_iter().for_each(|field| drop(field.take()));
+    }
+
     fn adopt_limit(&self, limit: i32) {
         let depth = self.recursion_limit.replace(limit) - self.frames_left.get();
         self.frames_left.set(limit - depth);
@@ -294,8 +299,7 @@ impl Vm {
             let state = ThreadState::for_this_thread(vm.recursion_limit());
             vm.resume_thread(&state);
             body(vm);
-            vm.thread.locals.take();
-            vm.thread.values().into_iter().for_each(|field| drop(field.take()));
+            vm.thread.drop_values();
             vm.run_deferred();
             vm.thread.swap(&state);
             drop(state);

@@ -90,6 +90,12 @@ impl Vm {
         vm
     }
 
+    /// Drops the modules' states, `builtins`, `sys` and what the thread holds.
+    pub(crate) fn drop_roots(&mut self) {
+        drop((self.states.take(), self.builtins.take(), self.sys.take()));
+        self.thread.drop_values();
+    }
+
     /// A number that this interpreter has never given before. Caches compare these.
     #[inline]
     pub(crate) fn fresh_id(&self) -> u64 {

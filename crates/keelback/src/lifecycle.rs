@@ -21,7 +21,12 @@ pub fn run(hooks: &'static Hooks, options: &Options) -> u8 {
         return 1;
     }
     let ending = program::run(vm, options);
-    match (stop(vm), ending) {
+    let is_flushed = stop(vm);
+    if cfg!(feature = "stress") {
+        let leaks = vm.find_leaks();
+        assert!(leaks.is_empty(), "objects have leaked: {leaks:?}");
+    }
+    match (is_flushed, ending) {
         (_, Ending::Interrupted) => os::exit_by_interrupt(),
         (true, Ending::Status(status)) => status,
         (false, _) => OUTPUT_LOST,

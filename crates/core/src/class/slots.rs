@@ -19,6 +19,7 @@ macro_rules! slots {
         impl Slot {
             pub const ALL: &[Self] = &[$(Self::$slot),*];
 
+            #[inline]
             pub const fn method(self) -> &'static str {
                 const METHODS: &[&str] = &[$($method),*];
                 METHODS[self as usize]

@@ -1,5 +1,6 @@
 //! One interpreter's memory: allocation, release and the cycle collector.
 
+mod audit;
 mod collector;
 mod generation;
 mod mark;
