@@ -9,8 +9,20 @@ use crate::options::{Options, documentation};
 use crate::signature::{RustParameters, is_named, shim};
 use crate::slot;
 
-const MARKS: [&str; 12] =
-    ["function", "method", "classmethod", "staticmethod", "getter", "member", "setter", "slot", "new", "init", "call", "setup"];
+const MARKS: [&str; 12] = [
+    "function",
+    "method",
+    "classmethod",
+    "staticmethod",
+    "getter",
+    "member",
+    "setter",
+    "slot",
+    "new",
+    "init",
+    "call",
+    "setup",
+];
 
 pub enum Owner {
     Class(Box<Type>),

@@ -1,0 +1,113 @@
+//! Short descriptions of a program's objects, made without running any of its code.
+
+use keelback_core::objects::{
+    ClassMethod, ClosureCell, GetSet, MemberDescriptor, Method, MethodDescriptor, NativeFunction, Property,
+    SlotWrapper, StaticMethod,
+};
+use keelback_core::prelude::*;
+
+const LONGEST_TEXT: usize = 60;
+const MOST_ITEMS: usize = 6;
+const DEEPEST: usize = 3;
+
+/// Like `repr` for plain data, and like `<Kind object>` for the rest. The result is short, and has no addresses.
+pub fn describe(vm: &Vm, value: &Value) -> String {
+    describe_within(vm, value, DEEPEST)
+}
+
+/// A class's `__name__`.
+pub fn class_name(class: &Class) -> String {
+    shorten(class.name.get().as_wtf8())
+}
+
+/// A key of a namespace: a string as it is, anything else described.
+pub fn key_name(vm: &Vm, key: &Value) -> String {
+    key.downcast::<Str>().map_or_else(|| describe(vm, key), |name| shorten(name.as_wtf8()))
+}
+
+/// Some classes by name, with commas.
+pub fn class_names(vm: &Vm, classes: &[Value]) -> String {
+    let name = |each: &Value| each.downcast::<Class>().map_or_else(|| describe(vm, each), |class| class_name(class));
+    join(classes.iter().map(name), 4 * MOST_ITEMS)
+}
+
+/// The first class on the MRO whose dict has `name`.
+pub fn definer(class: &Class, name: &Ref<Str>) -> Option<Ref<Class>> {
+    keelback_core::class::classes(&*class.mro()?).find(|each| each.dict().get_str(name).is_some()).cloned()
+}
+
+pub fn shorten(text: &Wtf8) -> String {
+    let mut characters = text.code_points().map(|each| each.to_char_lossy());
+    let short: String = characters.by_ref().take(LONGEST_TEXT).collect();
+    if characters.next().is_some() { short + "..." } else { short }
+}
+
+/// The first `most` items, with commas.
+pub fn join(items: impl Iterator<Item = String>, most: usize) -> String {
+    let mut items: Vec<_> = items.take(most + 1).collect();
+    items.iter_mut().skip(most).for_each(|extra| *extra = "...".into());
+    items.join(", ")
+}
+
+fn describe_within(vm: &Vm, value: &Value, depth: usize) -> String {
+    let Some(deeper) = depth.checked_sub(1) else { return "...".into() };
+    let inner = |value: &Value| describe_within(vm, value, deeper);
+    if let Some(text) = value.downcast_exact::<Str>() {
+        keelback_text::repr::quote_str(shorten(text.as_wtf8()).as_str().as_ref())
+    } else if let Some(bytes) = value.downcast_exact::<Bytes>().filter(|it| it.as_slice().len() <= LONGEST_TEXT) {
+        keelback_text::repr::quote_bytes(bytes.as_slice())
+    } else if value.reference_count().is_none() || value.is_exactly::<Float>() {
+        // The `repr` of these is native, and cannot fail.
+        vm.catch::<exc::BaseException, _>(vm.repr(value))
+            .ok()
+            .flatten()
+            .map(|text| text.to_string())
+            .unwrap_or_default()
+    } else if let Some(tuple) = value.downcast_exact::<Tuple>() {
+        format!("({}{})", join(tuple.items().iter().map(inner), MOST_ITEMS), if tuple.len() == 1 { "," } else { "" })
+    } else if let Some(list) = value.downcast_exact::<List>() {
+        format!("[{}]", join(list.iter().map(|item| inner(&item)), MOST_ITEMS))
+    } else if let Some(dict) = value.downcast_exact::<Dict>() {
+        let pairs = dict.iter().map(|(key, value)| format!("{}: {}", inner(&key), inner(&value)));
+        format!("{{{}}}", join(pairs, MOST_ITEMS))
+    } else {
+        format!("<{}>", describe_object(vm, value, inner))
+    }
+}
+
+fn describe_object(vm: &Vm, value: &Value, inner: impl Fn(&Value) -> String) -> String {
+    let text = |text: &Str| shorten(text.as_wtf8());
+    match value {
+        _ if let Some(class) = value.downcast::<Class>() => format!("class {}", class_name(class)),
+        _ if let Some(function) = value.downcast::<Function>() => {
+            format!("function {}", text(&function.qualname.get()))
+        }
+        _ if let Some(code) = value.downcast::<Code>() => format!("code {}", text(&code.name)),
+        _ if let Some(native) = value.downcast::<NativeFunction>() => format!("built-in function {}", native.def.name),
+        _ if let Some(method) = value.downcast::<Method>() => format!("method of {}", inner(&method.function)),
+        _ if let Some(it) = value.downcast::<ClassMethod>() => format!("classmethod of {}", inner(&it.function.get())),
+        _ if let Some(it) = value.downcast::<StaticMethod>() => {
+            format!("staticmethod of {}", inner(&it.function.get()))
+        }
+        _ if let Some(it) = value.downcast::<MethodDescriptor>() => {
+            format!("method {}.{}", it.owner.name(), it.def.name)
+        }
+        _ if let Some(it) = value.downcast::<SlotWrapper>() => {
+            format!("slot wrapper {}.{}", it.owner.name(), it.slot.method())
+        }
+        _ if let Some(descriptor) = value.downcast::<GetSet>() => format!("descriptor {}", descriptor.def.name),
+        _ if let Some(descriptor) = value.downcast::<MemberDescriptor>() => {
+            format!("member {}", text(&descriptor.name))
+        }
+        _ if let Some(module) = value.downcast::<Module>() => {
+            format!("module {}", key_name_or_nothing(module.dict().get_str(name!(vm, "__name__"))))
+        }
+        _ if value.is_exactly::<Property>() => "property".into(),
+        _ if value.is_exactly::<ClosureCell>() => "cell".into(),
+        _ => format!("{} object", class_name(&vm.type_of(value))),
+    }
+}
+
+fn key_name_or_nothing(name: Option<Value>) -> String {
+    name.as_ref().and_then(Value::downcast::<Str>).map_or_else(|| "?".into(), |name| shorten(name.as_wtf8()))
+}
