@@ -9,7 +9,9 @@ use keelback_builtins::text::codecs;
 use keelback_builtins::text::scalar::{self, wide_index};
 use keelback_core::native::{FromArg, Parameter};
 use keelback_core::prelude::*;
+use keelback_text::Buffer;
 use keelback_text::binary::{Kind, Layout, Scalar};
+use keelback_text::codec::ByteOrder;
 
 const CACHE_SIZE: usize = 128;
 
@@ -63,8 +65,7 @@ impl Format {
 
     fn pack(&self, vm: &Vm, values: &[Value]) -> PyResult<Vec<u8>> {
         self.check_count(vm, "pack", values.len() as isize)?;
-        let mut record = Vec::new();
-        record.try_reserve_exact(self.layout.size).or_raise(vm)?;
+        let mut record = Vec::with_room(self.layout.size).or_raise(vm)?;
         record.resize(self.layout.size, 0);
         for (field, value) in self.layout.fields().zip(values) {
             pack_field(vm, field.scalar, value, &mut record[field.offset..][..field.size])?;
@@ -115,6 +116,8 @@ impl Format {
         Ok(match self.layout.field_count {
             1 => vm.tuple::<1>(std::array::from_fn(next)),
             2 => vm.tuple::<2>(std::array::from_fn(next)),
+            3 => vm.tuple::<3>(std::array::from_fn(next)),
+            4 => vm.tuple::<4>(std::array::from_fn(next)),
             count => {
                 let mut items = Vec::new();
                 items.try_reserve_exact(count).or_raise(vm)?;
@@ -167,14 +170,18 @@ fn pack_field(vm: &Vm, scalar: Scalar, value: &Value, out: &mut [u8]) -> PyResul
             match scalar.float_bits(number) {
                 (bits, false) => scalar.write_bits(out, bits),
                 _ if value.as_int().is_some() => return Err(error(vm, "int too large to convert")),
-                _ => return Err(vm.overflow_error(format!("float too large to pack with {code} format"))),
+                _ => return Err(too_large(vm, code)),
             }
         }
         Kind::Complex => {
             let number = to_complex(vm, value).map_err(|_| error(vm, "required argument is not a complex"))?;
             let part = scalar.part();
-            part.write_bits(out, part.float_bits(number.re).0);
-            part.write_bits(&mut out[part.size()..], part.float_bits(number.im).0);
+            for (half, out) in [number.re, number.im].into_iter().zip(out.chunks_mut(part.size())) {
+                match part.float_bits(half) {
+                    (_, true) if part.order != ByteOrder::NATIVE => return Err(too_large(vm, 'f')),
+                    (bits, _) => part.write_bits(out, bits),
+                }
+            }
         }
         Kind::Bool => out[0] = vm.is_true(value)?.into(),
         Kind::Char => match value.downcast::<Bytes>().map(|bytes| bytes.as_slice()) {
@@ -191,6 +198,10 @@ fn pack_field(vm: &Vm, scalar: Scalar, value: &Value, out: &mut [u8]) -> PyResul
         }
     }
     Ok(())
+}
+
+fn too_large(vm: &Vm, code: char) -> Raised {
+    vm.overflow_error(format!("float too large to pack with {code} format"))
 }
 
 #[inline]

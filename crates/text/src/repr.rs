@@ -21,13 +21,16 @@ pub fn quote_bytearray(bytes: &[u8]) -> String {
 
 fn quoted<T: Text + ?Sized>(prefix: &str, text: &T, escape_apostrophe: bool) -> String {
     let raw = text.raw();
+    // Without an early exit, this test uses whole vectors.
+    let is_plain = raw.iter().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'&' | b'('..=b'[' | b']'..=b'~'));
+    if is_plain && let Ok(text) = str::from_utf8(raw) {
+        return [prefix, "'", text, "'"].concat();
+    }
     let quote = if memchr(b'\'', raw).is_some() && memchr(b'"', raw).is_none() { '"' } else { '\'' };
-    let mut out = String::with_capacity(raw.len() + 3);
+    let mut out = String::with_capacity(raw.len() + raw.len() / 8 + 8);
     out.push_str(prefix);
     out.push(quote);
-    let plain = raw.iter().take_while(|&&byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'\\' | b'\'')).count();
-    out.push_str(str::from_utf8(&raw[..plain]).unwrap_or_default());
-    for unit in text[plain..].units() {
+    for unit in text.units() {
         match char::from_u32(unit) {
             Some(c) if c == quote || (escape_apostrophe && c == '\'') => out.extend(['\\', c]),
             Some(c) if T::UNICODE && unit >= 0x80 && unicode::is_printable(unit) => out.push(c),

@@ -34,6 +34,9 @@ pub trait Text:
 
     fn is_linebreak(unit: u32) -> bool;
 
+    /// Takes over bytes that are the raw form of such text.
+    fn from_raw(bytes: Vec<u8>) -> Self::Owned;
+
     fn to_ascii_lower(&self) -> Self::Owned;
 
     fn to_ascii_upper(&self) -> Self::Owned;
@@ -53,6 +56,7 @@ pub trait Text:
 
 /// Growable text: [`Wtf8Buf`] or `Vec<u8>`.
 pub trait Buffer: Default + Deref {
+    /// Spares the call of `memcpy` for the commonest lengths.
     fn push_text(&mut self, text: &Self::Target);
 
     fn push_ascii(&mut self, ascii: &str);
@@ -61,17 +65,26 @@ pub trait Buffer: Default + Deref {
 
     fn try_grow(&mut self, bytes: usize) -> Result<()>;
 
+    fn with_capacity(bytes: usize) -> Self;
+
+    #[inline]
     fn with_room(bytes: usize) -> Result<Self> {
+        const SURELY_AVAILABLE: usize = 4096;
+        if bytes <= SURELY_AVAILABLE {
+            return Ok(Self::with_capacity(bytes));
+        }
         let mut buffer = Self::default();
         buffer.try_grow(bytes)?;
         Ok(buffer)
     }
 
+    #[inline(always)]
     fn push_repeated(&mut self, unit: u32, count: usize) -> Result<()> {
+        if count == 0 { Ok(()) } else { self.push_run(unit, count) }
+    }
+
+    fn push_run(&mut self, unit: u32, count: usize) -> Result<()> {
         const SPACES: &str = "                                                                ";
-        if count == 0 {
-            return Ok(());
-        }
         self.try_grow(count.saturating_mul(if unit < 0x80 { 1 } else { 4 }))?;
         if unit == u32::from(b' ') {
             (0..count)
@@ -87,6 +100,16 @@ pub trait Buffer: Default + Deref {
 #[inline]
 fn is_continuation(byte: u8) -> bool {
     byte & 0xc0 == 0x80
+}
+
+#[inline]
+fn wide_unit(bytes: &[u8]) -> (u32, usize) {
+    let (first, tail) = (u32::from(bytes[0]), |index: usize| u32::from(bytes[index] & 0x3f));
+    match first {
+        ..0xe0 => ((first & 0x1f) << 6 | tail(1), 2),
+        0xe0..0xf0 => ((first & 0x0f) << 12 | tail(1) << 6 | tail(2), 3),
+        _ => ((first & 0x07) << 18 | tail(1) << 12 | tail(2) << 6 | tail(3), 4),
+    }
 }
 
 impl Text for Wtf8 {
@@ -112,16 +135,11 @@ impl Text for Wtf8 {
         self.raw().chunks(192).map(|chunk| usize::from(starts(chunk))).sum()
     }
 
-    #[inline]
+    #[inline(always)]
     fn unit_at(&self, offset: usize) -> (u32, usize) {
-        let bytes = self.raw();
-        let first = u32::from(bytes[offset]);
-        let tail = |index: usize| u32::from(bytes[offset + index] & 0x3f);
-        match first {
-            ..0x80 => (first, 1),
-            0x80..0xe0 => ((first & 0x1f) << 6 | tail(1), 2),
-            0xe0..0xf0 => ((first & 0x0f) << 12 | tail(1) << 6 | tail(2), 3),
-            _ => ((first & 0x07) << 18 | tail(1) << 12 | tail(2) << 6 | tail(3), 4),
+        match self.raw()[offset] {
+            byte @ ..0x80 => (byte.into(), 1),
+            _ => wide_unit(&self.raw()[offset..]),
         }
     }
 
@@ -142,6 +160,10 @@ impl Text for Wtf8 {
     #[inline]
     fn is_linebreak(unit: u32) -> bool {
         unicode::is_linebreak(unit)
+    }
+
+    fn from_raw(bytes: Vec<u8>) -> Wtf8Buf {
+        Wtf8Buf::from_bytes(bytes).expect("the bytes are WTF-8")
     }
 
     fn to_ascii_lower(&self) -> Wtf8Buf {
@@ -191,6 +213,10 @@ impl Text for [u8] {
         matches!(unit, 0x0a | 0x0d)
     }
 
+    fn from_raw(bytes: Vec<u8>) -> Vec<u8> {
+        bytes
+    }
+
     fn to_ascii_lower(&self) -> Vec<u8> {
         self.to_ascii_lowercase()
     }
@@ -202,8 +228,17 @@ impl Text for [u8] {
 
 impl Buffer for Wtf8Buf {
     #[inline]
+    fn with_capacity(bytes: usize) -> Self {
+        Self::with_capacity(bytes)
+    }
+
+    #[inline(always)]
     fn push_text(&mut self, text: &Wtf8) {
-        self.push_wtf8(text);
+        match text.len() {
+            0 => {}
+            1 => self.push_unit(u32::from(text.raw()[0] & 0x7f)),
+            _ => self.push_wtf8(text),
+        }
     }
 
     #[inline]
@@ -211,7 +246,7 @@ impl Buffer for Wtf8Buf {
         self.push_str(ascii);
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_unit(&mut self, unit: u32) {
         if unit < 0x80 {
             self.push_str((unit as u8 as char).encode_utf8(&mut [0; 4]));
@@ -228,8 +263,17 @@ impl Buffer for Wtf8Buf {
 
 impl Buffer for Vec<u8> {
     #[inline]
+    fn with_capacity(bytes: usize) -> Self {
+        Self::with_capacity(bytes)
+    }
+
+    #[inline(always)]
     fn push_text(&mut self, text: &[u8]) {
-        self.extend_from_slice(text);
+        match *text {
+            [] => {}
+            [byte] => self.push(byte),
+            _ => self.extend_from_slice(text),
+        }
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use keelback_core::objects::SliceIndices;
 use keelback_core::ops::holds;
 use keelback_core::prelude::*;
 use keelback_text::binary::armor;
-use keelback_text::ops;
+use keelback_text::{Buffer, ops};
 
 use super::buffer::{Data, has_buffer};
 use super::textual::{Textual, This, limit};
@@ -27,6 +27,7 @@ pub fn gather(bytes: &[u8], slice: SliceIndices, size: usize) -> Vec<u8> {
     let (len, (adjusted, count)) = (bytes.len() / size, slice.adjust(bytes.len() / size));
     match (slice.step, size) {
         (1, _) => bytes[adjusted.start as usize * size..][..count * size].to_vec(),
+        (-1, 1) => bytes[(adjusted.start + 1) as usize - count..][..count].iter().rev().copied().collect(),
         (_, 1) => slice.positions(len).map(|at| bytes[at]).collect(),
         _ => slice.positions(len).flat_map(|at| &bytes[at * size..][..size]).copied().collect(),
     }
@@ -171,11 +172,11 @@ macro_rules! binary_methods {
 
         #[slot(concat)]
         fn concat(vm: &Vm, this: Me, other: &Value) -> PyResult {
-            let (other, mut bytes) = (addend(vm, this.object.as_value(), other)?, Vec::new());
+            let other = addend(vm, this.object.as_value(), other)?;
             if other.is_empty() {
                 return Ok(this.part(vm, this.text()));
             }
-            bytes.try_reserve_exact(this.text().len() + other.len()).or_raise(vm)?;
+            let mut bytes = Vec::with_room(this.text().len() + other.len()).or_raise(vm)?;
             bytes.extend_from_slice(this.text());
             bytes.extend_from_slice(&other);
             Ok(<$type>::adopt(vm, bytes))

@@ -160,7 +160,6 @@ pub(super) mod str_slots {
 }
 
 /// What a translation table makes of one character.
-#[derive(Clone)]
 enum Translation {
     Unit(u32),
     Text(Ref<Str>),
@@ -246,18 +245,24 @@ pub(super) mod str_methods {
     /// A copy with each character replaced by `table[ord(character)]`, where there is one. None deletes it.
     #[method]
     fn translate(vm: &Vm, this: &Wtf8, table: &Value) -> PyResult<Wtf8Buf> {
-        const WORTH_REMEMBERING: usize = 32;
-        let mut out = Wtf8Buf::with_capacity(this.len());
-        let mut known = vec![None; if this.len() < WORTH_REMEMBERING { 0 } else { 128 }];
+        const UNKNOWN: u32 = u32::MAX;
+        const DELETED: u32 = UNKNOWN - 1;
+        let (mut out, mut known) = (Wtf8Buf::with_capacity(this.len()), [UNKNOWN; 128]);
         for unit in this.units() {
-            let mut fresh = None;
-            let slot = known.get_mut(unit as usize).unwrap_or(&mut fresh);
-            match if let Some(known) = slot { known } else { slot.insert(translation(vm, table, unit)?) } {
-                Translation::Unit(unit) => out.push_unit(*unit),
-                Translation::Text(text) => {
-                    out.try_reserve(text.as_bytes().len()).or_raise(vm)?;
-                    out.push_wtf8(text.as_wtf8());
+            let mut beyond_ascii = UNKNOWN;
+            let known = known.get_mut(unit as usize).unwrap_or(&mut beyond_ascii);
+            if *known == UNKNOWN {
+                match translation(vm, table, unit)? {
+                    Translation::Unit(unit) => *known = unit,
+                    Translation::Text(text) if text.is_empty() => *known = DELETED,
+                    Translation::Text(text) => {
+                        out.try_reserve(text.as_bytes().len()).or_raise(vm)?;
+                        out.push_wtf8(text.as_wtf8());
+                    }
                 }
+            }
+            if *known < DELETED {
+                out.push_unit(*known);
             }
         }
         Ok(out)

@@ -277,7 +277,8 @@ impl<T: Textual> This<'_, T> {
 
     pub fn split(&self, vm: &Vm, separator: Option<&Value>, cuts: isize, from_right: bool) -> PyResult<Vec<Value>> {
         let operand = |separator| T::operand(vm, separator, |kind| format!("must be str or None, not {kind}"));
-        let (separator, mut parts) = (separator.map(operand).transpose()?, Vec::with_capacity(8));
+        let (separator, mut parts) =
+            (separator.map(operand).transpose()?, Vec::with_capacity(self.text().raw().len().min(15) + 1));
         let emit = |part| parts.push(self.part(vm, part));
         if from_right {
             ops::rsplit(self.text(), separator.as_deref(), limit(cuts), emit).or_raise(vm)?;
@@ -365,21 +366,11 @@ impl<T: Textual> This<'_, T> {
                 return Err(vm.runtime_error("sequence changed size during iteration"));
             }
             if index > 0 {
-                push_short(&mut out, separator);
+                out.push_text(separator);
             }
-            push_short(&mut out, &*text);
+            out.push_text(&text);
         }
         Ok(T::adopt(vm, out))
-    }
-}
-
-/// Spares the call of `memcpy` for the commonest lengths.
-#[inline(always)]
-fn push_short<X: Text + ?Sized>(out: &mut X::Owned, text: &X) {
-    match *text.raw() {
-        [] => {}
-        [byte] => out.push_unit(byte.into()),
-        _ => out.push_text(text),
     }
 }
 

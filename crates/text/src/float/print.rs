@@ -31,12 +31,13 @@ pub struct Style {
 impl Style {
     /// Spells `value` without its sign.
     pub fn magnitude(self, value: f64) -> Result<String> {
-        let mut out = String::new();
-        if let Notation::Fixed(digits) | Notation::Exponent(digits) = self.notation {
-            out.try_reserve(digits.saturating_add(24))?;
-        } else if let (Notation::General(digits), true) = (self.notation, self.alternate) {
-            out.try_reserve(digits.saturating_add(24))?;
-        }
+        let digits = match self.notation {
+            Notation::Fixed(digits) | Notation::Exponent(digits) => digits,
+            Notation::General(digits) if self.alternate => digits,
+            _ => 0,
+        };
+        let mut out = String::with_capacity(32);
+        out.try_reserve(digits.saturating_add(16))?;
         self.append(&mut out, value.abs());
         Ok(out)
     }

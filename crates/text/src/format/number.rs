@@ -126,6 +126,9 @@ impl Spec<'_> {
     }
 
     fn write_decimal(&self, out: &mut Wtf8Buf, sign: &str, text: &str) -> Result<()> {
+        if self.separator.or(self.fraction_separator).is_none() && self.code() != 'n' {
+            return self.write_padded(out, sign, Wtf8::new(text));
+        }
         let (whole, rest) = split_digits(text);
         let point = self.punctuation().decimal_point;
         let Some(rest) = rest.strip_prefix('.').filter(|_| point != "." || self.fraction_separator.is_some()) else {

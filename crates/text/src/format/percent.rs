@@ -3,11 +3,10 @@
 //! A conversion is read in steps, because the caller fetches arguments in between: [`Template::literal`],
 //! [`Template::key`], [`Template::conversion`].
 
-use memchr::memchr;
-
 use super::Sign;
 use super::number::{float_style, radix_prefix};
 use crate::error::invalid;
+use crate::scan::find_byte;
 use crate::{Buffer, Error, Result, Text};
 
 pub struct Template<'a, T: ?Sized> {
@@ -50,10 +49,11 @@ impl<'a, T: Text + ?Sized> Template<'a, T> {
     }
 
     /// Copies literal text, and says whether a conversion follows.
+    #[inline(always)]
     pub fn literal(&mut self, out: &mut T::Owned) -> bool {
         loop {
             let rest = &self.text[self.offset..];
-            let end = memchr(b'%', rest.raw()).unwrap_or(rest.raw().len());
+            let end = find_byte(rest.raw(), b'%').unwrap_or(rest.raw().len());
             out.push_text(&rest[..end]);
             self.offset += end;
             if !self.eat(b'%') {
@@ -83,6 +83,7 @@ impl<'a, T: Text + ?Sized> Template<'a, T> {
     }
 
     /// Reads the rest of a conversion. `star` fetches the argument for a `*`, and `fail` converts an error.
+    #[inline(always)]
     pub fn conversion<E>(
         &mut self,
         mut star: impl FnMut(Star) -> std::result::Result<isize, E>,
@@ -142,11 +143,13 @@ impl<'a, T: Text + ?Sized> Template<'a, T> {
 
 impl Conversion {
     /// The conversion type, with U+FFFD for a surrogate.
+    #[inline]
     pub fn code(&self) -> char {
         char::from_u32(self.kind).unwrap_or(char::REPLACEMENT_CHARACTER)
     }
 
     /// Whether the value is written as it is.
+    #[inline]
     pub fn is_plain(&self) -> bool {
         self.width == 0 && self.precision.is_none() && self.sign == Sign::Minus && !self.alternate
     }
@@ -162,6 +165,10 @@ impl Conversion {
 
     /// `digits` spell the magnitude in lower case.
     pub fn write_int(&self, out: &mut impl Buffer, negative: bool, digits: &str) -> Result<()> {
+        if self.is_plain() && !negative && self.code() != 'X' {
+            out.push_ascii(digits);
+            return Ok(());
+        }
         let precision = self.precision.unwrap_or(0);
         if precision > i32::MAX as usize - 3 {
             return Err(Error::Overflow("precision too large"));
@@ -192,8 +199,7 @@ impl Conversion {
         let margin = self.width.saturating_sub(size);
         let (margin, zeros) = if self.zeros && !self.left { (0, zeros + margin) } else { (margin, zeros) };
         self.pad(out, margin, size, |out| {
-            out.push_ascii(sign);
-            out.push_ascii(prefix);
+            [sign, prefix].into_iter().filter(|part| !part.is_empty()).for_each(|part| out.push_ascii(part));
             out.push_repeated(b'0'.into(), zeros)?;
             out.push_ascii(text);
             Ok(())

@@ -184,6 +184,7 @@ impl<'a> Spec<'a> {
     }
 
     /// The presentation type, with U+FFFD for a surrogate.
+    #[inline]
     pub fn code(&self) -> char {
         char::from_u32(self.kind).unwrap_or(char::REPLACEMENT_CHARACTER)
     }
@@ -219,9 +220,9 @@ impl<'a> Spec<'a> {
         };
         out.try_grow(margin + lead.len() + body.len())?;
         out.push_repeated(self.fill, before)?;
-        out.push_str(lead);
+        out.push_text(Wtf8::new(lead));
         out.push_repeated(self.fill, between)?;
-        out.push_wtf8(body);
+        out.push_text(body);
         out.push_repeated(self.fill, margin - before - between)
     }
 }

@@ -20,14 +20,28 @@ pub enum Recase {
 }
 
 pub fn recase<T: Text + ?Sized>(text: &T, how: Recase) -> T::Owned {
-    if !T::UNICODE || text.raw().is_ascii() {
-        match how {
-            Recase::Lower | Recase::Fold => return text.to_ascii_lower(),
-            Recase::Upper => return text.to_ascii_upper(),
-            _ => {}
-        }
+    match how {
+        _ if T::UNICODE && !text.raw().is_ascii() => recase_unicode(text, how),
+        Recase::Lower | Recase::Fold => text.to_ascii_lower(),
+        Recase::Upper => text.to_ascii_upper(),
+        Recase::Swap => recase_ascii(text, |byte, _| byte.is_ascii_lowercase()),
+        Recase::Capitalize => recase_ascii(text, |_, previous| previous.is_none()),
+        Recase::Title => recase_ascii(text, |_, previous| !previous.is_some_and(|byte| byte.is_ascii_alphabetic())),
     }
-    let mut out = T::Owned::with_room(text.raw().len()).unwrap_or_default();
+}
+
+/// `is_capital` is given each byte and the one before it.
+fn recase_ascii<T: Text + ?Sized>(text: &T, is_capital: impl Fn(u8, Option<u8>) -> bool) -> T::Owned {
+    let mut previous = None;
+    let recased = text.raw().iter().map(|&byte| match is_capital(byte, previous.replace(byte)) {
+        true => byte.to_ascii_uppercase(),
+        false => byte.to_ascii_lowercase(),
+    });
+    T::from_raw(recased.collect())
+}
+
+fn recase_unicode<T: Text + ?Sized>(text: &T, how: Recase) -> T::Owned {
+    let mut out = T::Owned::with_capacity(text.raw().len());
     let (mut offset, mut in_word) = (0, false);
     while offset < text.raw().len() {
         let (unit, size) = text.unit_at(offset);
@@ -40,14 +54,16 @@ pub fn recase<T: Text + ?Sized>(text: &T, how: Recase) -> T::Owned {
             Recase::Title if !in_word => Some(Case::Title),
             Recase::Lower | Recase::Capitalize | Recase::Title => Some(Case::Lower),
         };
-        match case.filter(|_| T::UNICODE || unit < 0x80).and_then(|case| unicode::case_form(unit, case)) {
+        match case.filter(|_| size > 1).and_then(|case| unicode::case_form(unit, case)) {
             Some("σ") if case == Some(Case::Lower) && unit == 'Σ'.into() && ends_word(text, offset, size) => {
                 out.push_unit('ς'.into());
             }
             Some(form) => form.chars().for_each(|c| out.push_unit(c.into())),
-            None => out.push_unit(unit),
+            None if size > 1 => out.push_unit(unit),
+            None if matches!(case, Some(Case::Upper | Case::Title)) => out.push_unit(unicode::simple_upper(unit)),
+            None => out.push_unit(unicode::simple_lower(unit)),
         }
-        in_word = how == Recase::Title && has::<T>(unit, unicode::is_cased);
+        in_word = how == Recase::Title && unicode::is_cased(unit);
         offset += size;
     }
     out

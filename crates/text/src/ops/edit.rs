@@ -12,9 +12,13 @@ fn checked_size(size: Option<usize>, complaint: &'static str) -> Result<usize> {
 
 pub fn repeat<T: Text + ?Sized>(text: &T, times: usize) -> Result<T::Owned> {
     const CHUNK: usize = 256;
+    if let (&[byte], ..=0x1000) = (text.raw(), times) {
+        return Ok(T::from_raw(vec![byte; times]));
+    }
     let len = text.raw().len();
     let complaint = if T::UNICODE { "repeated string is too long" } else { "repeated bytes are too long" };
-    checked_size(text.count_units().checked_mul(times), complaint)?;
+    checked_size(len.checked_mul(times), complaint)
+        .or_else(|_| checked_size(text.count_units().checked_mul(times), complaint))?;
     let mut out = T::Owned::with_room(len.saturating_mul(times))?;
     let mut left = if len == 0 { 0 } else { times };
     if len < CHUNK && left > 2 * CHUNK {
@@ -28,13 +32,21 @@ pub fn repeat<T: Text + ?Sized>(text: &T, times: usize) -> Result<T::Owned> {
 
 /// Replaces the first `limit` occurrences of `old`.
 pub fn replace<'a, T: Text + ?Sized>(text: &'a T, old: &T, new: &T, limit: usize) -> Result<Cow<'a, T>> {
+    /// For such text, the worst case is cheaper to allow for than the real one is to count.
+    const SHORT: usize = 60;
     let (len, old_len) = (text.raw().len(), old.raw().len());
     let mut found = occurrences(text.raw(), old.raw()).take(limit).peekable();
     if found.peek().is_none() || old.raw() == new.raw() {
         return Ok(Cow::Borrowed(text));
     }
+    if let (&[old], &[new], true) = (old.raw(), new.raw(), limit >= len) {
+        return Ok(Cow::Owned(T::from_raw(
+            text.raw().iter().map(|&byte| if byte == old { new } else { byte }).collect(),
+        )));
+    }
     let size = match new.raw().len().saturating_sub(old_len) {
         0 => Some(len),
+        growth if len < SHORT && growth < SHORT => Some(len + (len + 1) * growth),
         growth => count(text, old).min(limit).checked_mul(growth).and_then(|growth| growth.checked_add(len)),
     };
     let complaint = if T::UNICODE { "replace string is too long" } else { "replace bytes is too long" };

@@ -1,21 +1,31 @@
 //! Substring search. Results are byte offsets.
 
-use memchr::{memchr, memchr_iter, memmem, memrchr};
+use memchr::{memchr_iter, memmem, memrchr};
 
 use crate::Text;
+use crate::scan::find_byte;
 
 /// Below this size, preparing a vector search costs more than it saves.
 const SHORT_HAYSTACK: usize = 64;
 
-#[inline]
+#[inline(always)]
 pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     match *needle {
         [] => Some(0),
-        [byte] => memchr(byte, haystack),
-        [first, ..] if haystack.len() < SHORT_HAYSTACK => {
-            haystack.windows(needle.len()).position(|window| window[0] == first && window == needle)
-        }
+        [byte] => find_byte(haystack, byte),
+        _ if haystack.len() < SHORT_HAYSTACK => find_in_short(haystack, needle),
         _ => memmem::find(haystack, needle),
+    }
+}
+
+fn find_in_short(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    let (starts, mut at) = (&haystack[..(haystack.len() + 1).checked_sub(needle.len())?], 0);
+    loop {
+        at += find_byte(&starts[at..], needle[0])?;
+        if haystack[at..].iter().zip(needle).all(|(ours, theirs)| ours == theirs) {
+            return Some(at);
+        }
+        at += 1;
     }
 }
 
@@ -37,8 +47,9 @@ pub fn count<T: Text + ?Sized>(haystack: &T, needle: &T) -> usize {
 }
 
 /// Where a non-empty `needle` occurs without overlapping.
+#[inline]
 pub(super) fn occurrences<'a>(haystack: &'a [u8], needle: &'a [u8]) -> impl Iterator<Item = usize> {
-    let finder = (needle.len() > 1 && haystack.len() >= SHORT_HAYSTACK).then(|| memmem::Finder::new(needle));
+    let finder = (needle.len() > 1 && haystack.len() >= SHORT_HAYSTACK).then(|| Box::new(memmem::Finder::new(needle)));
     let mut from = 0;
     std::iter::from_fn(move || {
         let rest = &haystack[from..];

@@ -2,6 +2,7 @@
 
 use super::search::{find, occurrences, rfind};
 use crate::error::invalid;
+use crate::scan::ascii_run;
 use crate::{Result, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,7 +13,7 @@ pub enum Ends {
 }
 
 /// The offset of the first unit from `offset` on that `skip` refuses.
-#[inline]
+#[inline(always)]
 fn skip_forward<T: Text + ?Sized>(text: &T, mut offset: usize, skip: impl Fn(u32) -> bool) -> usize {
     while offset < text.raw().len() {
         let (unit, size) = text.unit_at(offset);
@@ -22,6 +23,18 @@ fn skip_forward<T: Text + ?Sized>(text: &T, mut offset: usize, skip: impl Fn(u32
         offset += size;
     }
     offset
+}
+
+/// The offset of the first unit from `offset` on that `breaks`, which no ASCII from `least` up does.
+#[inline(always)]
+fn next_break<T: Text + ?Sized>(text: &T, mut offset: usize, least: u8, breaks: impl Fn(u32) -> bool) -> usize {
+    loop {
+        offset += ascii_run(&text.raw()[offset..], least);
+        match (offset < text.raw().len()).then(|| text.unit_at(offset)) {
+            Some((unit, size)) if !breaks(unit) => offset += size,
+            _ => return offset,
+        }
+    }
 }
 
 #[inline]
@@ -63,7 +76,7 @@ pub fn split<'a, T: Text + ?Sized>(
     let Some(separator) = separator else {
         let (mut start, mut cuts) = (skip_forward(text, 0, T::is_space), 0);
         while start < text.raw().len() {
-            let end = if cuts == limit { text.raw().len() } else { skip_forward(text, start, |c| !T::is_space(c)) };
+            let end = if cuts == limit { text.raw().len() } else { next_break(text, start, b'!', T::is_space) };
             emit(&text[start..end]);
             (start, cuts) = (skip_forward(text, end, T::is_space), cuts + 1);
         }
@@ -109,7 +122,7 @@ pub fn rsplit<'a, T: Text + ?Sized>(
 pub fn split_lines<'a, T: Text + ?Sized>(text: &'a T, keep_ends: bool, mut emit: impl FnMut(&'a T)) {
     let mut start = 0;
     while start < text.raw().len() {
-        let end = skip_forward(text, start, |unit| !T::is_linebreak(unit));
+        let end = next_break(text, start, 0x1f, T::is_linebreak);
         let next = match text.raw()[end..] {
             [] => end,
             [b'\r', b'\n', ..] => end + 2,
