@@ -88,7 +88,11 @@ impl Shape {
             short_id: Cell::new(0),
             layout,
             native,
-            free: if holds_more || has_extra || has_finalizer { heap::free_instance } else { payload.free },
+            free: match native {
+                None if payload.size == 0 && payload.drop.is_none() => heap::free_plain_instance,
+                _ if holds_more || has_extra || has_finalizer => heap::free_instance,
+                _ => payload.free,
+            },
             class: Cell::new(None),
             vm: vm.into(),
             size,
@@ -124,6 +128,12 @@ impl Shape {
     #[inline(always)]
     pub fn owns_class(&self) -> bool {
         self.native.is_none()
+    }
+
+    /// The words after the header of an object with no payload and no overflow, up to its last attribute.
+    #[inline(always)]
+    pub fn plain_words(&self) -> usize {
+        usize::from(self.slot_count) + usize::from(self.extra_offset != 0) + usize::from(self.len)
     }
 
     pub fn forget_id(&self) {

@@ -113,10 +113,33 @@ pub(crate) unsafe fn free_payload<T>(word: Word) {
     }
 }
 
+/// `free` for an instance of a heap class with no payload, whose slots, extra word and attributes follow one another.
+///
+/// # Safety
+/// As for `free`.
+pub(crate) unsafe fn free_plain_instance(word: Word) {
+    // SAFETY: as in `free_instance`. With no extra, each of these words is a value or null.
+    unsafe {
+        let (object, shape) = (word.header(), &*word.header().shape.get().as_ptr());
+        if shape.extra_offset != 0 && *object.at::<usize>(shape.extra_offset as usize) != 0
+            || shape.class().has(Slot::Del)
+        {
+            return free_instance(word);
+        }
+        let (first, mut class) = (object.at::<Option<Value>>(HEADER_SIZE), None);
+        shape.vm().heap.tear_down(object, false, || {
+            class = Some(shape.class().as_value().word().own());
+            (0..shape.plain_words()).for_each(|index| first.add(index).drop_in_place());
+        });
+        drop(class);
+    }
+}
+
 /// `free` for any object.
 ///
 /// # Safety
 /// As for `free`.
+#[inline(never)]
 pub(crate) unsafe fn free_instance(word: Word) {
     // SAFETY: the caller's promise. The shape outlives the teardown, because the class is released last.
     unsafe {

@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 use crate::class::{Place, Shape};
-use crate::objects::{ClassMethod, MemberDescriptor, Property, StaticMethod};
+use crate::objects::{ClassMethod, GetSet, MemberDescriptor, Property, StaticMethod};
 use crate::ops::is_unbound_method;
 use crate::value::Word;
 use crate::{Class, Field, Object, Ref, Slot, Str, Value, Vm};
@@ -26,6 +26,8 @@ pub(super) enum Kind {
     InDict,
     /// The class attribute stored at `target`, which is no descriptor.
     ClassValue,
+    /// `ClassValue`, unless the object's dict has the name.
+    ClassValueUnlessInDict,
     /// The function or native method `target`.
     Method,
     /// `Method`, unless the object's dict has the name.
@@ -36,6 +38,10 @@ pub(super) enum Kind {
     OnClass,
     /// Like `OnClass`, where the attribute is an exact `classmethod` or `staticmethod`.
     WrappedOnClass,
+    /// The class attribute `target` is an exact `classmethod` or `staticmethod`.
+    Wrapped,
+    /// The native getter that `target` describes.
+    Getter,
     /// Storing adds an attribute at byte offset `number`, and `target` is the shape afterwards.
     Add,
 }
@@ -154,6 +160,20 @@ fn through_descriptor(shape: &Shape, descriptor: &Value) -> Access {
     }
 }
 
+/// A native getter's errors go straight to the program only if there is no `__getattr__` to try.
+fn through_getter(class: &Class, descriptor: &Value) -> Option<Access> {
+    let (getter, owner) = match descriptor.downcast::<GetSet>() {
+        Some(get_set) => (get_set.def, &get_set.owner),
+        None => descriptor.downcast::<MemberDescriptor>().and_then(|member| Some((member.getter?, &member.owner)))?,
+    };
+    (class.is_subclass(owner) && !class.has(Slot::GetAttr))
+        .then(|| access(Kind::Getter, 0u8, std::ptr::from_ref(getter) as usize))
+}
+
+fn is_wrapper(attribute: &Value) -> bool {
+    attribute.is_exactly::<ClassMethod>() || attribute.is_exactly::<StaticMethod>()
+}
+
 fn in_dict(object: &Value, name: &Ref<Str>) -> Option<Access> {
     Some(access(Kind::InDict, object.existing_dict()?.find_str(name)? as u64, 0))
 }
@@ -167,25 +187,32 @@ pub(super) fn resolve_load(vm: &Vm, object: &Value, name: &Ref<Str>) -> Access {
         return Access::default();
     }
     match (locate(shape.class(), name), shape.find(name).map(at).or_else(|| in_dict(object, name))) {
-        (Some((found, _)), _) if vm.overrides_instances(found) => through_descriptor(shape, found),
+        (Some((found, _)), _) if vm.overrides_instances(found) => {
+            through_getter(shape.class(), found).unwrap_or_else(|| through_descriptor(shape, found))
+        }
         (_, Some(own)) => own,
         (Some((found, _)), None) if is_unbound_method(found) => {
             access(if shape.has_dict { Kind::MethodUnlessInDict } else { Kind::Method }, 0u8, found.id())
         }
-        (Some((found, place)), None) if vm.is_plain(found) && !shape.has_dict => access(Kind::ClassValue, 0u8, place),
+        (Some((found, place)), None) if vm.is_plain(found) => {
+            access(if shape.has_dict { Kind::ClassValueUnlessInDict } else { Kind::ClassValue }, 0u8, place)
+        }
+        (Some((found, _)), None) if is_wrapper(found) && !shape.has_dict => access(Kind::Wrapped, 0u8, found.id()),
         _ => Access::default(),
     }
 }
 
 fn resolve_on_class(vm: &Vm, metaclass: &Class, class: &Class, name: &Ref<Str>) -> Option<Access> {
-    let is_overridden = locate(metaclass, name).is_some_and(|(found, _)| vm.overrides_instances(found));
-    if is_overridden || !metaclass.shares_slot(vm.class::<Class>(), Slot::GetAttribute) {
+    if !metaclass.shares_slot(vm.class::<Class>(), Slot::GetAttribute) {
         return None;
+    }
+    if let Some((found, _)) = locate(metaclass, name).filter(|(found, _)| vm.overrides_instances(found)) {
+        return through_getter(metaclass, found).or(Some(access(Kind::General, SAME_FOR_ALL, 0)));
     }
     let (found, place) = locate(class, name)?;
     let kind = if vm.is_plain(found) || is_unbound_method(found) {
         Kind::OnClass
-    } else if found.is_exactly::<ClassMethod>() || found.is_exactly::<StaticMethod>() {
+    } else if is_wrapper(found) {
         Kind::WrappedOnClass
     } else {
         return None;

@@ -57,15 +57,6 @@ pub(crate) fn binary(op: BinaryOp, left: Word, right: Word) -> Option<Word> {
     if Word(left.0 & right.0).is_int() {
         return on_ints(op, left, right);
     }
-    on_numbers(op, left, right)
-}
-
-/// For operands that are not both ints.
-#[inline(always)]
-pub(crate) fn on_numbers(op: BinaryOp, left: Word, right: Word) -> Option<Word> {
-    if Word::are_floats(left, right) {
-        return Word::float(on_floats(op, left.to_float(), right.to_float())?);
-    }
     Word::float(on_floats(op, exact_float(left)?, exact_float(right)?)?)
 }
 

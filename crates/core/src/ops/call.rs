@@ -1,7 +1,7 @@
 //! Calling any object from native code.
 
 use crate::class::{Resolved, SlotFn};
-use crate::objects::{Method, MethodDescriptor, NativeFunction};
+use crate::objects::{Method, MethodDescriptor, NativeFunction, SlotWrapper};
 use crate::{Args, Class, Dict, Function, PyResult, Ref, Slot, Str, Value, Vm};
 
 impl Vm {
@@ -36,6 +36,12 @@ impl Vm {
         if let Some(method) = callable.downcast::<MethodDescriptor>() {
             self.check_stack(" while calling a Python object")?;
             return method.call(self, receiver, args);
+        }
+        if let Some(wrapper) =
+            callable.downcast::<SlotWrapper>().filter(|wrapper| self.is_of_class(receiver, &wrapper.owner))
+        {
+            self.check_stack(" while calling a Python object")?;
+            return wrapper.call(self, receiver, args);
         }
         let values: Vec<_> = std::iter::once(receiver).chain(args.values()).cloned().collect();
         self.call_with(callable, Args::with_names(&values, args.names()))
@@ -129,5 +135,5 @@ impl Vm {
 /// Whether binding this class attribute and calling it is the same as passing the instance first.
 #[inline(always)]
 pub(crate) fn is_unbound_method(attribute: &Value) -> bool {
-    attribute.is_a::<Function>() || attribute.is_a::<MethodDescriptor>()
+    attribute.is_a::<Function>() || attribute.is_a::<MethodDescriptor>() || attribute.is_a::<SlotWrapper>()
 }

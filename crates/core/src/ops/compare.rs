@@ -87,12 +87,19 @@ impl Vm {
         !ours.is(theirs) && theirs.is_subclass(ours)
     }
 
+    /// Whether the value's class leaves `==` and `!=` to `object`.
+    #[inline(always)]
+    pub(crate) fn compares_by_identity(&self, value: &Value) -> bool {
+        let (class, object) = (self.shape_of(value).class(), self.class::<crate::Object>());
+        value.is_none()
+            || class.packed(Slot::Eq) == object.packed(Slot::Eq) && class.packed(Slot::Ne) == object.packed(Slot::Ne)
+    }
+
     fn compare_by_slots(&self, op: CompareOp, left: &Value, right: &Value) -> PyResult {
-        let compares_by_identity = |value| {
-            let (class, object) = (self.shape_of(value).class(), self.class::<crate::Object>());
-            class.shares_slot(object, Slot::Eq) && class.shares_slot(object, Slot::Ne)
-        };
-        if matches!(op, CompareOp::Eq | CompareOp::Ne) && compares_by_identity(left) && compares_by_identity(right) {
+        if matches!(op, CompareOp::Eq | CompareOp::Ne)
+            && self.compares_by_identity(left)
+            && self.compares_by_identity(right)
+        {
             return Ok(Value::bool(left.is(right) == (op == CompareOp::Eq)));
         }
         self.check_stack(" in comparison")?;

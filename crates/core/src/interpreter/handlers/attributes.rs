@@ -9,6 +9,7 @@ use super::super::access::{Access, Kind, SAME_FOR_ALL, resolve_load, resolve_sto
 use super::EMPTY_CACHE;
 use super::prelude::*;
 use crate::class::Shape;
+use crate::native::GetterDef;
 use crate::object::Header;
 use crate::objects::{ClassMethod, Property, StaticMethod, Super};
 use crate::ops::is_unbound_method;
@@ -77,6 +78,11 @@ fn dict_of(object: &Header) -> Option<&crate::Dict> {
 fn read(object: &Header, name: Word, access: Access) -> Option<Word> {
     match access.kind {
         Kind::Field => Some(field(object, access).get()).filter(|word| word.0 != 0),
+        Kind::Overflow => {
+            // SAFETY: nothing changes the attributes meanwhile.
+            let overflow = unsafe { &*object.shape().extra(object)?.overflow.as_ptr() };
+            overflow.get(access.number as usize).map(Value::word)
+        }
         Kind::ClassValue => Some(word_at(access.target).get()),
         Kind::InDict => {
             Some(word_at(dict_of(object)?.place_if_key_is(access.number as usize, name)?.as_ptr() as usize).get())
@@ -101,6 +107,15 @@ fn op_load<const KIND: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Ex
             let (method, to) = (Word(access.target as u64), fp.window(ip.dst()));
             to.set(1, take(owner, M & A_TEMP));
             to.set(0, method.retained_object());
+            return next(vm, ip.after(WORDS), fp);
+        }
+        if KIND == Kind::WrappedOnClass as u8
+            && is_same_class(object, access)
+            && let Some(wrapper) = word_at(access.target).get().downcast::<ClassMethod>()
+        {
+            let to = fp.window(ip.dst());
+            to.set(1, take(owner, M & A_TEMP));
+            to.set(0, wrapper.function.get().into_word());
             return next(vm, ip.after(WORDS), fp);
         }
         if let Some(value) = read(object, ip.read(NAME), access) {
@@ -157,6 +172,8 @@ fn load_handler(kind: Kind, reach: u8, mode: u8) -> Handler {
         (Kind::Method, 0) if mode & METHOD != 0 => of_method::<FUNCTION>(mode),
         (Kind::Method, SEVERAL) if mode & METHOD != 0 => of_method::<{ FUNCTION | SEVERAL }>(mode),
         (Kind::Method, _) if mode & METHOD != 0 => of_method::<{ FUNCTION | SHARED }>(mode),
+        (Kind::Overflow, 0) => of::<{ Kind::Overflow as u8 }>(mode),
+        (Kind::WrappedOnClass, 0) if mode & METHOD != 0 => of_method::<{ Kind::WrappedOnClass as u8 }>(mode),
         (Kind::InDict, 0) => of::<{ Kind::InDict as u8 }>(mode),
         (Kind::ClassValue, 0) => of::<{ Kind::ClassValue as u8 }>(mode),
         (Kind::OnClass, 0) => of::<{ Kind::OnClass as u8 }>(mode),
@@ -274,18 +291,31 @@ fn load_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         {
             return call_for_instruction(vm, fp, getter, &[owner.word()], op_after_getter);
         }
-        (Kind::WrappedOnClass, _) => {
-            let wrapper = word_at(access.target).get();
+        (Kind::ClassValueUnlessInDict, _) => {
+            vm.own_attribute(&owner, name).or_else(|| Some(word_at(access.target).get().retained().owned()))
+        }
+        (Kind::Getter, _) => {
+            // SAFETY: the target is a static description.
+            let getter = unsafe { &*(access.target as *const GetterDef) };
+            return loaded(
+                vm,
+                ip,
+                fp,
+                (getter.get)(vm, &owner).map_err(|raised| vm.blame_attribute(raised, &owner, name)),
+                None,
+            );
+        }
+        (Kind::Wrapped | Kind::WrappedOnClass, _) => {
+            let is_on_class = access.kind == Kind::WrappedOnClass;
+            let (wrapper, class) =
+                if is_on_class { (word_at(access.target).get(), &*owner) } else { (target, shape.class().as_value()) };
             match wrapper.downcast::<ClassMethod>().map(|wrapper| wrapper.function.get()) {
                 Some(function) if ip.mode() & METHOD != 0 => {
-                    return loaded(vm, ip, fp, Ok(function), Some(owner.clone()));
+                    return loaded(vm, ip, fp, Ok(function), Some(class.clone()));
                 }
-                Some(function) => Some(vm.bind_method(function, owner.clone())),
+                Some(function) => Some(vm.bind_method(function, class.clone())),
                 None => wrapper.downcast::<StaticMethod>().map(|wrapper| wrapper.function.get()),
             }
-        }
-        (Kind::Overflow, Some(object)) => {
-            shape.extra(object).and_then(|extra| extra.overflow.borrow().get(access.number as usize).cloned())
         }
         (_, Some(object)) => read(object, key, access).map(|word| word.retained().owned()),
         _ => None,

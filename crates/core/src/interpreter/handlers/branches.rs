@@ -48,8 +48,57 @@ pub fn compare(op: CompareOp, branches: bool, mode: u8) -> Handler {
 fn op_compare<const OP: u8, const BRANCH: bool, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     match arithmetic::compare(const { CompareOp::ALL[OP as usize] }, fp.get(ip.a()), ip.right(fp, M)) {
         Some(holds) => decide::<BRANCH, M>(vm, ip, fp, holds, Word::NONE, Word::NONE),
+        None if OP == CompareOp::Eq as u8 || OP == CompareOp::Ne as u8 => {
+            slowly(op_compare_objects::<BRANCH>, vm, ip, fp)
+        }
         None => slowly(op_compare_slowly, vm, ip, fp),
     }
+}
+
+/// `==` and `!=`, where the answer lies in identity.
+#[inline(never)]
+fn op_compare_objects<const BRANCH: bool>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let (mode, left) = (ip.mode(), fp.get(ip.a()));
+    let right = ip.right(fp, mode);
+    let is_known = match (left.exact::<Str>(vm), right.exact::<Str>(vm)) {
+        (Some(a), Some(b)) => {
+            left == right || a.is_interned() && b.is_interned() || a.as_bytes().len() != b.as_bytes().len()
+        }
+        _ => vm.compares_by_identity(&left.value()) && vm.compares_by_identity(&right.value()),
+    };
+    if !is_known {
+        return slowly(op_compare_slowly, vm, ip, fp);
+    }
+    let holds = (left == right) == (ip.aux() % BRANCHES == CompareOp::Eq as u8);
+    decide::<BRANCH, IF_TRUE>(
+        vm,
+        ip,
+        fp,
+        holds == (mode & IF_TRUE != 0),
+        consumed(left, mode & A_TEMP),
+        consumed(right, mode & B_TEMP),
+    )
+}
+
+/// `a in b`.
+pub fn membership(branches: bool, _: u8) -> Handler {
+    if branches { op_contains::<true> } else { op_contains::<false> }
+}
+
+/// Answers for an int among ints.
+fn op_contains<const BRANCH: bool>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let (mode, item) = (ip.mode(), fp.get(ip.a()));
+    let container = ip.right(fp, mode);
+    if item.is_int()
+        && let Some(items) = super::items::items(vm, container)
+    {
+        let stop = items.iter().map(Value::word).find(|&other| other == item || !other.is_int());
+        if stop.is_none_or(Word::is_int) {
+            let outcome = stop.is_some() == (mode & IF_TRUE != 0);
+            return decide::<BRANCH, IF_TRUE>(vm, ip, fp, outcome, consumed(container, mode & B_TEMP), Word::NONE);
+        }
+    }
+    go(op_contains_slowly, vm, ip, fp, Extra::NOTHING, Extra::NOTHING)
 }
 
 /// `a is b`.
@@ -95,7 +144,7 @@ shims! {
     op_poll_and_loop = poll_and_loop;
     op_compare_slowly = compare_slowly;
     op_truth_slowly = truth_slowly;
-    pub op_contains = contains;
+    op_contains_slowly = contains;
 }
 
 continuations! {
@@ -155,7 +204,6 @@ fn truth_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     conclude(vm, ip, fp, vm.is_true(&fp.get(ip.a()).value()))
 }
 
-/// `a in b`.
 #[inline(never)]
 fn contains(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let (item, container) = ip.operands(fp);

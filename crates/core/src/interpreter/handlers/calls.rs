@@ -14,7 +14,7 @@ use super::items::push_if_room;
 use super::prelude::*;
 use crate::class::{Flags, Shape};
 use crate::native::NativeDef;
-use crate::objects::{Method, MethodDescriptor, NativeFunction};
+use crate::objects::{Method, MethodDescriptor, NativeFunction, RangeIterator, SlotWrapper};
 use crate::{Args, Class, Dict, Function, List, Object, Tuple};
 
 /// The keyword names, or zero.
@@ -176,7 +176,7 @@ fn op_call_len<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out 
             return answer::<M>(vm, ip, fp, Word::small_int(len as i64), sized);
         }
     }
-    slowly(op_call_native, vm, ip, fp)
+    slowly(op_call_native_function::<M>, vm, ip, fp)
 }
 
 /// Answers when the second argument is a class with no metaclass to ask.
@@ -193,7 +193,17 @@ fn op_call_isinstance<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) 
             return answer::<M>(vm, ip, fp, Word::bool(holds), subject.word());
         }
     }
-    slowly(op_call_native, vm, ip, fp)
+    slowly(op_call_native_function::<M>, vm, ip, fp)
+}
+
+/// `type(x)`.
+fn op_call_type<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let site = fp.window(ip.a());
+    if site.get(0) == vm.class::<Class>().as_value().word() && !has_receiver(site, M) {
+        let class = vm.shape_of(&site.get(2).value()).class().as_value().word();
+        return answer::<M>(vm, ip, fp, class.retained_object(), site.get(2));
+    }
+    slowly(op_call_slowly, vm, ip, fp)
 }
 
 fn op_call_append<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
@@ -204,11 +214,11 @@ fn op_call_append<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> O
         .is_some_and(|method| ptr::eq(method.def, ip.read::<*const NativeDef>(KEY)))
         && is_shared(site.get(0))
         && has_receiver(site, M)
-        && site.get(1).exact(vm).is_some_and(|list| push_if_room(list, || site.get(2)))
+        && site.get(1).downcast().is_some_and(|list| push_if_room(list, || site.get(2)))
     {
         return answer::<M>(vm, ip, fp, Word::NONE, site.get(1));
     }
-    slowly(op_call_native, vm, ip, fp)
+    slowly(op_call_native_method::<M>, vm, ip, fp)
 }
 
 /// Ends a call of a native from a handler.
@@ -249,6 +259,7 @@ fn after_native_slowly(vm: &Vm, ip: Ip, fp: Fp, result: Word) -> Resume {
     )
 }
 
+#[inline(never)]
 fn op_call_native_function<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     let Some(native) = fp.get(ip.a()).exact::<NativeFunction>(vm) else { return slowly(op_call_native, vm, ip, fp) };
     let (first, count) = arguments(ip, fp, M);
@@ -262,12 +273,16 @@ fn op_call_native_function<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Ex
     )
 }
 
-/// For a receiver of the very class that defines the method.
+#[inline(never)]
 fn op_call_native_method<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     let (site, count) = (fp.window(ip.a()), ip.b().0 as usize);
     if has_receiver(site, M)
         && let Some(method) = site.get(0).downcast::<MethodDescriptor>()
-        && site.get(1).object().is_some_and(|receiver| receiver.shape().class().is(&method.owner))
+        && site
+            .get(1)
+            .object()
+            .map(|receiver| receiver.shape().class())
+            .is_some_and(|class| class.is(&method.owner) || class.has_on_mro(method.owner.as_value().word()))
     {
         fp.publish(vm, ip);
         let result = (method.def.call)(vm, &site.values(2)[1], Args::new(site.skip(2).values(count)));
@@ -279,6 +294,7 @@ fn op_call_native_method<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extr
 shims! {
     pub op_call_slowly = call_slowly;
     op_call_native = call_native;
+    op_call_range = call_range;
     pub op_call_unpacking = call_unpacking;
     pub op_call_watched = call_watched;
 }
@@ -317,6 +333,8 @@ fn call_native(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         (native.def.call)(vm, &native.receiver, args)
     } else if let Some((method, receiver)) = callable.downcast::<MethodDescriptor>().zip(args.positional().first()) {
         method.call(vm, receiver, args.skip(1))
+    } else if let Some(receiver) = args.positional().first().filter(|_| callable.value().is_a::<SlotWrapper>()) {
+        vm.call_with_receiver(&callable.value(), receiver, args.skip(1))
     } else if is_native_class(vm, callable) {
         vm.check_stack(" while calling a Python object")
             .and_then(|()| vm.instantiate(&callable.payload::<Class>().to_ref(), args))
@@ -324,6 +342,35 @@ fn call_native(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         return call_slowly(vm, ip, fp);
     };
     called(vm, ip, fp, (first, count), result)
+}
+
+/// Whether the call's result is only ever iterated over.
+fn starts_loop(ip: Ip) -> bool {
+    let after = ip.after(WORDS);
+    ip.mode() == NO_RECEIVER
+        && ptr::fn_addr_eq(after.handler(), super::iteration::op_start_loop as Handler)
+        && after.a() == ip.dst()
+}
+
+/// `for x in range(...)`, which needs the iterator and not the range. The key is the class.
+#[inline(never)]
+fn call_range(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let site = fp.window(ip.a());
+    let number = |index| site.get(index).is_int().then(|| site.get(index).to_int());
+    let bounds = match ip.b().0 {
+        _ if site.get(0) != ip.read(KEY) || !starts_loop(ip) => None,
+        1 => Some(0).zip(number(2)),
+        2 => number(2).zip(number(3)),
+        _ => None,
+    };
+    let Some(iterator) = bounds.and_then(|(start, stop)| RangeIterator::new(start, 1, (stop - start).max(0) as u64))
+    else {
+        return call_native(vm, ip, fp);
+    };
+    // The interpreter keeps every native class alive.
+    site.get(0).object_dies();
+    site.set(0, Value::from(vm.alloc(iterator)).into_word());
+    Resume(ip.after(WORDS).after(0), fp)
 }
 
 /// A class whose call is `__new__` and `__init__`, both native. `type` itself can be called in another way.
@@ -376,7 +423,15 @@ fn call_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         learn_native(vm, ip, native.def, &native.receiver, false);
     } else if let Some(method) = callable.downcast::<MethodDescriptor>() {
         learn_native(vm, ip, method.def, method.owner.as_value(), true);
-    } else if is_native_class(vm, callable) {
+    } else if callable.downcast::<Class>().and_then(Class::native).is_some_and(|class| class.name == "range")
+        && is_plain
+        && starts_loop(ip)
+    {
+        ip.write(KEY, callable);
+        ip.rewrite(op_call_range);
+    } else if callable == vm.class::<Class>().as_value().word() && ip.b().0 == 1 && is_plain {
+        ip.rewrite(for_mode!(ip.mode(), op_call_type));
+    } else if is_native_class(vm, callable) || callable.value().is_a::<SlotWrapper>() && given.1 > ip.b().0 as usize {
         ip.rewrite(op_call_native);
     } else if let Some(class) = callable.value().downcast::<Class>().filter(|_| has_spare)
         && let Some(init) = plain_initialiser(vm, class)

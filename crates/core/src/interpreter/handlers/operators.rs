@@ -41,16 +41,21 @@ fn op_binary<const OP: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Ex
 fn op_binary_on_floats<const OP: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     let (op, left, right) = (const { BinaryOp::ALL[OP as usize] }, ip.left(fp, M), ip.right(fp, M));
     if Word::are_floats(left, right) {
-        if let Some(result) = arithmetic::on_numbers(op, left, right) {
+        if let Some(result) = arithmetic::on_floats(op, left.to_float(), right.to_float()).and_then(Word::float) {
             return produce::<M>(vm, ip, fp, result, Word::NONE, ip.after(WORDS));
         }
     } else {
-        std::hint::cold_path();
-        if let Some(result) = arithmetic::binary(op, left, right) {
-            return produce::<M>(vm, ip, fp, result, Word::NONE, ip.after(WORDS));
-        }
+        return slowly(op_binary_on_either::<OP, M>, vm, ip, fp);
     }
     slowly(op_binary_slowly, vm, ip, fp)
+}
+
+#[inline(never)]
+fn op_binary_on_either<const OP: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    match arithmetic::binary(const { BinaryOp::ALL[OP as usize] }, ip.left(fp, M), ip.right(fp, M)) {
+        Some(result) => produce::<M>(vm, ip, fp, result, Word::NONE, ip.after(WORDS)),
+        None => slowly(op_binary_slowly, vm, ip, fp),
+    }
 }
 
 shims! {

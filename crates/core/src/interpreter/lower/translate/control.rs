@@ -16,7 +16,7 @@ impl Translator<'_> {
                 });
             }
             Opcode::IsOp => self.condition(2, arg == 0, 0, self.upcoming_branch(), branches::identity),
-            Opcode::ContainsOp => self.condition(2, arg == 0, 0, self.upcoming_branch(), |_, _| branches::op_contains),
+            Opcode::ContainsOp => self.condition(2, arg == 0, 0, self.upcoming_branch(), branches::membership),
             Opcode::ToBool | Opcode::UnaryNot => {
                 let is_negated = opcode == Opcode::UnaryNot || self.absorb(&[Opcode::UnaryNot]).is_some();
                 self.condition(1, !is_negated, 0, self.upcoming_branch(), branches::truth);
