@@ -97,12 +97,18 @@ pub mod iteration {
         finds(vm, iterable, true)
     }
 
+    /// min(iterable, *[, default=obj, key=func]) -> value
+    /// min(arg1, arg2, *args, *[, key=func]) -> value
+    ///
     /// The smallest item of an iterable, or of several arguments. `default` is the result for an empty iterable.
     #[function("*args, key=None, default=?")]
     fn min(vm: &Vm, values: &[Value], key: Option<&Value>, default: Option<&Value>) -> PyResult {
         extreme(vm, CompareOp::Lt, values, key, default)
     }
 
+    /// max(iterable, *[, default=obj, key=func]) -> value
+    /// max(arg1, arg2, *args, *[, key=func]) -> value
+    ///
     /// The largest item of an iterable, or of several arguments. `default` is the result for an empty iterable.
     #[function("*args, key=None, default=?")]
     fn max(vm: &Vm, values: &[Value], key: Option<&Value>, default: Option<&Value>) -> PyResult {
