@@ -75,8 +75,8 @@ impl Request {
         if self.progress.get() != Progress::Fresh || !self.generator.is_awaited.get() {
             return Ok(());
         }
-        let prefix = if self.purpose == Purpose::Send { String::new() } else { format!("{}(): ", self.method()) };
-        self.refuse(vm.runtime_error(format!("{prefix}asynchronous generator is already running"))).map(drop)
+        let method = if self.purpose == Purpose::Send { "anext" } else { self.method() };
+        self.refuse(vm.runtime_error(format!("{method}(): asynchronous generator is already running"))).map(drop)
     }
 
     /// Resumes the generator. What it passes on from an `await` comes out; anything else ends the request.

@@ -197,6 +197,7 @@ macro_rules! resumable {
                 finalize(vm, this);
             }
 
+            /// The name of the coroutine or generator.
             #[getter]
             fn __name__(this: &Generator) -> Ref<Str> {
                 this.name.get()
@@ -207,6 +208,7 @@ macro_rules! resumable {
                 assigned(vm, value, "__name__ must be set to a string object").map(|name| this.name.set(name))
             }
 
+            /// The qualified name of the coroutine or generator.
             #[getter]
             fn __qualname__(this: &Generator) -> Ref<Str> {
                 this.qualname.get()
@@ -317,19 +319,19 @@ resumable! {
         vm.alloc(CoroutineWrapper(this.clone()))
     }
 
-    /// Resume it with a value, and return what it passes out next.
+    /// Send a value into coroutine code, and return what it passes out next.
     #[method]
     fn send(vm: &Vm, this: &Ref<Generator>, arg: Value) -> PyResult {
         send_method(vm, this, arg)
     }
 
-    /// Raise an exception where it is suspended, and return what it passes out next.
+    /// Raise an exception in coroutine code, and return what it passes out next.
     #[method]
     fn throw(vm: &Vm, this: &Ref<Generator>, exception: &[Value]) -> PyResult {
         throw_method(vm, this, exception)
     }
 
-    /// Raise GeneratorExit where it is suspended.
+    /// Raise GeneratorExit inside coroutine code, where it is suspended.
     #[method]
     fn close(vm: &Vm, this: &Ref<Generator>) -> PyResult {
         super::close(vm, this)
