@@ -6,10 +6,6 @@ use keelback_core::prelude::*;
 
 use crate::runtime::{audit, required_sys_attr};
 
-fn write(vm: &Vm, file: &Value, text: &Ref<Str>) -> PyResult<()> {
-    vm.call_method(file, name!(vm, "write"), from_ref(text.as_value())).map(drop)
-}
-
 fn flush(vm: &Vm, file: &Value) -> PyResult<()> {
     vm.call_method(file, name!(vm, "flush"), &[]).map(drop)
 }
@@ -31,13 +27,15 @@ pub mod console {
             return Ok(());
         }
         let (sep, end) = (punctuation(vm, sep, "sep", b' ')?, punctuation(vm, end, "end", b'\n')?);
+        let write = vm.get_attr(&file, name!(vm, "write"))?;
+        let show = |value| vm.call(&write, from_ref(vm.to_str(value)?.as_value())).map(drop);
         for (index, value) in values.iter().enumerate() {
             if index > 0 {
-                write(vm, &file, &vm.to_str(sep.as_value())?)?;
+                show(sep.as_value())?;
             }
-            write(vm, &file, &vm.to_str(value)?)?;
+            show(value)?;
         }
-        write(vm, &file, &vm.to_str(end.as_value())?)?;
+        show(end.as_value())?;
         if flushes { flush(vm, &file) } else { Ok(()) }
     }
 
@@ -53,7 +51,7 @@ pub mod console {
         audit(vm, "builtins.input", &[prompt.into_value(vm)])?;
         vm.catch::<exc::Exception, _>(flush(vm, &errors))?;
         if let Some(prompt) = prompt {
-            write(vm, &output, &vm.to_str(prompt)?)?;
+            vm.call_method(&output, name!(vm, "write"), &[vm.to_str(prompt)?.into()])?;
         }
         vm.catch::<exc::Exception, _>(flush(vm, &output))?;
         let line = vm.call_method(&input, name!(vm, "readline"), &[])?;

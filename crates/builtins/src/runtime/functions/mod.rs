@@ -18,8 +18,20 @@ use crate::classes::build_class;
 use crate::containers::sort;
 use crate::text::buffer::BytesLike;
 
-fn in_radix(vm: &Vm, number: &Value, radix: u8, prefix: &str) -> PyResult<String> {
-    Ok(int::to_radix(&vm.index(number)?.as_int().map(Integer::to_big).unwrap_or_default(), radix, prefix))
+fn in_radix(vm: &Vm, number: &Value, radix: u8, prefix: &str) -> PyResult<Ref<Str>> {
+    let number = vm.index(number)?;
+    let Some(small) = number.as_small_int() else {
+        return Ok(vm.str_from(int::to_radix(&number.as_int().map(Integer::to_big).unwrap_or_default(), radix, prefix)));
+    };
+    // Room for a sign, the prefix and 63 binary digits, written from the end.
+    let (mut text, mut rest, bits) = ([b'-'; 66], small.unsigned_abs(), radix.ilog2());
+    let first_digit = text.len() - (rest.max(1).ilog2() / bits + 1) as usize;
+    for digit in text[first_digit..].iter_mut().rev() {
+        *digit = b"0123456789abcdef"[(rest & u64::from(radix - 1)) as usize];
+        rest >>= bits;
+    }
+    text[first_digit - 2..first_digit].copy_from_slice(prefix.as_bytes());
+    Ok(vm.str(str::from_utf8(&text[first_digit - 2 - usize::from(small < 0)..]).unwrap_or_default()))
 }
 
 fn caller_locals(vm: &Vm) -> PyResult {
@@ -74,7 +86,7 @@ pub mod builtins {
     /// >>> bin(10)
     /// '0b1010'
     #[function]
-    fn bin(vm: &Vm, integer: &Value) -> PyResult<String> {
+    fn bin(vm: &Vm, integer: &Value) -> PyResult<Ref<Str>> {
         in_radix(vm, integer, 2, "0b")
     }
 
@@ -83,7 +95,7 @@ pub mod builtins {
     /// >>> oct(64)
     /// '0o100'
     #[function]
-    fn oct(vm: &Vm, integer: &Value) -> PyResult<String> {
+    fn oct(vm: &Vm, integer: &Value) -> PyResult<Ref<Str>> {
         in_radix(vm, integer, 8, "0o")
     }
 
@@ -92,7 +104,7 @@ pub mod builtins {
     /// >>> hex(255)
     /// '0xff'
     #[function]
-    fn hex(vm: &Vm, integer: &Value) -> PyResult<String> {
+    fn hex(vm: &Vm, integer: &Value) -> PyResult<Ref<Str>> {
         in_radix(vm, integer, 16, "0x")
     }
 

@@ -57,32 +57,35 @@ fn as_real(vm: &Vm, item: &Value) -> PyResult<Option<f64>> {
     }
 }
 
-/// Each of these gives the total so far, and the item that it could not add.
-type Partial = PyResult<(Value, Option<Value>)>;
+/// The total so far and the item that a stage could not add, or nothing if the start is not of its type.
+type Partial = PyResult<Option<(Value, Option<Value>)>>;
 
-fn sum_integers(vm: &Vm, items: &mut Iter, start: i64) -> Partial {
+fn sum_integers(vm: &Vm, items: &mut Iter, start: &Value) -> Partial {
+    let Some(start) = start.as_small_int() else { return Ok(None) };
     // No run of 63-bit numbers is long enough to overflow this.
     let mut total = i128::from(start);
     let refused = absorb_run(vm, items, |item| {
         let number = item.as_small_int().or_else(|| item.as_bool().map(i64::from));
         Ok(number.map(|number| total += i128::from(number)).is_some())
     })?;
-    Ok((total.into_value(vm), refused))
+    Ok(Some((total.into_value(vm), refused)))
 }
 
-fn sum_floats(vm: &Vm, items: &mut Iter, start: f64) -> Partial {
+fn sum_floats(vm: &Vm, items: &mut Iter, start: &Value) -> Partial {
+    let Some(start) = start.as_float().filter(|_| vm.is_exactly::<Float>(start)) else { return Ok(None) };
     let mut total = Compensated::new(start);
     let refused = absorb_run(vm, items, |item| Ok(as_real(vm, item)?.map(|number| total.add(number)).is_some()))?;
-    Ok((vm.float(total.total()), refused))
+    Ok(Some((vm.float(total.total()), refused)))
 }
 
-fn sum_complex(vm: &Vm, items: &mut Iter, start: complex::Complex) -> Partial {
+fn sum_complex(vm: &Vm, items: &mut Iter, start: &Value) -> Partial {
+    let Some(start) = start.downcast_exact::<Complex>().map(|start| start.0) else { return Ok(None) };
     let (mut real, mut imaginary) = (Compensated::new(start.re), Compensated::new(start.im));
     let refused = absorb_run(vm, items, |item| {
         let number = item.downcast_exact::<Complex>().inspect(|number| imaginary.add(number.0.im));
         Ok(number.map(|number| number.0.re).or(as_real(vm, item)?).map(|number| real.add(number)).is_some())
     })?;
-    Ok((vm.alloc(Complex(complex::Complex::new(real.total(), imaginary.total()))).into(), refused))
+    Ok(Some((vm.alloc(Complex(complex::Complex::new(real.total(), imaginary.total()))).into(), refused)))
 }
 
 pub fn sum(vm: &Vm, iterable: &Value, mut total: Value) -> PyResult {
@@ -95,17 +98,16 @@ pub fn sum(vm: &Vm, iterable: &Value, mut total: Value) -> PyResult {
     } else if total.is_a::<crate::text::ByteArray>() {
         return refuse("bytearray", "b''");
     }
-    loop {
-        let (so_far, next) = if let Some(start) = total.as_small_int() {
-            sum_integers(vm, &mut items, start)?
-        } else if let Some(start) = total.as_float().filter(|_| vm.is_exactly::<Float>(&total)) {
-            sum_floats(vm, &mut items, start)?
-        } else if let Some(start) = total.downcast_exact::<Complex>() {
-            sum_complex(vm, &mut items, start.0)?
-        } else {
-            (total, items.next(vm)?)
-        };
-        let Some(item) = next else { return Ok(so_far) };
-        total = vm.binary(BinaryOp::Add, &so_far, &item)?;
+    // Each stage runs at most once, as in CPython: which items are compensated shows in the result.
+    for stage in [sum_integers, sum_floats, sum_complex] {
+        match stage(vm, &mut items, &total)? {
+            Some((whole, None)) => return Ok(whole),
+            Some((part, Some(item))) => total = vm.binary(BinaryOp::Add, &part, &item)?,
+            None => {}
+        }
     }
+    while let Some(item) = items.next(vm)? {
+        total = vm.binary(BinaryOp::Add, &total, &item)?;
+    }
+    Ok(total)
 }

@@ -150,8 +150,7 @@ fn close(vm: &Vm, this: &Ref<Generator>) -> PyResult {
 }
 
 #[cold]
-fn report(vm: &Vm, raised: Raised, activity: &str, generator: &Value) {
-    let _ = raised;
+fn report(vm: &Vm, _: Raised, activity: &str, generator: &Value) {
     let exception = vm.take_exception();
     let shown =
         vm.repr(generator).map_or_else(|_| vm.type_name(vm.take_exception().as_value()), |text| text.to_string());
