@@ -5,6 +5,8 @@ use keelback_core::prelude::*;
 
 use super::assigned_flag;
 use super::locals::live_locals;
+use super::observers::set_line;
+use super::observers::tracing::trace_opcodes;
 
 #[methods(Frame)]
 pub mod frame {
@@ -57,13 +59,8 @@ pub mod frame {
     }
 
     #[setter]
-    fn set_f_lineno(vm: &Vm, _this: &Frame, line: &Value) -> PyResult<()> {
-        let is_int = vm.is_exactly::<Int>(line);
-        Err(vm.value_error(if is_int {
-            "f_lineno can only be set in a trace function"
-        } else {
-            "lineno must be an integer"
-        }))
+    fn set_f_lineno(vm: &Vm, this: &Frame, line: &Value) -> PyResult<()> {
+        set_line(vm, this, line)
     }
 
     /// The generator or coroutine that owns it.
@@ -80,7 +77,7 @@ pub mod frame {
 
     #[setter]
     fn set_f_trace(this: &Frame, function: Option<&Value>) {
-        this.trace.set(function.cloned());
+        this.trace.set(function.and_then(Value::some).cloned());
     }
 
     #[getter]
@@ -101,7 +98,7 @@ pub mod frame {
 
     #[setter]
     fn set_f_trace_opcodes(vm: &Vm, this: &Frame, value: Option<&Value>) -> PyResult<()> {
-        assigned_flag(vm, value).map(|flag| this.trace_opcodes.set(flag))
+        assigned_flag(vm, value).map(|flag| trace_opcodes(vm, this, flag))
     }
 
     /// Drop the frame's references to its local variables.

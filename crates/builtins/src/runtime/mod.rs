@@ -10,6 +10,7 @@ mod functions;
 mod generators;
 mod locals;
 mod namespace;
+mod observers;
 mod services;
 mod singletons;
 mod template;
@@ -25,6 +26,8 @@ pub use exceptions::{import_error, os_error};
 pub use functions::{BUILTINS, file_name};
 pub use locals::frame_locals;
 pub use namespace::{SimpleNamespace, namespace};
+pub use observers::monitoring::monitoring;
+pub use observers::tracing::tracing;
 pub use services::{service, shadowing_advice};
 pub use warnings::{warn, warn_explicit, warn_of_resource};
 

@@ -191,6 +191,12 @@ impl Value {
         self.header().is_some_and(|header| !header.mark.get().is(State::Untracked))
     }
 
+    /// Spares an object its finaliser, which has nothing left to do.
+    #[inline]
+    pub fn waive_finalizer(&self) {
+        self.header().inspect(|header| header.mark.set(header.mark.get().with(Mark::FINALIZED)));
+    }
+
     /// Whether the object's finaliser has run.
     pub fn is_finalized(&self) -> bool {
         self.header().is_some_and(|header| header.mark.get().has(Mark::FINALIZED))

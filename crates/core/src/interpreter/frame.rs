@@ -33,6 +33,10 @@ pub struct Frame {
     pub trace: Field<Option<Value>>,
     pub trace_lines: Cell<bool>,
     pub trace_opcodes: Cell<bool>,
+    /// The observer's number for the event that it is telling a tool of.
+    pub event: Cell<Option<u8>>,
+    /// The offset, in code units, at which a debugger wants it to go on.
+    pub destination: Cell<Option<u32>>,
     /// Names stored through `f_locals` that are no variables of the code.
     pub extra_locals: Field<Option<Ref<Dict>>>,
 }
@@ -54,6 +58,8 @@ impl Frame {
             trace: Field::default(),
             trace_lines: Cell::new(true),
             trace_opcodes: Cell::new(false),
+            event: Cell::new(None),
+            destination: Cell::new(None),
             extra_locals: Field::default(),
         }
     }
@@ -116,11 +122,16 @@ impl Frame {
         self.running().map_or_else(|| self.back.get(), |fp| Some(vm.frame_object(fp.header().caller.get()?)))
     }
 
-    /// The offset of the instruction under way, in bytes.
+    /// The offset of the instruction under way, or of the one that it is to jump to, in bytes.
     pub fn lasti(&self) -> i32 {
+        2 * self.destination.get().unwrap_or_else(|| self.offset()) as i32
+    }
+
+    /// The offset of the instruction under way, in code units.
+    pub fn offset(&self) -> u32 {
         let ip = self.running().map(|fp| fp.header().ip.get()).or_else(|| Some(self.owner()?.suspended_at()));
         let ended_at = if let Home::Itself(offset) = self.home.get() { offset } else { 0 };
-        2 * ip.map_or(ended_at, |ip| self.code.executable.offset(ip)) as i32
+        ip.map_or(ended_at, |ip| self.code.executable.offset(ip))
     }
 
     pub fn line(&self) -> Option<i32> {
@@ -138,6 +149,11 @@ impl Frame {
             || self.register(index).filter(|_| index < self.code.local_names.len()),
             |cell| cell.contents.get(),
         )
+    }
+
+    /// Whether the variable has a value or a cell.
+    pub fn has_register(&self, index: usize) -> bool {
+        self.register(index).is_some()
     }
 
     pub fn set_variable(&self, index: usize, value: Value) {
@@ -218,10 +234,9 @@ impl Vm {
 
     /// Gives an object to each frame that runs `code`, on any thread, so that the code outlives its function's hold.
     pub(crate) fn pin_frames_running(&self, code: &Ref<Code>) {
-        let parked = self.lock.parked.borrow().clone();
-        // SAFETY: a parked state stays where it is until its thread has the lock again.
-        let threads = parked.iter().map(|&thread| unsafe { &*thread }).chain([&self.thread]);
-        let frames = threads.flat_map(|thread| Fp::chain(thread.frame.get()));
-        frames.filter(|fp| std::ptr::eq(fp.code(), &**code)).for_each(|fp| drop(self.frame_object(fp)));
+        self.for_each_thread(|thread| {
+            let frames = Fp::chain(thread.frame.get()).filter(|fp| std::ptr::eq(fp.code(), &**code));
+            frames.for_each(|fp| drop(self.frame_object(fp)));
+        });
     }
 }

@@ -17,7 +17,7 @@ use crate::heap::out_of_memory;
 use crate::object::{HEADER_SIZE, Header};
 use crate::value::Word;
 use crate::{Code, CodeFlags, Exception, Field, Function, PyResult, Raised, Ref, Slot, Str, Trace, Value, Visitor, Vm};
-use crate::{class, exc, name};
+use crate::{IntoValue, class, exc, name};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum GeneratorState {
@@ -124,6 +124,16 @@ impl Generator {
             });
             fp.window(Reg(-ip.b().0)).copy_to(object.word().payload::<Self>().saved(), ip.b().0 as usize);
             object.word().own()
+        }
+    }
+
+    /// Records a new coroutine's `cr_origin`: the file, line and name of each of its makers.
+    #[cold]
+    pub(super) fn note_origin(&self, vm: &Vm, maker: Option<Fp>) {
+        let frames = Fp::chain(maker).take(vm.thread.coroutine_origin_depth.get() as usize);
+        let places = frames.map(|fp| (fp.code().filename.get(), vm.frame_object(fp).line(), &fp.code().name));
+        if self.code.flags.contains(CodeFlags::COROUTINE) {
+            self.companion.set(Some(vm.tuple_from(places.map(|place| place.into_value(vm)).collect()).into()));
         }
     }
 
@@ -284,7 +294,8 @@ impl Generator {
         }
     }
 
-    fn kind(&self) -> &'static str {
+    /// What errors call it.
+    pub fn kind(&self) -> &'static str {
         match self.code.flags {
             flags if flags.contains(CodeFlags::COROUTINE) => "coroutine",
             flags if flags.contains(CodeFlags::ASYNC_GENERATOR) => "async generator",

@@ -4,6 +4,7 @@
 //! Each instruction of the fast form is then overwritten by a switch, which moves the frame to the same point of the
 //! probed form. So running frames and suspended generators cross over as soon as they go on.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::ptr::fn_addr_eq;
 
@@ -16,16 +17,16 @@ use super::op::{Ip, Reg};
 use super::stack::Fp;
 use super::unwind::unwind;
 use crate::value::Word;
-use crate::{Code, PyResult, Ref, Value, Vm};
+use crate::{Code, PyResult, Ref, ThreadState, Value, Vm};
 
 /// Something that is happening in a frame. Offsets are in code units.
 #[derive(Clone, Copy)]
 pub enum Moment<'a> {
-    /// The instruction at the frame's `lasti` is about to run. The observer may answer with an offset to jump to
-    /// instead, whose stack is no deeper than this one. The stack of a `CALL_KW` lacks the tuple of names.
+    /// An instruction is about to run. The stack of a `CALL_KW` lacks the tuple of names.
+    ///
+    /// The observer may set the frame's `destination`, to an instruction whose stack is no deeper than this one.
     Instruction {
-        opcode: Opcode,
-        arg: u32,
+        offset: u32,
         previous: Option<u32>,
         stack: Stack<'a>,
     },
@@ -65,13 +66,23 @@ impl<'a> Stack<'a> {
     }
 }
 
-/// An error from it replaces any exception that the moment is about.
-pub type Observer = fn(&Vm, &Ref<Frame>, Moment) -> PyResult<Option<u32>>;
+/// Tells whether it wants to hear of this instruction again before `renew_interest`. An error from it replaces any
+/// exception that the moment is about.
+pub type Observer = fn(&Vm, &Ref<Frame>, Moment) -> PyResult<bool>;
 
 #[derive(Default)]
 pub(crate) struct Observation {
     observer: Cell<Option<Observer>>,
     pub(super) watches_all: Cell<bool>,
+    /// Counts the changes in what the observer wants.
+    era: Cell<u64>,
+}
+
+impl Code {
+    /// What the observer keeps for this code object. It always asks for the same type.
+    pub fn observer_notes<T: Any>(&self, make: impl FnOnce() -> T) -> &T {
+        self.executable.notes.get_or_init(|| Box::new(Box::new(make()))).downcast_ref().expect("there is one observer")
+    }
 }
 
 /// The probed form of a code object, and the ways into it.
@@ -94,6 +105,10 @@ pub(super) struct Switch {
 static SWITCH: Handler = op_switch;
 
 impl Probed {
+    fn point_at(&self, offset: u32) -> Option<&Point> {
+        self.points[self.points.partition_point(|point| point.offset < offset)..].iter().find(|point| point.is_probed)
+    }
+
     pub fn set_switches(&self, fast: &Lowered, on: bool) {
         for switch in &self.switches {
             let ip = fast.at(switch.position);
@@ -107,8 +122,17 @@ impl Probed {
 }
 
 impl Vm {
-    pub fn set_observer(&self, observer: Observer) {
+    /// Sets the observer, and brings back the instructions that it has lost interest in.
+    pub fn renew_interest(&self, observer: Observer) {
         self.observation.observer.set(Some(observer));
+        self.observation.era.update(|era| era + 1);
+    }
+
+    /// Shows the state of each thread. `visit` runs no Python code.
+    pub fn for_each_thread(&self, mut visit: impl FnMut(&ThreadState)) {
+        // SAFETY: a parked state stays where it is until its thread has the lock again.
+        self.lock.parked.borrow().iter().for_each(|&thread| visit(unsafe { &*thread }));
+        visit(&self.thread);
     }
 
     /// Starts or stops watching all code.
@@ -135,12 +159,20 @@ impl Vm {
 
     /// Tells the observer, if the frame is watched. The observer's own Python code is not.
     #[inline]
-    pub(super) fn report(&self, fp: Fp, moment: Moment) -> PyResult<Option<u32>> {
-        let Some(observer) = self.observation.observer.get().filter(|_| self.is_watching(fp)) else { return Ok(None) };
+    pub(super) fn report(&self, fp: Fp, moment: Moment) -> PyResult<bool> {
+        let Some(observer) = self.observation.observer.get().filter(|_| self.is_watching(fp)) else { return Ok(true) };
         self.thread.is_observing.set(true);
         let answer = observer(self, &self.frame_object(fp), moment);
         self.thread.is_observing.set(false);
         answer
+    }
+
+    /// Makes a watched frame seem to be at the instruction where a re-raised exception first came from.
+    pub(super) fn rewind(&self, fp: Fp, offset: u32) {
+        if self.is_watching(fp) {
+            let probed = fp.code().executable.probed();
+            probed.point_at(offset).inspect(|point| fp.publish(self, probed.lowered.at(point.position)));
+        }
     }
 
     /// Reports the exception that is on its way up, which an error in the observer replaces.
@@ -171,10 +203,11 @@ fn cross_over(ip: Ip, fp: Fp) -> Ip {
     probed.lowered.at(probed.points[switch.step].position)
 }
 
-/// Its word is the index of its step.
+/// Its words are the index of its step, and the era in which the observer had no interest in it.
 pub(super) fn op_probe(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
-    if vm.thread.is_observing.get() {
-        return next(vm, ip.after(1), fp);
+    if ip.read::<u64>(1) == vm.observation.era.get() || vm.thread.is_observing.get() {
+        fp.header().ip.set(ip);
+        return next(vm, ip.after(2), fp);
     }
     let Resume(ip, fp) = probe(vm, ip, fp);
     next(vm, ip, fp)
@@ -184,32 +217,30 @@ pub(super) fn op_probe(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
 fn probe(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let executable = &fp.code().executable;
     let (probed, index) = (executable.probed(), ip.read::<usize>(0));
-    let Point { opcode, arg, depth, .. } = probed.points[index];
+    let Point { opcode, offset, depth, .. } = probed.points[index];
     if !executable.is_watched.get() {
         let way_back =
             probed.switches.binary_search_by_key(&index, |switch| switch.step).ok().map(|at| &probed.switches[at]);
         let is_settled =
             |switch: &&Switch| (0..).zip(&switch.stack).all(|(at, entry)| *entry == Entry::Temp(Reg::temp(at)));
         return Resume(
-            way_back.filter(is_settled).map_or(ip.after(1), |switch| executable.lowered().at(switch.position)),
+            way_back.filter(is_settled).map_or(ip.after(2), |switch| executable.lowered().at(switch.position)),
             fp,
         );
     }
     // A frame that has just started or resumed has published nothing yet.
     let previous = (opcode != Opcode::Resume).then(|| executable.known_offset(fp.header().ip.get())).flatten();
     fp.publish(vm, ip);
-    let temps = fp.window(Reg::temp(0));
-    let Ok(jump) = vm.report(fp, Moment::Instruction { opcode, arg, previous, stack: Stack(temps.values(depth)) })
-    else {
-        return unwind(vm, fp);
-    };
-    let Some(offset) = jump else { return Resume(ip.after(1), fp) };
-    let Some(target) = probed
-        .points
-        .iter()
-        .find(|point| point.is_probed && point.offset >= offset)
-        .filter(|point| point.depth <= depth)
-    else {
+    let (temps, era) = (fp.window(Reg::temp(0)), vm.observation.era.get());
+    let answer = vm.report(fp, Moment::Instruction { offset, previous, stack: Stack(temps.values(depth)) });
+    let destination = vm.frame_object(fp).destination.take();
+    match answer {
+        Ok(true) => {}
+        Ok(false) => ip.write(1, era),
+        Err(_) => return unwind(vm, fp),
+    }
+    let Some(destination) = destination else { return Resume(ip.after(2), fp) };
+    let Some(target) = probed.point_at(destination).filter(|point| point.depth <= depth) else {
         let _ = vm.value_error("can't jump there");
         return unwind(vm, fp);
     };

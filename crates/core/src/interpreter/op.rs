@@ -12,6 +12,7 @@ pub(super) struct Reg(pub i16);
 
 impl Reg {
     /// A temporary's register is its depth on CPython's stack.
+    #[inline(always)]
     pub const fn temp(depth: usize) -> Self {
         Self((HEADER_WORDS + depth) as i16)
     }

@@ -39,6 +39,9 @@ pub(super) fn unwind_from(vm: &Vm, mut fp: Fp, mut origin: Origin) -> Resume {
             })));
             let _ = vm.restore_exception(exception);
         }
+        if let Origin::Again(Some(offset)) = origin {
+            vm.rewind(fp, offset);
+        }
         vm.report_exception(fp, |exception| {
             if origin == Origin::Fresh { Moment::Raise(exception) } else { Moment::Reraise(exception) }
         });
@@ -80,6 +83,8 @@ pub(super) fn leave(vm: &Vm, fp: Fp, offset: impl FnOnce() -> u32) {
     let object = generator.map_or_else(|| fp.header().object.take(), |generator| generator.finish_running(vm));
     match &object {
         Some(object) if object.as_value().reference_count() > Some(1) => {
+            // A generator has no one caller, and keeping the last would make cycles.
+            let caller = caller.filter(|_| generator.is_none());
             object.outlive(locals, offset(), caller.map(|caller| vm.frame_object(caller)));
         }
         _ => locals.release(count),

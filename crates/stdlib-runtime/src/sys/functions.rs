@@ -11,7 +11,7 @@ use keelback_core::objects::Frame;
 use keelback_core::prelude::*;
 
 use super::Started;
-use super::observers::tracing;
+use keelback_builtins::runtime::tracing;
 use super::records::{self, AsyncGeneratorHooks, LEAST_MAX_STR_DIGITS, UnraisableHookArgs};
 use crate::{Flags, report};
 

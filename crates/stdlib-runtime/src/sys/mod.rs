@@ -1,7 +1,6 @@
 //! `sys`: its data is set here, at start-up.
 
 mod functions;
-mod observers;
 pub mod records;
 
 use std::cell::{Cell, OnceCell};
@@ -9,7 +8,7 @@ use std::env::consts::{ARCH, OS};
 use std::ffi::OsStr;
 
 use keelback_builtins::numbers::max_str_digits;
-use keelback_builtins::runtime::{BUILTINS, namespace};
+use keelback_builtins::runtime::{BUILTINS, monitoring, namespace};
 use keelback_builtins::text::codecs::fs_decode;
 use keelback_core::native::ModuleDef;
 use keelback_core::prelude::*;
@@ -102,7 +101,7 @@ fn describe_implementation(vm: &Vm, sys: &Dict) -> PyResult<()> {
     for hook in ["displayhook", "excepthook", "breakpointhook", "unraisablehook"] {
         sys.define(vm, &format!("__{hook}__"), sys.get_str(&vm.intern(hook)));
     }
-    sys.define(vm, "monitoring", submodule(vm, &observers::monitoring::MODULE)?);
+    sys.define(vm, "monitoring", submodule(vm, &monitoring::MODULE)?);
     sys.define(vm, "_jit", submodule(vm, &jit::MODULE)?);
 
     let mut native: Vec<_> = native_modules(vm).map(|def| def.name).collect();

@@ -174,7 +174,9 @@ macro_rules! awaitable {
             }
 
             #[slot(next)]
-            fn next(vm: &Vm, this: &$payload) -> PyResult<Option<Value>> {
+            fn next(vm: &Vm, this: &Ref<$payload>) -> PyResult<Option<Value>> {
+                // The finaliser only warns that it was never awaited.
+                this.as_value().waive_finalizer();
                 this.send(vm, Value::NONE).map(Some)
             }
 

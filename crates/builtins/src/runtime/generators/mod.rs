@@ -121,14 +121,6 @@ fn throw(vm: &Vm, this: &Ref<Generator>, arguments: &[Value], closes_on_exit: bo
     outcome.map(Step::Yield).or_else(|_| this.raise_inside(vm, vm.take_exception()))
 }
 
-fn kind_of(this: &Generator) -> &'static str {
-    match this.code().flags {
-        flags if flags.contains(CodeFlags::COROUTINE) => "coroutine",
-        flags if flags.contains(CodeFlags::ASYNC_GENERATOR) => "async generator",
-        _ => "generator",
-    }
-}
-
 fn close(vm: &Vm, this: &Ref<Generator>) -> PyResult {
     match this.state() {
         GeneratorState::Finished => return Ok(Value::NONE),
@@ -143,7 +135,7 @@ fn close(vm: &Vm, this: &Ref<Generator>) -> PyResult {
         let _ = vm.raise_exception(vm.bare_exception(vm.class::<exc::GeneratorExit>(), vm.empty_tuple().clone()));
     }
     match vm.catch::<exc::GeneratorExit, _>(this.raise_inside(vm, vm.take_exception()))? {
-        Some(Step::Yield(_)) => Err(vm.runtime_error(format!("{} ignored GeneratorExit", kind_of(this)))),
+        Some(Step::Yield(_)) => Err(vm.runtime_error(format!("{} ignored GeneratorExit", this.kind()))),
         Some(Step::Return(value)) => Ok(value),
         None => Ok(Value::NONE),
     }

@@ -105,7 +105,11 @@ pub fn op_return_generator(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
 #[inline(never)]
 fn capture(vm: &Vm, ip: Ip, fp: Fp) -> Word {
     vm.thread.frames_left.set(vm.thread.frames_left.get() + 1);
-    Generator::capture(vm, ip, fp).into_word()
+    let generator = Generator::capture(vm, ip, fp).into_word();
+    if vm.thread.coroutine_origin_depth.get() > 0 {
+        generator.payload::<Generator>().note_origin(vm, fp.header().caller.get());
+    }
+    generator
 }
 
 /// Yields `a`; what is sent back lands in `dst`. `aux` is set within `yield from` and `await`.

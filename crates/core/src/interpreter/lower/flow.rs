@@ -11,7 +11,6 @@ pub(super) struct Step {
     pub opcode: Opcode,
     /// For a jump, the index of its target.
     pub arg: u32,
-    pub written_arg: u32,
     pub offset: u32,
     /// `None` if it cannot be reached.
     pub depth: Option<u32>,
@@ -47,12 +46,12 @@ impl Flow {
         let mut covering = 0;
         for instruction in decode(bytecode) {
             let instruction = instruction.map_err(|_| "there is an unknown opcode")?;
-            let (offset, arg, written_arg) = (instruction.offset, instruction.arg, instruction.arg);
+            let (offset, arg) = (instruction.offset, instruction.arg);
             index_at[instruction.start as usize] = steps.len() as u32;
             covering += handlers[covering..].iter().take_while(|entry| entry.end <= offset).count();
             let handler = handlers.get(covering).filter(|entry| entry.start <= offset).map(|_| covering as u32);
             let mut push = |opcode, arg| {
-                steps.push(Step { opcode, arg, written_arg, offset, depth: None, is_target: false, handler })
+                steps.push(Step { opcode, arg, offset, depth: None, is_target: false, handler })
             };
             let mut pair = |first, second| {
                 [(first, arg >> 4), (second, arg & 15)].into_iter().for_each(|(opcode, arg)| push(opcode, arg))

@@ -36,6 +36,8 @@ pub(crate) struct Executable {
     pub(super) is_watched: Cell<bool>,
     /// It is watched even when other code is not.
     pub(super) is_chosen: Cell<bool>,
+    /// Boxed twice, to take one word.
+    pub(super) notes: OnceCell<Box<Box<dyn std::any::Any>>>,
 }
 
 impl Default for Executable {
@@ -52,6 +54,7 @@ impl Default for Executable {
             probed: OnceCell::new(),
             is_watched: Cell::new(false),
             is_chosen: Cell::new(false),
+            notes: OnceCell::new(),
         }
     }
 }
@@ -89,8 +92,11 @@ impl Executable {
 
     #[cold]
     fn lower(&self, vm: &Vm, code: &Code) -> PyResult<()> {
-        let lowered = translate::lower(code)
-            .map_err(|fault| vm.system_error(format!("cannot run '{}': {fault}", code.qualname)))?;
+        let lowered = translate::lower(code).map_err(|fault| {
+            let undecodable = keelback_bytecode::decode(code.bytecode.as_slice()).find_map(Result::err);
+            let fault = undecodable.map_or_else(|| fault.into(), |error| error.to_string());
+            vm.system_error(format!("cannot run '{}': {fault}", code.qualname))
+        })?;
         let lowered = self.lowered.get_or_init(|| Box::new(lowered));
         self.id.set(vm.fresh_id());
         self.entry.set(lowered.at(0));
@@ -139,7 +145,6 @@ impl Executable {
 #[derive(Clone, Copy)]
 pub(super) struct Point {
     pub opcode: Opcode,
-    pub arg: u32,
     pub offset: u32,
     pub depth: usize,
     pub position: u32,

@@ -38,7 +38,6 @@ pub(super) fn lower_probed(code: &Code) -> Checked<Probed> {
     let probed = Translator::run(code, Form::Probed)?;
     let points = probed.steps.iter().zip(&probed.positions).enumerate().map(|(index, (step, &position))| Point {
         opcode: step.opcode,
-        arg: step.written_arg,
         offset: step.offset,
         depth: step.depth.unwrap_or(0) as usize,
         position,
@@ -131,7 +130,7 @@ impl<'a> Translator<'a> {
         match self.form {
             Form::Probed if self.has_probe(index) => {
                 let operands = self.none();
-                self.out.emit(observe::op_probe, operands, &[index as u64]);
+                self.out.emit(observe::op_probe, operands, &[index as u64, u64::MAX]);
             }
             Form::FastWithSwitches => {
                 // Of the steps that begin at one position, control is at the first, unless it has jumped to another.
