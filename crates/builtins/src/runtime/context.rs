@@ -189,7 +189,7 @@ mod variable {
         Ok(vm.alloc(ContextVar::new(text, default)))
     }
 
-    #[getter]
+    #[member]
     fn name(this: &ContextVar) -> &Ref<Str> {
         &this.name
     }

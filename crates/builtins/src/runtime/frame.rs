@@ -145,12 +145,12 @@ pub mod traceback {
         Ok(())
     }
 
-    #[getter]
+    #[member]
     fn tb_frame(this: &Traceback) -> &Ref<Frame> {
         &this.frame
     }
 
-    #[getter]
+    #[member]
     fn tb_lasti(this: &Traceback) -> i32 {
         this.lasti
     }

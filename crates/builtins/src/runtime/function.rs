@@ -160,17 +160,17 @@ pub mod function {
         this.doc.set(value.cloned().unwrap_or_default());
     }
 
-    #[getter]
+    #[member]
     fn __globals__(this: &Function) -> &Ref<Dict> {
         &this.globals
     }
 
-    #[getter]
+    #[member]
     fn __builtins__(this: &Function) -> &Value {
         &this.builtins
     }
 
-    #[getter]
+    #[member]
     fn __closure__(this: &Function) -> Option<Ref<Tuple>> {
         this.closure.get()
     }

@@ -55,7 +55,7 @@ mod simple_namespace {
         Ok(())
     }
 
-    #[getter]
+    #[member]
     fn __dict__(vm: &Vm, this: &Value) -> Ref<Dict> {
         attributes(vm, this)
     }

@@ -68,13 +68,13 @@ mod template {
     }
 
     /// The text around the interpolations.
-    #[getter]
+    #[member]
     fn strings(this: &Template) -> &Ref<Tuple> {
         &this.strings
     }
 
     /// The replacement fields.
-    #[getter]
+    #[member]
     fn interpolations(this: &Template) -> &Ref<Tuple> {
         &this.interpolations
     }
@@ -164,25 +164,25 @@ mod interpolation {
     }
 
     /// What the expression evaluated to.
-    #[getter]
+    #[member]
     fn value(this: &Interpolation) -> &Value {
         &this.value
     }
 
     /// The source of the expression.
-    #[getter]
+    #[member]
     fn expression(this: &Interpolation) -> &Value {
         &this.expression
     }
 
     /// The letter after `!`, or `None`.
-    #[getter]
+    #[member]
     fn conversion(this: &Interpolation) -> &Value {
         &this.conversion
     }
 
     /// The text after `:`.
-    #[getter]
+    #[member]
     fn format_spec(this: &Interpolation) -> &Value {
         &this.format_spec
     }

@@ -11,9 +11,9 @@ use keelback_core::objects::Frame;
 use keelback_core::prelude::*;
 
 use super::Started;
-use keelback_builtins::runtime::tracing;
 use super::records::{self, AsyncGeneratorHooks, LEAST_MAX_STR_DIGITS, UnraisableHookArgs};
 use crate::{Flags, report};
+use keelback_builtins::runtime::tracing;
 
 /// The count that CPython reports for objects that are never freed.
 const IMMORTAL: u32 = 3 << 30;

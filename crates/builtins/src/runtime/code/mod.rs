@@ -91,47 +91,47 @@ pub mod code {
         Ok((hasher.finish() >> 2) as i64)
     }
 
-    #[getter]
+    #[member]
     fn co_name(this: &Code) -> &Ref<Str> {
         &this.name
     }
 
-    #[getter]
+    #[member]
     fn co_qualname(this: &Code) -> &Ref<Str> {
         &this.qualname
     }
 
-    #[getter]
+    #[member]
     fn co_filename(this: &Code) -> Ref<Str> {
         this.filename.get()
     }
 
-    #[getter]
+    #[member]
     fn co_firstlineno(this: &Code) -> i32 {
         this.first_line
     }
 
-    #[getter]
+    #[member]
     fn co_flags(this: &Code) -> u32 {
         this.flags.bits()
     }
 
-    #[getter]
+    #[member]
     fn co_argcount(this: &Code) -> u32 {
         this.arg_count
     }
 
-    #[getter]
+    #[member]
     fn co_posonlyargcount(this: &Code) -> u32 {
         this.positional_only_count
     }
 
-    #[getter]
+    #[member]
     fn co_kwonlyargcount(this: &Code) -> u32 {
         this.keyword_only_count
     }
 
-    #[getter]
+    #[member]
     fn co_stacksize(this: &Code) -> u32 {
         this.stack_size
     }
@@ -142,17 +142,17 @@ pub mod code {
         &this.bytecode
     }
 
-    #[getter]
+    #[member]
     fn co_consts(this: &Code) -> &Ref<Tuple> {
         &this.constants
     }
 
-    #[getter]
+    #[member]
     fn co_names(this: &Code) -> &Ref<Tuple> {
         &this.names
     }
 
-    #[getter]
+    #[member]
     fn co_nlocals(this: &Code) -> usize {
         this.variables().filter(|(_, kind)| kind.contains(LocalKind::LOCAL)).count()
     }
@@ -172,12 +172,12 @@ pub mod code {
         variables(vm, this, LocalKind::FREE)
     }
 
-    #[getter]
+    #[member]
     fn co_linetable(this: &Code) -> &Ref<Bytes> {
         &this.line_table
     }
 
-    #[getter]
+    #[member]
     fn co_exceptiontable(this: &Code) -> &Ref<Bytes> {
         &this.exception_table
     }

@@ -207,13 +207,13 @@ pub mod group {
     }
 
     /// What the exceptions have in common.
-    #[getter]
+    #[member]
     fn message(this: &Value) -> Value {
         this.slot(MESSAGE).unwrap_or_default()
     }
 
     /// The exceptions in the group.
-    #[getter]
+    #[member]
     fn exceptions(vm: &Vm, this: &Value) -> Ref<Tuple> {
         members(vm, this).unwrap_or_else(|| vm.empty_tuple().clone())
     }

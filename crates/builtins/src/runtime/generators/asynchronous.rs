@@ -257,7 +257,7 @@ resumable! {
     async_generator: AsyncGenerator,
     [ag_code, ag_frame, ag_suspended, ag_await],
 
-    #[getter]
+    #[member]
     fn ag_running(this: &Generator) -> bool {
         this.is_awaited.get()
     }

@@ -300,7 +300,7 @@ resumable! {
     }
 
     /// Where it was made, if origins are being tracked.
-    #[getter]
+    #[member]
     fn cr_origin(this: &Generator) -> Option<Value> {
         this.companion.get()
     }

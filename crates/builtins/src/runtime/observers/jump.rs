@@ -35,7 +35,8 @@ impl Kind {
 
 fn apply(Instruction { opcode, arg, .. }: Instruction, stack: &mut Vec<Kind>) {
     let (len, count) = (stack.len(), arg as usize);
-    let mut replace = |popped: usize, pushed: &[Kind]| drop(stack.splice(len.saturating_sub(popped).., pushed.iter().copied()));
+    let mut replace =
+        |popped: usize, pushed: &[Kind]| drop(stack.splice(len.saturating_sub(popped).., pushed.iter().copied()));
     match opcode {
         Opcode::GetIter | Opcode::GetAiter => replace(1, &[Kind::Iterator]),
         Opcode::PushExcInfo => replace(0, &[Kind::Exception]),
@@ -80,11 +81,13 @@ fn destination(code: &Code, from: u32, line: i32) -> Result<u32, String> {
     let starts: Vec<_> = lined.filter(|(_, each)| std::mem::replace(&mut last, each.line) != each.line).collect();
     let found = starts.iter().filter_map(|(_, each)| each.line).filter(|&found| found >= line).min();
     let found = found.ok_or_else(|| format!("line {line} comes after the current code block"))?;
-    let present = landmarks.index(from).and_then(|index| stacks[index].as_ref()).ok_or("can't jump from unreachable code")?;
+    let present =
+        landmarks.index(from).and_then(|index| stacks[index].as_ref()).ok_or("can't jump from unreachable code")?;
     let (mut best, mut complaint) = (None::<(&Vec<Kind>, u32)>, "cannot find bytecode for specified line");
     for &(index, start) in starts.iter().filter(|(_, each)| each.line == Some(found)) {
         let Some(wanted) = &stacks[index] else { continue };
-        if wanted.len() > present.len() || present.iter().zip(wanted).any(|(ours, &theirs)| !ours.can_serve_as(theirs)) {
+        if wanted.len() > present.len() || present.iter().zip(wanted).any(|(ours, &theirs)| !ours.can_serve_as(theirs))
+        {
             complaint = wanted.last().map_or(complaint, |kind| kind.complaint());
         } else if best.is_none_or(|(best, _)| (wanted.len(), wanted) > (best.len(), best)) {
             best = Some((wanted, start.instruction.start));

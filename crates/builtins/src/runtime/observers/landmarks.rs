@@ -31,7 +31,8 @@ pub struct Landmarks {
 
 impl Landmarks {
     pub fn of(code: &Code) -> Self {
-        let lines: Vec<_> = locations::positions(code.line_table.as_slice(), code.first_line).map(|at| at.line).collect();
+        let lines: Vec<_> =
+            locations::positions(code.line_table.as_slice(), code.first_line).map(|at| at.line).collect();
         let mut this = Self { all: Vec::new(), indices: Vec::new() };
         for instruction in decode(code.bytecode.as_slice()).map_while(Result::ok) {
             let line = lines.get(instruction.offset as usize).copied().flatten();

@@ -142,7 +142,8 @@ struct Report<'a> {
 
 fn observe(vm: &Vm, frame: &Ref<Frame>, moment: Moment) -> PyResult<bool> {
     let (tools, notes) = (Tools::of(vm), Notes::of(frame.code()));
-    let wanted = (0..=TRACER).fold(0, |all, tool| all | tools.tools[tool].events.get() | tools.local_events(notes, tool));
+    let wanted =
+        (0..=TRACER).fold(0, |all, tool| all | tools.tools[tool].events.get() | tools.local_events(notes, tool));
     let report = Report { vm, frame, tools, notes, wanted, is_of_interest: Cell::new(false) };
     let about = |event, exception: &Value| report.tell(event, frame.offset(), std::slice::from_ref(exception));
     match moment {
@@ -210,7 +211,9 @@ impl Report<'_> {
         }
         if event > Event::StopIteration {
             callbacks[event as usize].set(None);
-            return Err(vm.value_error(format!("Cannot disable {} events. Callback removed.", EVENTS[event as usize].1)));
+            return Err(
+                vm.value_error(format!("Cannot disable {} events. Callback removed.", EVENTS[event as usize].1))
+            );
         }
         let ways = [Event::BranchLeft, Event::BranchRight];
         let is_for_both = ways.contains(&event) && callbacks[Event::Branch as usize].is_set();
@@ -276,7 +279,8 @@ impl Report<'_> {
                 self.stop(Event::Raise, send.instruction.offset, result)?;
             }
         }
-        let is_new_line = came_from == Some(Opcode::Resume) || previous.is_none_or(|previous| previous.line != here.line);
+        let is_new_line =
+            came_from == Some(Opcode::Resume) || previous.is_none_or(|previous| previous.line != here.line);
         if here.may_start_line && self.wants(Event::Line, offset) && is_new_line {
             self.tell(Event::Line, offset, &[here.line.into_value(self.vm)])?;
         }

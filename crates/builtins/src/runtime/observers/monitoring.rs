@@ -95,7 +95,9 @@ pub mod monitoring {
         audit(vm, "sys.monitoring.register_callback", std::slice::from_ref(func))?;
         let set = |event: Event, func: Option<&Value>| callbacks[event as usize].replace(func.cloned());
         match event {
-            Event::Branch => [Event::BranchLeft, Event::BranchRight].into_iter().for_each(|way| _ = set(way, func.some())),
+            Event::Branch => {
+                [Event::BranchLeft, Event::BranchRight].into_iter().for_each(|way| _ = set(way, func.some()))
+            }
             Event::BranchLeft | Event::BranchRight => drop(set(Event::Branch, None)),
             _ => {}
         }

@@ -107,7 +107,7 @@ pub fn import_star(vm: &Vm, module: &Value) -> PyResult<()> {
             Some(dict) => vm.mapping_list(&dict, name!(vm, "keys"))?,
             None => {
                 return Err(vm.raise_with::<exc::ImportError>(&[
-                    "from-import-* object has no __dict__ and no __all__".into_value(vm)
+                    "from-import-* object has no __dict__ and no __all__".into_value(vm),
                 ]));
             }
         },

@@ -50,9 +50,8 @@ impl Flow {
             index_at[instruction.start as usize] = steps.len() as u32;
             covering += handlers[covering..].iter().take_while(|entry| entry.end <= offset).count();
             let handler = handlers.get(covering).filter(|entry| entry.start <= offset).map(|_| covering as u32);
-            let mut push = |opcode, arg| {
-                steps.push(Step { opcode, arg, offset, depth: None, is_target: false, handler })
-            };
+            let mut push =
+                |opcode, arg| steps.push(Step { opcode, arg, offset, depth: None, is_target: false, handler });
             let mut pair = |first, second| {
                 [(first, arg >> 4), (second, arg & 15)].into_iter().for_each(|(opcode, arg)| push(opcode, arg))
             };
