@@ -4,10 +4,11 @@
 //! lock moves it out, and taking the lock moves it back.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::ptr;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread::JoinHandle;
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle, Thread};
+use std::time::{Duration, Instant};
 
 use crate::interpreter::{Fp, Frame, Stack};
 use crate::{Field, Interrupt, PyResult, Ref, Value, Vm, exc};
@@ -134,7 +135,6 @@ impl ThreadState {
 #[derive(Default)]
 pub(crate) struct Lock {
     turn: Mutex<Turn>,
-    changed: Condvar,
     /// The states of the threads that do not hold the lock. Only the holder looks at them.
     pub parked: RefCell<Vec<*const ThreadState>>,
     /// How many threads could want the lock, apart from its holder. With none, it need not be released.
@@ -144,11 +144,15 @@ pub(crate) struct Lock {
     owes_signal: Cell<bool>,
 }
 
-/// The lock is fair: threads take tickets and are served in order.
+/// Whoever finds the lock free takes it, so a short system call costs no switch. But once a thread has waited a whole
+/// interval, the lock goes to the one that has waited longest.
 #[derive(Default)]
 struct Turn {
-    serving: u64,
-    last_ticket: u64,
+    is_free: bool,
+    is_overdue: bool,
+    waiting: VecDeque<Thread>,
+    /// How often a waiting thread has got the lock.
+    handovers: u64,
     interval: Option<Duration>,
 }
 
@@ -183,10 +187,21 @@ impl Vm {
 
     /// Each thread's identifier and innermost frame, this thread's first.
     pub fn thread_frames(&self) -> Vec<(usize, Option<Ref<Frame>>)> {
+        self.ask_each_thread(|thread| self.innermost_frame_of(thread))
+    }
+
+    /// Each thread's identifier and the exception that it is handling, this thread's first.
+    pub fn thread_exceptions(&self) -> Vec<(usize, Option<Value>)> {
+        let outside = |thread: &ThreadState| thread.handled_outside.borrow().iter().rev().find_map(Clone::clone);
+        self.ask_each_thread(|thread| thread.handled.get().or_else(|| outside(thread)))
+    }
+
+    /// `ask` does not release the lock.
+    fn ask_each_thread<T>(&self, ask: impl Fn(&ThreadState) -> T) -> Vec<(usize, T)> {
         let parked = self.lock.parked.borrow().clone();
         // SAFETY: a parked state stays where it is until its thread has the lock again.
         let threads = [&self.thread].into_iter().chain(parked.iter().map(|&thread| unsafe { &*thread }));
-        threads.map(|thread| (thread.ident.get(), self.innermost_frame_of(thread))).collect()
+        threads.map(|thread| (thread.ident.get(), ask(thread))).collect()
     }
 
     /// Raises `RecursionError` when the native stack is low. Whatever recurses natively calls this.
@@ -224,23 +239,36 @@ impl Vm {
 
     fn release_lock(&self) {
         let mut turn = self.lock.turn();
-        turn.serving += 1;
-        if turn.serving <= turn.last_ticket {
-            self.lock.changed.notify_all();
-        }
+        turn.is_free = true;
+        let next = turn.waiting.front().cloned();
+        drop(turn);
+        next.inspect(Thread::unpark);
     }
 
     fn acquire_lock(&self) {
         let mut turn = self.lock.turn();
-        turn.last_ticket += 1;
-        let ticket = turn.last_ticket;
-        while turn.serving != ticket {
-            let (holder, interval) = (turn.serving, turn.interval());
-            turn = self.lock.changed.wait_timeout(turn, interval).unwrap_or_else(PoisonError::into_inner).0;
-            if turn.serving == holder {
-                self.interrupt(Interrupt::SWITCH);
+        if turn.is_overdue || !turn.is_free {
+            let this = thread::current();
+            turn.waiting.push_back(this.clone());
+            let (mut since, mut handovers) = (Instant::now(), turn.handovers);
+            while !turn.is_free || turn.is_overdue && turn.waiting[0].id() != this.id() {
+                if since.elapsed() >= turn.interval() {
+                    if turn.handovers == handovers {
+                        turn.is_overdue = true;
+                        self.interrupt(Interrupt::SWITCH);
+                    }
+                    (since, handovers) = (Instant::now(), turn.handovers);
+                }
+                let left = turn.interval().saturating_sub(since.elapsed());
+                drop(turn);
+                thread::park_timeout(left);
+                turn = self.lock.turn();
             }
+            turn.waiting.retain(|waiting| waiting.id() != this.id());
+            turn.handovers += 1;
+            turn.is_overdue = false;
         }
+        turn.is_free = false;
     }
 
     fn resume_thread(&self, state: &ThreadState) {
@@ -306,17 +334,15 @@ impl Vm {
             vm.lock.rivals.update(|count| count.saturating_sub(1));
             vm.release_lock();
         };
-        std::thread::Builder::new()
-            .stack_size(stack_size)
-            .spawn(run)
-            .inspect(|_| self.lock.rivals.update(|count| count + 1))
+        thread::Builder::new().stack_size(stack_size).spawn(run).inspect(|_| self.lock.rivals.update(|count| count + 1))
     }
 
     /// Runs `fork`, which tells whether it returned in the child. There, the other threads are forgotten.
     pub fn around_fork(&self, fork: impl FnOnce() -> bool) {
         let mut turn = self.lock.turn();
         if fork() {
-            turn.last_ticket = turn.serving;
+            turn.waiting.clear();
+            turn.is_overdue = false;
             self.lock.rivals.set(0);
             self.lock.parked.borrow_mut().clear();
         }

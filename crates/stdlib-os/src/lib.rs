@@ -8,7 +8,9 @@ mod faulthandler;
 mod fcntl;
 mod io;
 mod locale;
+mod multiprocessing;
 mod posix;
+mod queue;
 mod resource;
 mod select;
 mod signal;
@@ -35,8 +37,11 @@ pub static MODULES: &[&ModuleDef] = &[
     &fcntl::module::MODULE,
     &io::module::MODULE,
     &locale::module::MODULE,
+    &multiprocessing::semaphores::MODULE,
+    &multiprocessing::shared_memory::MODULE,
     &posix::module::MODULE,
     &posix::subprocess::module::MODULE,
+    &queue::module::MODULE,
     &resource::module::MODULE,
     &select::module::MODULE,
     &signal::module::MODULE,

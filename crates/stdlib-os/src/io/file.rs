@@ -9,6 +9,7 @@ use keelback_core::prelude::*;
 use super::base::{RawIoBase, io_base};
 use super::{DEFAULT_BUFFER_SIZE, Finalizer, Size, discard, finally, layer, name_repr, unsupported};
 use crate::arguments::{CText, DirFd, OsText, audit, fill, warn_of_bool_descriptor, warn_unclosed};
+use crate::signals;
 use crate::sys::{self, Errno, SysResult, c, descriptor};
 
 /// An unbuffered binary file.
@@ -306,7 +307,8 @@ pub mod file_io {
     /// Write with one system call, and return how many bytes it took: None if a non-blocking file is not ready.
     #[method]
     fn write(vm: &Vm, this: &FileIo, b: Data) -> PyResult<Option<usize>> {
-        this.write(vm, &b)
+        // A signal cuts a write short without failing it.
+        this.write(vm, &b).and_then(|count| signals(vm).map(|()| count))
     }
 
     /// Move to `pos`, counted from the start (0), the current position (1) or the end (2). Return the new position.

@@ -131,8 +131,11 @@ mod layer {
     }
 
     #[setter(name = "_finalizing")]
-    fn set_finalizing(this: &Value, value: &Value) {
-        Finalizer::of(this).inspect(|finalizer| finalizer.is_running.set(value.is(&Value::TRUE)));
+    fn set_finalizing(vm: &Vm, this: &Value, value: Option<&Value>) -> PyResult<()> {
+        let value = value.ok_or_else(|| vm.type_error("can't delete numeric/char attribute"))?;
+        let flag = value.as_bool().ok_or_else(|| vm.type_error("attribute value type must be bool"))?;
+        Finalizer::of(this).inspect(|finalizer| finalizer.is_running.set(flag));
+        Ok(())
     }
 
     #[method]

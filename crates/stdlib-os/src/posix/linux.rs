@@ -11,9 +11,6 @@ use crate::sys::{self, Status, c, constants, filled};
 const LARGEST_ATTRIBUTE: usize = 65536;
 
 fn set_timer(vm: &Vm, fd: Fileno, flags: i32, initial: Nanoseconds, interval: Nanoseconds) -> PyResult<(i64, i64)> {
-    if let Some((name, _)) = [("initial", initial), ("interval", interval)].into_iter().find(|(_, time)| time.0 < 0) {
-        return Err(vm.value_error(format!("invalid {name} value")));
-    }
     let new = libc::itimerspec { it_value: initial.timespec(), it_interval: interval.timespec() };
     filled(|old| c::timerfd_settime(fd.0, flags, &new, old)).or_raise(vm).map(timer_pair)
 }

@@ -33,6 +33,11 @@ mod parameters {
         (vm.class::<SchedParam>().to_value(), (field(this, 0),))
     }
 
+    #[method("*, sched_priority=?")]
+    fn __replace__(vm: &Vm, this: &Ref<Tuple>, priority: Option<Value>) -> Ref<Tuple> {
+        new(vm, this.as_value(), priority.unwrap_or_else(|| field(this, 0)))
+    }
+
     #[slot(repr)]
     fn repr(vm: &Vm, this: &Ref<Tuple>) -> PyResult<String> {
         Ok(format!("posix.sched_param(sched_priority={})", vm.repr(&field(this, 0))?))
@@ -160,7 +165,10 @@ pub mod functions {
             match number.as_int().ok_or_else(not_int)?.saturated() {
                 ..0 => Err(vm.value_error("negative CPU number")),
                 0x7fff_ffff.. => Err(vm.overflow_error("CPU number too large")),
-                number => Ok(bits.get_mut(number as usize / 64).map_or((), |word| *word |= 1 << (number % 64))),
+                number => {
+                    bits.get_mut(number as usize / 64).into_iter().for_each(|word| *word |= 1 << (number % 64));
+                    Ok(())
+                }
             }
         })?;
         // SAFETY: the pointer and the size are those of an array.

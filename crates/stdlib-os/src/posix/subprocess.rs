@@ -3,6 +3,7 @@
 //! Everything is worked out before the fork. Between it and the exec the child allocates nothing and takes no lock,
 //! unless the program asks for a `preexec_fn`.
 
+use std::ffi::c_void;
 use std::io::Write;
 
 use keelback_core::prelude::*;
@@ -11,8 +12,8 @@ use super::identity::set_groups;
 use super::processes::fork_interpreter;
 use super::programs::{Strings, execute};
 use crate::arguments::{Gid, OsText, Uid};
-use crate::signal::delivery::restore_default;
-use crate::sys::{Errno, Status, SysResult, c, descriptor};
+use crate::signal::delivery::{restore_caught_signals, restore_default};
+use crate::sys::{Errno, Status, SysResult, Zeroed, c, descriptor, filled};
 use crate::thread;
 
 struct Child<'a> {
@@ -110,6 +111,33 @@ impl Child<'_> {
         }
         c::_exit(255)
     }
+
+    /// Starts a child that borrows this process's memory until its exec, which saves copying the page tables.
+    fn start_in_shared_memory(&self, vm: &Vm) -> SysResult<i32> {
+        const STACK_SIZE: usize = 64 * 1024;
+        extern "C" fn enter(start: *mut c_void) -> i32 {
+            // SAFETY: the parent passed this very type, and is suspended until the exec.
+            let &(child, vm, mask) = unsafe { &*start.cast::<(&Child, &Vm, &libc::sigset_t)>() };
+            restore_caught_signals();
+            c::pthread_sigmask(libc::SIG_SETMASK, mask, &mut Zeroed::zeroed());
+            child.run(vm)
+        }
+        // A handler that ran in the child would change the parent's memory.
+        let all = filled(|all| c::sigfillset(all))?;
+        let mask = filled(|old| c::pthread_sigmask(libc::SIG_SETMASK, &all, old))?;
+        let (mut stack, mut start) = (Vec::<u128>::with_capacity(STACK_SIZE / 16), (self, vm, &mask));
+        let (top, flags) =
+            (stack.spare_capacity_mut().as_mut_ptr_range().end, libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD);
+        // SAFETY: the child has a stack of its own, writes nowhere else, and is done with it when the call returns.
+        let process = unsafe { libc::clone(enter, top.cast(), flags, (&raw mut start).cast()) }.check();
+        c::pthread_sigmask(libc::SIG_SETMASK, &mask, &mut Zeroed::zeroed());
+        process
+    }
+
+    /// The C library changes users by way of all the threads that it finds in memory.
+    fn changes_user(&self) -> bool {
+        self.user.is_some() || self.group.is_some() || self.groups.is_some()
+    }
 }
 
 fn kept_descriptors(vm: &Vm, fds: &Tuple) -> PyResult<Vec<i32>> {
@@ -186,6 +214,7 @@ pub mod module {
         };
         let process = match child.before_exec {
             Some(_) => fork_interpreter(vm)?,
+            None if !child.changes_user() => child.start_in_shared_memory(vm).or_raise(vm)?,
             // SAFETY: the child makes only calls that are safe after a fork, and never returns.
             None => unsafe { libc::fork() }.or_os_error(vm)?,
         };

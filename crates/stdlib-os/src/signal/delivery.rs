@@ -77,6 +77,14 @@ pub fn restore_default(number: i32) {
     _ = set_action(number, libc::SIG_DFL, 0);
 }
 
+/// Does now what an exec will do.
+pub fn restore_caught_signals() {
+    let is_caught = |&number: &i32| {
+        action(number).is_ok_and(|action| !matches!(action.sa_sigaction, libc::SIG_DFL | libc::SIG_IGN))
+    };
+    (1..SIGNAL_COUNT).filter(is_caught).for_each(restore_default);
+}
+
 /// The handler may raise its own signal again, and is not shielded from it.
 pub fn set_native_handler(number: i32, handler: extern "C" fn(i32)) -> SysResult<()> {
     set_action(number, handler as usize, libc::SA_NODEFER | libc::SA_ONSTACK).map(drop)

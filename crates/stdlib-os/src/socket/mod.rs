@@ -23,7 +23,7 @@ const CLOSED: i32 = -1;
 const LONGEST_OPTION: usize = 1024;
 
 /// One end of a connection. The `socket` module's class extends this one.
-#[class("_socket.socket", subclassable, methods = [socket, transfer::transfer])]
+#[class("_socket.socket", subclassable, methods = [methods, transfer::methods])]
 #[derive(Trace)]
 pub struct Socket {
     fd: Cell<i32>,
@@ -148,7 +148,7 @@ impl Drop for Socket {
 }
 
 #[methods(Socket)]
-mod socket {
+mod methods {
     #[new]
     fn new(vm: &Vm, class: &Ref<Class>, _arguments: Args) -> PyResult<Ref<Socket>> {
         vm.alloc_as(class, Socket::closed())

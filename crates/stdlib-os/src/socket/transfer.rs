@@ -120,7 +120,7 @@ impl Socket {
 }
 
 #[methods(Socket)]
-pub mod transfer {
+pub mod methods {
     /// Receive at most `buffersize` bytes. There are none once the other end has closed.
     #[method("buffersize, flags=0, /")]
     fn recv(vm: &Vm, this: &Socket, buffersize: isize, flags: i32) -> PyResult<Vec<u8>> {

@@ -165,6 +165,13 @@ unsafe extern "C" {
     pub safe fn pthread_self() -> pthread_t;
 }
 
+// What processes share by name.
+unsafe extern "C" {
+    pub safe fn sem_unlink(name: Text) -> i32;
+    pub safe fn shm_open(name: Text, flags: i32, mode: mode_t) -> i32;
+    pub safe fn shm_unlink(name: Text) -> i32;
+}
+
 // Sockets.
 unsafe extern "C" {
     pub safe fn socket(family: i32, kind: i32, protocol: i32) -> i32;

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use keelback_core::prelude::*;
 
 use crate::clock::Deadline;
+use crate::signals;
 use crate::sys::{self, Errno, Status, SysResult};
 
 /// Sleeps while `word` holds `value`, until `is_over` says so. Gives false at the deadline.
@@ -51,7 +52,13 @@ impl Mutex {
 
     #[inline]
     pub fn try_acquire(&self) -> bool {
-        take(&self.word)
+        if self.waiters.get() > 0 {
+            return take(&self.word);
+        }
+        // With no waiters, only the holder of the interpreter's lock touches the word.
+        let was_free = !self.is_locked();
+        self.word.store(1, Relaxed);
+        was_free
     }
 
     fn as_waiter<R>(&self, wait: impl FnOnce(&AtomicU32) -> R) -> R {
@@ -63,7 +70,13 @@ impl Mutex {
 
     /// Gives false at the deadline. Signal handlers run meanwhile, and may raise.
     pub fn acquire(&self, vm: &Vm, deadline: Deadline) -> PyResult<bool> {
-        self.as_waiter(|word| sys::blocking(vm, || wait(word, 1, deadline, || take(word))))
+        let is_ours = self.as_waiter(|word| sys::blocking(vm, || wait(word, 1, deadline, || take(word))))?;
+        // A signal that came during the wait belongs to this call, not to the clean-up code that follows it.
+        signals(vm).map(|()| is_ours).inspect_err(|_| {
+            if is_ours {
+                self.release();
+            }
+        })
     }
 
     #[inline]

@@ -11,7 +11,7 @@ use super::{Threads, ident, is_finalizing, local, spawn};
 use crate::clock::{Deadline, Nanoseconds, Rounding};
 
 /// Stands for one thread, before, while and after it runs.
-#[class("_thread._ThreadHandle", methods = [handle])]
+#[class("_thread._ThreadHandle", methods = [methods])]
 #[derive(Default, Trace)]
 pub struct Handle {
     /// Zero until it starts.
@@ -53,8 +53,10 @@ fn run(vm: &Vm, this: &Ref<Handle>, (function, positional, keywords): Call) {
     let threads = vm.state::<Threads>();
     threads.count.update(|count| count + 1);
     let result = vm.call_with_dict(&function, positional.items(), keywords.as_deref());
-    if let Err(raised) = vm.catch::<exc::SystemExit, _>(result) {
-        raised.ignore(vm, "in thread started by", Some(&function));
+    if vm.catch::<exc::SystemExit, _>(result).is_err() {
+        let exception = vm.take_exception();
+        let name = vm.repr(&function).map_or_else(|_| "<object repr() failed>".into(), |text| text.to_string());
+        vm.restore_exception(exception).ignore(vm, &format!("in thread started by {name}"), None);
     }
     drop((function, positional, keywords));
     local::forget_threads(vm, |thread| thread == ident());
@@ -126,7 +128,7 @@ impl Handle {
 }
 
 #[methods(Handle)]
-mod handle {
+mod methods {
     #[new]
     fn new(vm: &Vm, _class: &Value, _arguments: Args) -> Ref<Handle> {
         vm.alloc(Handle::default())

@@ -9,7 +9,7 @@ use keelback_core::prelude::*;
 use super::ident;
 
 /// An object whose attributes belong to the thread that set them.
-#[class("_thread._local", subclassable, weakrefs, methods = [local])]
+#[class("_thread._local", subclassable, weakrefs, methods = [methods])]
 #[derive(Trace)]
 pub struct Local {
     /// Each thread's attributes, by its identifier.
@@ -68,7 +68,7 @@ fn own_dict(vm: &Vm, this: &Ref<Local>) -> PyResult<Ref<Dict>> {
 }
 
 #[methods(Local)]
-mod local {
+mod methods {
     #[new]
     fn new(vm: &Vm, class: &Ref<Class>, arguments: Args) -> PyResult<Ref<Local>> {
         let init = |class: &Class| class.lookup(name!(vm, "__init__")).unwrap_or_default();

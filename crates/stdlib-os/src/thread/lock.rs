@@ -35,12 +35,12 @@ fn state_word(mutex: &Mutex) -> &'static str {
 }
 
 /// A lock that any thread may release. A thread that acquires it twice waits for itself.
-#[class("_thread.lock", weakrefs, methods = [lock])]
+#[class("_thread.lock", weakrefs, methods = [plain])]
 #[derive(Default, Trace)]
 pub struct Lock(#[trace(skip)] Mutex);
 
 #[methods(Lock)]
-mod lock {
+mod plain {
     #[new]
     fn new(vm: &Vm, _class: &Value) -> Ref<Lock> {
         vm.alloc(Lock::default())

@@ -187,7 +187,7 @@ pub mod module {
     /// Have the main thread act as if the signal had arrived, if Python handles that signal.
     #[function("signum=2, /")]
     fn interrupt_main(vm: &Vm, signum: i32) -> PyResult<()> {
-        delivery::simulate(vm, signum)
+        delivery::simulate(vm, signum).and_then(|()| delivery::signals(vm))
     }
 
     /// Return a number that no other running thread has. It may be used again once this thread ends.

@@ -7,7 +7,7 @@ use crate::io::base::{BufferedIoBase, require};
 use crate::io::finally;
 
 /// Buffers over two raw streams, one to read and one to write, as the two ends of a connection need.
-#[class("_io.BufferedRWPair", base = BufferedIoBase, subclassable, methods = [pair])]
+#[class("_io.BufferedRWPair", base = BufferedIoBase, subclassable, methods = [methods])]
 #[derive(Default, Trace)]
 pub struct BufferedRwPair {
     reader: Field<Option<Value>>,
@@ -20,7 +20,7 @@ fn forward(vm: &Vm, half: &Field<Option<Value>>, method: &Ref<Str>, arguments: &
 }
 
 #[methods(BufferedRwPair)]
-mod pair {
+mod methods {
     #[new]
     fn new(vm: &Vm, class: &Ref<Class>, _arguments: Args) -> PyResult<Ref<BufferedRwPair>> {
         vm.alloc_as(class, BufferedRwPair::default())

@@ -12,12 +12,12 @@ use crate::io::{Size, finally, is_closed, layer_repr, unsupported};
 const LARGEST_REQUEST: usize = 1 << 20;
 
 /// An argument of `reconfigure`.
-fn name_or_none<'a>(vm: &Vm, value: &'a Value, parameter: &str) -> PyResult<Option<Name<'a>>> {
+fn name_or_none<'a>(vm: &Vm, value: &'a Value, parameter: &str) -> PyResult<Option<&'a str>> {
     if !value.is_none() && !value.is_a::<Str>() {
         let got = vm.type_name(value);
         return Err(vm.type_error(format!("reconfigure() argument '{parameter}' must be str or None, not {got}")));
     }
-    value.some().map(|value| Name::from_arg(vm, value, Parameter::UNNAMED)).transpose()
+    value.some().map(|value| <&str>::from_arg(vm, value, Parameter::UNNAMED)).transpose()
 }
 
 #[methods(TextIoWrapper)]
@@ -60,13 +60,12 @@ pub mod text_io {
         if changes_codec && this.decoded.is_set() {
             return unsupported(vm, "It is not possible to set the encoding or newline of stream after the first read");
         }
-        let newline = newline.map(|newline| parse_newline(vm, newline.as_deref())).transpose()?;
+        let newline = newline.map(|newline| parse_newline(vm, newline)).transpose()?;
         vm.call_method(this.as_value(), name!(vm, "flush"), &[])?;
         if changes_codec {
             let (old, buffer) = (this.codec(vm)?, this.buffer(vm)?);
-            let errors =
-                errors.as_deref().unwrap_or(if encoding.is_some() { "strict" } else { old.errors.to_utf8(vm)? });
-            let encoding = resolve_encoding(encoding.as_deref().unwrap_or(old.encoding.to_utf8(vm)?));
+            let errors = errors.unwrap_or(if encoding.is_some() { "strict" } else { old.errors.to_utf8(vm)? });
+            let encoding = resolve_encoding(encoding.unwrap_or(old.encoding.to_utf8(vm)?));
             this.adopt_codec(vm, &buffer, Codec::new(vm, &buffer, &encoding, errors, newline.unwrap_or(old.newline))?)?;
         }
         line_buffering.inspect(|&flag| this.line_buffering.set(flag > 0));
@@ -129,7 +128,7 @@ pub mod text_io {
     #[method]
     fn close(vm: &Vm, this: &Ref<TextIoWrapper>) -> PyResult {
         let buffer = this.buffer(vm)?;
-        if is_closed(vm, &buffer)? {
+        if is_closed(vm, &buffer)? || this.buffer.is_detached.get() {
             return Ok(Value::NONE);
         }
         this.finalizer.warn_through(vm, &buffer, this.as_value());

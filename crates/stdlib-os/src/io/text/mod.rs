@@ -206,7 +206,10 @@ impl TextIoWrapper {
             this.ask(vm, name!(vm, "flush"), &[])?;
         }
         if codec.reads {
-            this.forget_input();
+            // Without a snapshot, reading and writing are separate streams.
+            if this.snapshot.borrow().is_some() {
+                this.forget_input();
+            }
             codec.reset_decoder(vm)?;
         }
         Ok(())
