@@ -29,6 +29,10 @@ impl File {
         Some(&BYTECODE[span(self.bytecode)]).filter(|bytecode| !bytecode.is_empty())
     }
 
+    pub fn size(&self) -> usize {
+        lz4_flex::block::uncompressed_size(&CONTENTS[span(self.contents)]).map_or(0, |(size, _)| size)
+    }
+
     pub fn contents(&self) -> Vec<u8> {
         lz4_flex::decompress_size_prepended(&CONTENTS[span(self.contents)]).expect("the build packed it")
     }

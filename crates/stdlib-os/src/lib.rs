@@ -27,6 +27,7 @@ pub use crate::io::{open_code, standard_stream};
 pub use crate::locale::{adopt_environment_locale, locale_encoding};
 pub use crate::signal::delivery::signals;
 pub use crate::signal::{exit_by_interrupt, install_signal_handlers};
+pub use crate::sys::embedded::mount_library;
 pub use crate::thread::begin_finalization;
 
 pub static MODULES: &[&ModuleDef] = &[

@@ -10,7 +10,8 @@ use keelback_core::prelude::*;
 
 use super::status::{link_flag, stat_result};
 use crate::arguments::{DirFd, Directory, audit, file_name, warn_unclosed};
-use crate::sys::{self, Errno, SysResult, Text, c, descriptor, filled};
+use crate::sys::embedded::{self, Node};
+use crate::sys::{self, Errno, SysResult, Text, c, descriptor};
 
 struct Entry {
     name: Vec<u8>,
@@ -61,6 +62,18 @@ impl Stream {
             }
         }
         Ok(entries)
+    }
+}
+
+/// A real directory to read, or all the entries of an embedded one.
+fn open_directory(path: Text, given: Option<i32>) -> SysResult<(Option<Stream>, VecDeque<Entry>)> {
+    match Stream::open(path, given) {
+        Ok(stream) => Ok((Some(stream), VecDeque::new())),
+        // Opening an embedded folder as a descriptor gives this.
+        Err(Errno(libc::EISDIR)) if let Node::Folder(names) = embedded::find(path, Errno(libc::ENOTDIR))? => {
+            Ok((None, names.into_iter().map(|name| Entry { name: name.into(), inode: 0, kind: 0 }).collect()))
+        }
+        Err(refusal) => Err(refusal),
     }
 }
 
@@ -153,8 +166,7 @@ mod entry {
         let follows = follow_symlinks && is_symlink(vm, this)?;
         let (known, (directory, path)) = (if follows { &this.statuses.1 } else { &this.statuses.0 }, &this.location);
         if !known.is_set() {
-            let stat =
-                sys::unlocked(vm, || filled(|stat| c::fstatat(directory.0, Text::new(path), stat, link_flag(follows))));
+            let stat = sys::unlocked(vm, || descriptor::stat_at(directory.0, Text::new(path), link_flag(follows)));
             known.set(Some(stat_result(vm, &stat.map_err(|errno| errno.about(vm, &this.path))?)));
         }
         Ok(known.get().unwrap_or_default())
@@ -251,7 +263,10 @@ pub mod functions {
     #[function("path=None")]
     fn listdir(vm: &Vm, path: Directory) -> PyResult<Vec<Value>> {
         audit!(vm, "os.listdir", &path.value)?;
-        let entries = path.call(vm, |name| Stream::open(name, path.fd)?.read(usize::MAX))?;
+        let entries = path.call(vm, |name| {
+            let (stream, entries) = open_directory(name, path.fd)?;
+            stream.map_or(Ok(entries), |mut stream| stream.read(usize::MAX))
+        })?;
         Ok(entries.iter().map(|entry| file_name(vm, &entry.name, path.is_bytes())).collect())
     }
 
@@ -259,7 +274,9 @@ pub mod functions {
     #[function("path=None")]
     fn scandir(vm: &Vm, path: Directory) -> PyResult {
         audit!(vm, "os.scandir", &path.value)?;
-        let stream = Some(path.call(vm, |name| Stream::open(name, path.fd))?).into();
-        Ok(vm.alloc(Scan { directory: path, stream, ready: RefCell::default(), is_closed: false.into() }).into())
+        let (stream, ready) = path.call(vm, |name| open_directory(name, path.fd))?;
+        Ok(vm
+            .alloc(Scan { directory: path, stream: stream.into(), ready: ready.into(), is_closed: false.into() })
+            .into())
     }
 }

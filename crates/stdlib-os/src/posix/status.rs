@@ -4,7 +4,7 @@ use keelback_builtins::struct_sequence;
 use keelback_core::prelude::*;
 
 use crate::arguments::{DirFd, Gid, Id, Path, PathOrFd, Uid};
-use crate::sys::{self, c, descriptor, filled};
+use crate::sys::{self, c, descriptor, embedded, filled};
 
 struct_sequence! {
     /// What `stat` says about a file. As a tuple, it ends with the three times in whole seconds.
@@ -84,7 +84,7 @@ pub mod functions {
         path.check_options(vm, "stat", dir_fd, follow_symlinks)?;
         let stat = path.call(vm, |name| match path.fd {
             Some(fd) => descriptor::stat(fd),
-            None => filled(|stat| c::fstatat(dir_fd.0, name, stat, link_flag(follow_symlinks))),
+            None => descriptor::stat_at(dir_fd.0, name, link_flag(follow_symlinks)),
         })?;
         Ok(stat_result(vm, &stat))
     }
@@ -92,7 +92,7 @@ pub mod functions {
     /// Like `stat`, without following a symbolic link.
     #[function("path, *, dir_fd=None")]
     fn lstat(vm: &Vm, path: Path, dir_fd: DirFd) -> PyResult {
-        Ok(stat_result(vm, &path.call(vm, |name| filled(|stat| c::fstatat(dir_fd.0, name, stat, link_flag(false))))?))
+        Ok(stat_result(vm, &path.call(vm, |name| descriptor::stat_at(dir_fd.0, name, link_flag(false)))?))
     }
 
     /// Return the status of an open file.
@@ -123,6 +123,7 @@ pub mod functions {
     #[function("path, mode, *, dir_fd=None, effective_ids=False, follow_symlinks=True")]
     fn access(vm: &Vm, path: Path, mode: i32, dir_fd: DirFd, effective_ids: bool, follow_symlinks: bool) -> bool {
         let flags = link_flag(follow_symlinks) | if effective_ids { libc::AT_EACCESS } else { 0 };
-        sys::unlocked(vm, || c::faccessat(dir_fd.0, path.name.c(), mode, flags)).is_ok()
+        let is_embedded = |refusal| mode & !libc::R_OK == 0 && embedded::find(path.name.c(), refusal).is_ok();
+        sys::unlocked(vm, || c::faccessat(dir_fd.0, path.name.c(), mode, flags)).map_or_else(is_embedded, |_| true)
     }
 }

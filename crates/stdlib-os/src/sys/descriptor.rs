@@ -1,11 +1,16 @@
 //! The calls on descriptors that take a buffer or a variable argument, and so cannot be declared safe as they stand.
 
-use super::{Status, SysResult, Text, c, filled};
+use super::{Status, SysResult, Text, c, embedded, filled};
 
 /// A descriptor that children do not inherit.
 pub fn open(directory: i32, path: Text, flags: i32, mode: u32) -> SysResult<i32> {
     // SAFETY: the path is a C string.
-    unsafe { libc::openat(directory, path.as_pointer(), flags | libc::O_CLOEXEC, mode) }.check()
+    let opened = unsafe { libc::openat(directory, path.as_pointer(), flags | libc::O_CLOEXEC, mode) }.check();
+    opened.or_else(|refusal| embedded::find(path, refusal)?.open(flags))
+}
+
+pub fn stat_at(directory: i32, path: Text, flags: i32) -> SysResult<libc::stat> {
+    filled(|stat| c::fstatat(directory, path, stat, flags)).or_else(|refusal| embedded::find(path, refusal)?.status())
 }
 
 pub fn stat(fd: i32) -> SysResult<libc::stat> {

@@ -2,6 +2,7 @@
 
 pub mod c;
 pub mod descriptor;
+pub mod embedded;
 
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
