@@ -75,6 +75,7 @@ fn deep_nesting_is_an_error_and_not_a_crash() {
     assert_eq!(kind("-".repeat(30_000) + "x"), ErrorKind::Memory);
     assert_eq!(kind("x".to_owned() + &"+x".repeat(30_000)), ErrorKind::Recursion);
     assert_eq!(kind("x".to_owned() + &".x".repeat(30_000) + "() = 1"), ErrorKind::Syntax);
+    assert_eq!(kind("lambda a=".repeat(30_000)), ErrorKind::Memory);
     assert_eq!(kind("(".repeat(30_000)), ErrorKind::Syntax);
 }
 

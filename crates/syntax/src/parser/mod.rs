@@ -13,14 +13,14 @@ mod modes;
 mod source;
 mod versions;
 
-use std::ops::Range;
-
 use ruff_python_ast::{self as ruff, PythonVersion};
 use ruff_python_parser::{Mode as RuffMode, ParseOptions as RuffOptions, Parsed};
 
 use crate::ast::Mod;
-use crate::{ErrorKind, SyntaxError, Warning};
+use crate::tokenizer::TokenKind;
+use crate::{ErrorKind, SyntaxError, Warning, check_stack};
 use convert::Converter;
+use extents::{is_closing, is_opening};
 use source::Source;
 
 type Result<T> = std::result::Result<T, SyntaxError>;
@@ -74,6 +74,8 @@ pub fn parse(text: &str, options: &ParseOptions, warnings: &mut Vec<Warning>) ->
     }
     let source = Source::new(text, options);
     warnings.extend_from_slice(source.warnings());
+    check_stack()?;
+    check_lambda_nesting(&source)?;
     let mut converter = Converter::new(&source, warnings);
     if options.mode == Mode::FuncType {
         return modes::function_type(&source, &mut converter);
@@ -102,15 +104,33 @@ fn check(source: &Source, parsed: &Parsed<ruff::Mod>, converter: &mut Converter<
     }
 }
 
-/// Shows `inspect` the expression at `offsets`, as far as Ruff can make it out, and whether it is sound.
-fn with_fragment<T>(source: &Source, offsets: Range<u32>, inspect: impl FnOnce(&ruff::Expr, bool) -> T) -> T {
-    let (start, end) = (offsets.start as usize, offsets.end as usize);
-    // The padding keeps the fragment's offsets those of the source.
-    let text = format!("{}{}", " ".repeat(start), &source.text()[start..end]);
-    let parsed = ruff_python_parser::parse_unchecked(&text, RuffMode::ParenthesizedExpression.into());
+/// Ruff guards its stack everywhere but among a lambda's parameters, so lambdas may nest only so deep there.
+fn check_lambda_nesting(source: &Source) -> Result<()> {
+    const LIMIT: usize = 20;
+    // The bracket depth of each lambda whose colon is still to come.
+    let (mut open, mut depth) = (Vec::new(), 0);
+    for token in &source.tokens {
+        match token.kind {
+            TokenKind::Lambda if open.len() == LIMIT => return Err(too_complex()),
+            TokenKind::Lambda => open.push(depth),
+            TokenKind::Colon => drop(open.pop_if(|&mut at| at == depth)),
+            kind => depth += i32::from(is_opening(kind)) - i32::from(is_closing(kind)),
+        }
+    }
+    Ok(())
+}
+
+/// The source nests more deeply than the stack allows.
+fn too_complex() -> SyntaxError {
+    SyntaxError::of_kind(ErrorKind::Memory, "Parser stack overflowed - Python source too complex to parse", None)
+}
+
+/// Shows `inspect` the expression in `text`, as far as Ruff can make it out, and whether it is sound.
+fn with_fragment<T>(text: &str, inspect: impl FnOnce(&ruff::Expr, bool) -> T) -> T {
+    let parsed = ruff_python_parser::parse_unchecked(text, RuffMode::ParenthesizedExpression.into());
     let ruff::Mod::Expression(fragment) = parsed.syntax() else { unreachable!("an expression was asked for") };
     let result = inspect(&fragment.body, parsed.errors().is_empty());
-    discard(parsed, end - start);
+    discard(parsed, text.len());
     result
 }
 

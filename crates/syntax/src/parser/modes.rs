@@ -48,9 +48,11 @@ pub fn function_type(source: &Source, converter: &mut Converter<'_>) -> Result<M
     let expect = |at, kind| extents.take(at, kind).ok_or_else(|| stuck(at));
     let mut expression = |at: usize| -> Result<(Expr, usize)> {
         let end = extents.expression(at).ok_or_else(|| stuck(at))?;
-        let offsets = extents.token(at).start..extents.token(end - 1).end;
+        let (from, to) = (extents.token(at).start as usize, extents.token(end - 1).end as usize);
+        // The padding keeps the offsets those of the source.
+        let text = " ".repeat(from) + &source.text()[from..to];
         let convert = |node: &ruff::Expr, sound| if sound { converter.expression(node) } else { Err(stuck(at)) };
-        Ok((with_fragment(source, offsets, convert)?, end))
+        Ok((with_fragment(&text, convert)?, end))
     };
 
     let mut at = expect(0, LeftParen)?;

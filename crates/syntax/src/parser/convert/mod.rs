@@ -8,10 +8,10 @@ mod strings;
 use ruff_python_ast as ruff;
 use ruff_text_size::{Ranged, TextSize};
 
-use super::{Mode, Result, Source, diagnose};
+use super::{Mode, Result, Source, diagnose, too_complex};
 use crate::ast::{Identifier, Mod, TypeIgnore};
 use crate::tokenizer::{Token, TokenKind};
-use crate::{ErrorKind, Span, SyntaxError, Warning, literals};
+use crate::{Span, Warning, literals};
 
 pub struct Converter<'a> {
     source: &'a Source,
@@ -96,9 +96,4 @@ impl<'a> Converter<'a> {
         (self.type_comments[index].end <= next.start)
             .then(|| self.source.text_of(self.type_comments.remove(index)).into())
     }
-}
-
-/// The source nests more deeply than the stack allows.
-fn too_complex() -> SyntaxError {
-    SyntaxError::of_kind(ErrorKind::Memory, "Parser stack overflowed - Python source too complex to parse", None)
 }

@@ -97,8 +97,8 @@ impl Doctor<'_> {
             || (!word.is_empty() && self.kind(at + 1) == Str)
             || (is_old_statement && end == at + 1);
         if !excused
-            && self.is_nested(at)
             && let Some(second_end) = self.expression(end)
+            && self.is_nested(at)
             && let Some(second_end) = [second_end, end + 1].into_iter().find(|&last| self.is_sound(end..last))
         {
             self.blame_both("invalid syntax. Perhaps you forgot a comma?", at..end, end..second_end)?;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use ruff_python_ast::{self as ruff, CmpOp, Expr};
+use ruff_text_size::{Ranged, TextSize};
 
 use super::{Check, Doctor};
 use crate::Span;
@@ -26,11 +27,15 @@ pub struct Described {
 impl Doctor<'_> {
     /// Describes the part of the expression in `tokens` that `choose` picks.
     fn pick(&self, tokens: Range<usize>, choose: impl FnOnce(&Expr) -> Option<&Expr>) -> Option<Described> {
-        let (start, end) = (self.token(tokens.start).start, self.token(tokens.end - 1).end);
-        with_fragment(self.source, start..end, |fragment, _| {
+        let start = self.token(tokens.start).start;
+        with_fragment(self.fragment(tokens), |fragment, _| {
             let node = choose(fragment)?;
-            Some(Described { name: name(node), span: self.source.span(node) })
+            Some(Described { name: name(node), span: self.source.span(node.range() + TextSize::new(start)) })
         })
+    }
+
+    fn fragment(&self, tokens: Range<usize>) -> &str {
+        &self.source.text()[self.token(tokens.start).start as usize..self.token(tokens.end - 1).end as usize]
     }
 
     pub(super) fn describe(&self, tokens: Range<usize>) -> Described {
@@ -50,7 +55,7 @@ impl Doctor<'_> {
 
     /// Whether what is between the brackets of an expression is right too.
     pub(super) fn is_sound(&self, tokens: Range<usize>) -> bool {
-        with_fragment(self.source, self.token(tokens.start).start..self.token(tokens.end - 1).end, |_, sound| sound)
+        with_fragment(self.fragment(tokens), |_, sound| sound)
     }
 
     pub(super) fn is_target(&self, tokens: Range<usize>) -> bool {
