@@ -48,6 +48,8 @@ struct Spill {
     code_points: usize,
     /// The byte offset of every `INDEX_STRIDE`th code point.
     index: OnceCell<Box<[usize]>>,
+    /// The code point that was last asked for, and its offset. Scanners ask for its neighbour next.
+    cursor: Cell<(usize, usize)>,
 }
 
 #[inline(always)]
@@ -67,7 +69,8 @@ fn starts(bytes: &[u8]) -> impl Iterator<Item = usize> {
 impl Str {
     fn spilled(text: Wtf8Buf) -> Self {
         let (data, len, code_points) = (text.as_bytes().as_ptr(), text.len(), count_code_points(text.as_bytes()));
-        let spill = Box::into_raw(Box::new(Spill { text, code_points, index: OnceCell::new() }));
+        let spill =
+            Box::into_raw(Box::new(Spill { text, code_points, index: OnceCell::new(), cursor: Cell::default() }));
         let meta = spill as usize | SPILLED | usize::from(code_points == len);
         Self { data: data.into(), len: len.into(), hash: NO_HASH.into(), meta: meta.into() }
     }
@@ -161,10 +164,19 @@ impl Str {
         if index >= self.len() {
             return self.len.get();
         }
-        let landmarks = if index < INDEX_STRIDE { &[0] } else { self.index() };
-        let landmark = (index / INDEX_STRIDE).min(landmarks.len() - 1);
-        let from = landmarks[landmark];
-        starts(&self.as_bytes()[from..]).nth(index - landmark * INDEX_STRIDE).map_or(self.len.get(), |at| from + at)
+        let (mut at, mut offset) = self.spill().map_or((0, 0), |spill| spill.cursor.get());
+        if self.spill().is_some() && index.wrapping_sub(at) > index % INDEX_STRIDE {
+            (at, offset) = (
+                index - index % INDEX_STRIDE,
+                if index < INDEX_STRIDE { 0 } else { self.index()[index / INDEX_STRIDE] },
+            );
+        }
+        let bytes = self.as_bytes();
+        for _ in at..index {
+            offset += bytes[offset].leading_ones().max(1) as usize;
+        }
+        self.spill().inspect(|spill| spill.cursor.set((index, offset)));
+        offset
     }
 
     /// The index of the code point that begins at a byte offset.

@@ -94,8 +94,11 @@ fn learn_function(ip: Ip, code: &crate::Code, count: usize) {
         pick!(mode, M in [0, TO_LOCAL, DISCARD, N, N | TO_LOCAL, N | DISCARD] => op_call_known::<RECEIVER, M>)
     }
     let executable = &code.executable;
-    if ip.read::<u64>(NAMES) != 0 || !executable.takes_exactly(count) {
+    if ip.read::<u64>(NAMES) != 0 || !executable.takes_exactly(code.arg_count as usize) {
         return ip.rewrite(op_call_slowly);
+    }
+    if !executable.takes_exactly(count) {
+        return ip.rewrite(for_mode!(ip.mode(), op_call_adjusting));
     }
     let has_receiver = count > ip.b().0 as usize;
     ip.set_aux(ip.aux().saturating_add(u8::from(ip.read::<u64>(KEY) != executable.id.get())));
@@ -107,6 +110,30 @@ fn learn_function(ip: Ip, code: &crate::Code, count: usize) {
     ip.write(ENTRY, executable.entry());
     ip.write(PLACES, [first + executable.locals(), first + count, 0, 0].map(|register| register as u16));
     ip.rewrite(if has_receiver { known::<true>(ip.mode()) } else { known::<false>(ip.mode()) });
+}
+
+/// A function that takes defaults for its last parameters, or a bound method of one.
+fn op_call_adjusting<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let (site, (mut locals, mut count)) = (fp.window(ip.a()), arguments(ip, fp, M));
+    let method = site.get(0).exact::<Method>(vm).filter(|_| !has_receiver(site, M) && is_shared(site.get(0)));
+    if method.is_some() {
+        (locals, count) = (site.skip(1), count + 1);
+    }
+    let callable = method.map_or(site.get(0), |method| method.function.word());
+    if let Some(function) = callable.downcast::<Function>()
+        && let wanted = function.current_code().arg_count as usize
+        && can_enter(vm, function, locals, wanted)
+        && arrange(function, function.current_code(), locals, Args::new(locals.values(count)))
+    {
+        if let Some(method) = method {
+            site.set(1, method.receiver.word().retained());
+            callable.retained_object();
+            site.get(0).object_dies();
+        }
+        site.set(0, Word::NONE);
+        return jump_into(vm, ip, fp, callable, (locals, wanted), op_after_call::<M>);
+    }
+    slowly(op_call_slowly, vm, ip, fp)
 }
 
 fn op_call_function<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
@@ -179,16 +206,21 @@ fn op_call_len<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out 
     slowly(op_call_native_function::<M>, vm, ip, fp)
 }
 
-/// Answers when the second argument is a class with no metaclass to ask.
+/// Answers when the second argument is a class with no metaclass to ask, or a tuple of such.
 fn op_call_isinstance<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     let site = fp.window(ip.a());
     let (subject, class) = (site.get(2), site.get(3));
     if calls_known_native(vm, ip, site.get(0)) && is_shared(site.get(0)) && !has_receiver(site, M) && is_shared(class) {
         let subject = subject.value();
         let actual = vm.shape_of(&subject).class();
-        let is_plain = class.exact::<Class>(vm).is_some();
-        let holds = actual.as_value().word() == class || is_plain && actual.has_on_mro(class);
-        if holds || is_plain && actual.is_known_to_tell_itself() {
+        let choices = class.exact::<Tuple>(vm).map_or(site.skip(3).values(1), Tuple::items);
+        let mut answers = choices.iter().map(|choice| match choice.word() {
+            choice if choice == actual.as_value().word() => Some(true),
+            choice if choice.exact::<Class>(vm).is_none() => None,
+            choice if actual.has_on_mro(choice) => Some(true),
+            _ => actual.is_known_to_tell_itself().then_some(false),
+        });
+        if let Some(holds) = answers.find(|&answer| answer != Some(false)).unwrap_or(Some(false)) {
             class.object_dies();
             return answer::<M>(vm, ip, fp, Word::bool(holds), subject.word());
         }
@@ -416,6 +448,7 @@ fn call_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     }
     if let Some(method) = callable.downcast::<Method>().filter(|method| has_spare && method.function.is_a::<Function>())
     {
+        ip.rewrite(if is_plain { for_mode!(ip.mode(), op_call_adjusting) } else { op_call_slowly });
         let function = method.function.clone();
         return enter_function(vm, ip, fp, function, with_receiver(method.receiver.clone(), Value::NONE), after_call);
     }
