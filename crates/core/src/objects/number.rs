@@ -11,6 +11,9 @@ use crate::{IBig, Trace, Value, Vm, class};
 /// int(x, base=10) -> integer
 ///
 /// A whole number of any size.
+///
+/// >>> int('0x1f', base=0)
+/// 31
 #[derive(Trace)]
 pub struct Int(pub IBig);
 
