@@ -39,6 +39,7 @@ static HOOKS: Hooks = Hooks {
         keelback_stdlib_runtime::MODULES,
         keelback_stdlib_syntax::MODULES,
         keelback_stdlib_text::MODULES,
+        keelback_stdlib_time::MODULES,
     ],
     compile: keelback_stdlib_syntax::compile,
     import: keelback_stdlib_runtime::import,

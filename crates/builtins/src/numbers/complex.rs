@@ -210,14 +210,14 @@ pub(super) mod methods {
         this.0 != Number::ZERO
     }
 
-    /// The real part.
-    #[getter]
+    /// the real part of a complex number
+    #[member]
     fn real(this: &Complex) -> f64 {
         this.0.re
     }
 
-    /// The imaginary part.
-    #[getter]
+    /// the imaginary part of a complex number
+    #[member]
     fn imag(this: &Complex) -> f64 {
         this.0.im
     }

@@ -224,6 +224,9 @@ pub(super) mod methods {
     }
 
     /// The numerator and positive denominator, in lowest terms, whose ratio is exactly this number.
+    ///
+    /// >>> (-0.75).as_integer_ratio()
+    /// (-3, 4)
     #[method]
     fn as_integer_ratio(vm: &Vm, this: f64) -> PyResult<(IBig, IBig)> {
         if this.is_nan() {
@@ -235,13 +238,19 @@ pub(super) mod methods {
         }
     }
 
-    /// The number in hexadecimal, exactly, as in '0x1.8000000000000p+1' for 3.0.
+    /// The number in hexadecimal, exactly.
+    ///
+    /// >>> (3.0).hex()
+    /// '0x1.8000000000000p+1'
     #[method]
     fn hex(this: f64) -> String {
         spelling::to_hex(this)
     }
 
-    /// The float that hexadecimal text, such as '0x1.8p1', stands for.
+    /// The float that hexadecimal text stands for.
+    ///
+    /// >>> float.fromhex('0x1.8p1')
+    /// 3.0
     #[classmethod]
     fn fromhex(vm: &Vm, class: &Ref<Class>, string: &str) -> PyResult {
         construct::<Float>(vm, class, vm.float(spelling::from_hex(string.as_bytes()).or_raise(vm)?))

@@ -128,18 +128,27 @@ pub(super) mod methods {
     }
 
     /// The number as a numerator and a denominator, which is 1.
+    ///
+    /// >>> (-12).as_integer_ratio()
+    /// (-12, 1)
     #[method]
     fn as_integer_ratio(vm: &Vm, this: &Value) -> PyResult<(Value, i32)> {
         Ok((vm.index(this)?, 1))
     }
 
     /// How many binary digits the absolute value has.
+    ///
+    /// >>> (255).bit_length(), (256).bit_length()
+    /// (8, 9)
     #[method]
     fn bit_length(this: Integer) -> usize {
         int::bit_length(&this.as_big())
     }
 
     /// How many ones the absolute value has in binary.
+    ///
+    /// >>> (0b1011).bit_count()
+    /// 3
     #[method]
     fn bit_count(this: Integer) -> usize {
         int::bit_count(&this.as_big())

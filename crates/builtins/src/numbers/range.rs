@@ -174,17 +174,17 @@ mod methods {
         Ok(vm.alloc(Range::new(start, stop, step)))
     }
 
-    #[getter]
+    #[member]
     fn start(this: &Range) -> IBig {
         this.big().start
     }
 
-    #[getter]
+    #[member]
     fn stop(this: &Range) -> IBig {
         this.big().stop
     }
 
-    #[getter]
+    #[member]
     fn step(this: &Range) -> IBig {
         this.big().step
     }

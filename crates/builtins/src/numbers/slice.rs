@@ -39,17 +39,17 @@ pub(super) mod methods {
         vm.alloc(Slice { start, stop, step: step.unwrap_or_default() })
     }
 
-    #[getter]
+    #[member]
     fn start(this: &Slice) -> &Value {
         &this.start
     }
 
-    #[getter]
+    #[member]
     fn stop(this: &Slice) -> &Value {
         &this.stop
     }
 
-    #[getter]
+    #[member]
     fn step(this: &Slice) -> &Value {
         &this.step
     }

@@ -115,7 +115,7 @@ fn bits_from(value: &IBig, start: usize) -> u128 {
 }
 
 /// `a / b` to the nearest integer, ties to even. `b` is positive.
-pub(crate) fn div_nearest(a: &IBig, b: &IBig) -> IBig {
+pub fn div_nearest(a: &IBig, b: &IBig) -> IBig {
     let (quotient, remainder) = a.unsigned_abs().div_rem(b.unsigned_abs());
     let round_up = (remainder << 1) + UBig::from(quotient.bit(0)) > b.unsigned_abs();
     IBig::from_parts(a.sign(), quotient + UBig::from(round_up))
