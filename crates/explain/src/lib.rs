@@ -4,5 +4,6 @@
 
 #![forbid(unsafe_code)]
 
+pub mod render;
 pub mod story;
 pub mod words;
