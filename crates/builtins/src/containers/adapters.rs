@@ -80,6 +80,9 @@ impl Lockstep {
 }
 
 /// Tuples of one item from each iterable, until the shortest ends. With strict, unequal lengths raise ValueError.
+///
+/// >>> list(zip('xy', range(5)))
+/// [('x', 0), ('y', 1)]
 #[class("zip", subclassable, methods = [self_iterating, zip])]
 #[derive(Trace)]
 pub struct Zip {

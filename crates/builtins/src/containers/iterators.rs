@@ -9,7 +9,7 @@ use keelback_core::prelude::*;
 
 /// A built-in function for `__reduce__`. Finding it can run Python code, so read the iterator's state afterwards.
 pub fn builtin(vm: &Vm, name: &Ref<Str>) -> PyResult {
-    vm.builtins().dict().get(vm, name.as_value())?.ok_or_else(|| vm.attribute_error(name))
+    vm.find_item(&vm.current_builtins(), name.as_value())?.ok_or_else(|| vm.attribute_error(name))
 }
 
 /// The pickle of an iterator that is at some position in a source, or else is finished with one like `empty`.

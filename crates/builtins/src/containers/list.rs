@@ -1,5 +1,7 @@
 //! The methods of `list`.
 
+use std::collections::TryReserveError;
+
 use keelback_core::objects::{ListIterator, SliceIndices};
 use keelback_core::prelude::*;
 
@@ -21,21 +23,6 @@ fn release(items: Vec<Value>) {
     drop(List::new(items));
 }
 
-/// Gives back the memory of a list that has lost most of its items.
-#[inline]
-fn trim(items: &mut Vec<Value>) {
-    if items.capacity() > 64 && items.len() < items.capacity() / 4 {
-        items.shrink_to(items.len() * 2);
-    }
-}
-
-fn slice_of(items: &[Value], bounds: SliceIndices) -> Vec<Value> {
-    match bounds.adjust(items.len()) {
-        (SliceIndices { start, step: 1, .. }, count) => items[start as usize..][..count].to_vec(),
-        _ => bounds.positions(items.len()).map(|position| items[position].clone()).collect(),
-    }
-}
-
 fn assign_slice(vm: &Vm, list: &List, bounds: SliceIndices, iterable: &Value) -> PyResult<()> {
     let mut new = collect_or(vm, iterable, "must assign iterable to extended slice")?;
     let (SliceIndices { start, step, .. }, count) = bounds.adjust(list.len());
@@ -55,12 +42,12 @@ fn assign_slice(vm: &Vm, list: &List, bounds: SliceIndices, iterable: &Value) ->
             vm.value_error(format!("attempt to assign sequence of size {size} to extended slice of size {count}"))
         );
     }
-    list.edit(|items| {
-        items.try_reserve(new.len().saturating_sub(count)).or_raise(vm)?;
-        release(items.splice(start as usize..start as usize + count, new).collect());
-        trim(items);
-        Ok(())
-    })
+    let spliced = list.edit(|items| {
+        items.try_reserve(new.len().saturating_sub(count))?;
+        Ok::<_, TryReserveError>(items.splice(start as usize..start as usize + count, new).collect())
+    });
+    list.trim();
+    spliced.map(release).or_raise(vm)
 }
 
 fn delete_slice(items: &mut Vec<Value>, bounds: SliceIndices) {
@@ -72,20 +59,6 @@ fn delete_slice(items: &mut Vec<Value>, bounds: SliceIndices) {
         let (lowest, mut offsets) = (start as usize - if step < 0 { span } else { 0 }, (0..stride).cycle());
         items.extract_if(lowest..=lowest + span, |_| offsets.next() == Some(0)).for_each(drop);
     }
-    trim(items);
-}
-
-/// Makes `times` copies of the items, which are at least one.
-fn repeat_in_place(vm: &Vm, items: &mut Vec<Value>, times: usize) -> PyResult<()> {
-    let total = items.len().checked_mul(times).ok_or_else(|| vm.memory_error())?;
-    items.try_reserve_exact(total - items.len()).or_raise(vm)?;
-    if let [only] = &items[..] {
-        items.resize(total, only.clone());
-    }
-    while items.len() < total {
-        items.extend_from_within(..items.len().min(total - items.len()));
-    }
-    Ok(())
 }
 
 fn assignment_out_of_range(vm: &Vm) -> Raised {
@@ -102,7 +75,9 @@ pub mod methods {
     #[init("iterable=(), /, **_")]
     fn init(vm: &Vm, this: &Ref<List>, iterable: Option<&Value>, keywords: Keywords) -> PyResult<()> {
         crate::containers::refuse_keywords::<List>(vm, &vm.type_of(this.as_value()), keywords, Slot::New)?;
-        clear(this);
+        if !this.is_empty() {
+            clear(this);
+        }
         iterable.map_or(Ok(()), |iterable| this.extend(vm, iterable))
     }
 
@@ -148,7 +123,7 @@ pub mod methods {
                 let item = index.within(this.len()).and_then(|index| this.get(index));
                 item.ok_or_else(|| vm.index_error("list index out of range"))
             }
-            Subscript::Slice(bounds) => Ok(this.edit(|items| slice_of(items, bounds)).into_value(vm)),
+            Subscript::Slice(bounds) => Ok(vm.list(this.slice(bounds)).into()),
         }
     }
 
@@ -169,29 +144,21 @@ pub mod methods {
             Subscript::Index(index) => drop(take(this, index).ok_or_else(|| assignment_out_of_range(vm))?),
             Subscript::Slice(bounds) => this.edit(|items| delete_slice(items, bounds)),
         }
+        this.trim();
         Ok(())
     }
 
     #[inline]
     fn take(this: &List, index: Index) -> Option<Value> {
-        let index = index.within(this.len())?;
-        this.edit(|items| {
-            let item = if index + 1 == items.len() { items.pop() } else { Some(items.remove(index)) };
-            trim(items);
-            item
-        })
+        this.remove(index.within(this.len())?)
     }
 
     #[slot(concat)]
-    fn concat(vm: &Vm, this: &List, other: &Value) -> PyResult<Vec<Value>> {
+    fn concat(vm: &Vm, this: &List, other: &Value) -> PyResult<Ref<List>> {
         let Some(other) = other.downcast::<List>() else {
             return Err(vm.type_error(format!("can only concatenate list (not \"{}\") to list", vm.type_name(other))));
         };
-        let mut both = Vec::new();
-        both.try_reserve_exact(this.len() + other.len()).or_raise(vm)?;
-        this.edit(|items| both.extend_from_slice(items));
-        other.edit(|items| both.extend_from_slice(items));
-        Ok(both)
+        Ok(vm.list(this.joined(vm, other)?))
     }
 
     #[slot(iconcat)]
@@ -200,23 +167,13 @@ pub mod methods {
     }
 
     #[slot(repeat)]
-    fn repeat(vm: &Vm, this: &List, count: &Value) -> PyResult<Vec<Value>> {
-        let times = repetitions(vm, count)?;
-        if times == 0 {
-            return Ok(Vec::new());
-        }
-        let mut items = Vec::new();
-        items.try_reserve_exact(this.len().saturating_mul(times)).or_raise(vm)?;
-        this.edit(|own| items.extend_from_slice(own));
-        repeat_in_place(vm, &mut items, times).map(|()| items)
+    fn repeat(vm: &Vm, this: &List, count: &Value) -> PyResult<Ref<List>> {
+        Ok(vm.list(this.repeated(vm, repetitions(vm, count)?)?))
     }
 
     #[slot(irepeat)]
     fn irepeat(vm: &Vm, this: &Ref<List>, count: &Value) -> PyResult {
-        match repetitions(vm, count)? {
-            0 => clear(this),
-            times => this.edit(|items| repeat_in_place(vm, items, times))?,
-        }
+        release(this.replace_all(this.repeated(vm, repetitions(vm, count)?)?));
         Ok(this.to_value())
     }
 
@@ -261,8 +218,8 @@ pub mod methods {
 
     /// A new list of the same items.
     #[method]
-    fn copy(this: &List) -> Vec<Value> {
-        this.to_vec()
+    fn copy(vm: &Vm, this: &List) -> Ref<List> {
+        vm.list(this.to_vec())
     }
 
     /// The index of the first item that equals a value, or raise ValueError.
@@ -281,7 +238,7 @@ pub mod methods {
     /// Reverse the order of the items, in place.
     #[method]
     fn reverse(this: &List) {
-        this.edit(|items| items.reverse());
+        this.reverse();
     }
 
     /// Put the items in ascending order, in place. Equal items keep their order.

@@ -32,6 +32,7 @@ pub static MEMBERS: &[&Members] = &[
     &set::set_changes::MEMBERS,
     &set::frozenset_queries::MEMBERS,
     &set::frozenset::MEMBERS,
+    &set::set_iterator::MEMBERS,
     &iterators::list_iterator::MEMBERS,
     &iterators::tuple_iterator::MEMBERS,
     &iterators::sequence_iterator::MEMBERS,

@@ -12,6 +12,8 @@ pub trait Items {
     fn item(&self, index: usize) -> Option<Value>;
     /// The first index in a range whose item may equal `wanted`, judging without running Python code.
     fn candidate(&self, wanted: &Value, range: Range<usize>) -> Option<usize>;
+    /// The first index from `start` on at which the items may differ, judging likewise.
+    fn mismatch(&self, other: &Self, start: usize) -> usize;
 }
 
 impl Items for List {
@@ -27,7 +29,12 @@ impl Items for List {
 
     #[inline]
     fn candidate(&self, wanted: &Value, range: Range<usize>) -> Option<usize> {
-        self.edit(|items| first_candidate(items, wanted, range))
+        Self::candidate(self, wanted, range)
+    }
+
+    #[inline]
+    fn mismatch(&self, other: &Self, start: usize) -> usize {
+        Self::mismatch(self, other, start)
     }
 }
 
@@ -44,22 +51,13 @@ impl Items for Tuple {
 
     #[inline]
     fn candidate(&self, wanted: &Value, range: Range<usize>) -> Option<usize> {
-        first_candidate(self.items(), wanted, range)
+        wanted.first_candidate(self.items(), range)
     }
-}
 
-/// Skips the items that plainly differ from `wanted`.
-#[inline]
-pub fn first_candidate(items: &[Value], wanted: &Value, range: Range<usize>) -> Option<usize> {
-    let mut items = items.get(range.start..range.end.min(items.len()))?.iter();
-    let offset = if wanted.as_small_int().is_some() {
-        items.position(|item| item.is(wanted) || item.as_small_int().is_none())
-    } else if let Some(wanted) = wanted.downcast_exact::<Str>() {
-        items.position(|item| item.downcast_exact::<Str>().is_none_or(|item| **item == **wanted))
-    } else {
-        items.next().map(|_| 0)
-    };
-    Some(range.start + offset?)
+    #[inline]
+    fn mismatch(&self, other: &Self, start: usize) -> usize {
+        Value::first_mismatch(self.items(), other.items(), start)
+    }
 }
 
 #[inline]
@@ -106,12 +104,15 @@ pub fn search_range(
 /// Compares by the first items that differ, or else by length.
 #[inline]
 pub fn compare_items<T: Items>(vm: &Vm, op: CompareOp, left: &T, right: &T) -> PyResult {
-    let mut index = 0;
+    let mut index = left.mismatch(right, 0);
     while let (Some(ours), Some(theirs)) = (left.item(index), right.item(index)) {
+        if let Some(order) = ours.plain_order(&theirs).filter(|order| order.is_ne()) {
+            return Ok(holds(op, Some(order)).into());
+        }
         if !vm.equal(&ours, &theirs)? {
             break;
         }
-        index += 1;
+        index = left.mismatch(right, index + 1);
     }
     match (left.item(index), right.item(index)) {
         (Some(_), Some(_)) if is_equality(op) => Ok((op == CompareOp::Ne).into()),

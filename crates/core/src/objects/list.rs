@@ -4,9 +4,12 @@
 //! Python code that resizes this very list, so callers take items out by index and never hold a slice across such a call.
 
 use std::cell::{Cell, UnsafeCell};
+use std::ops::Range;
+use std::slice::from_ref;
 
 use super::set::Set;
-use super::{Dict, DictPart, DictView, RangeIterator};
+use super::{Dict, DictPart, DictView, RangeIterator, SliceIndices};
+use crate::native::Core;
 use crate::{Field, OrRaise, PyResult, Ref, Trace, Value, Visitor, Vm, class};
 
 #[class("list", core = List, subclassable, sequence, match_self)]
@@ -14,6 +17,33 @@ use crate::{Field, OrRaise, PyResult, Ref, Trace, Value, Visitor, Vm, class};
 #[derive(Default)]
 pub struct List {
     items: UnsafeCell<Vec<Value>>,
+}
+
+/// An empty vector for `count` items. The program may have chosen that, but small ones need no check.
+#[inline(always)]
+fn with_room(vm: &Vm, count: usize) -> PyResult<Vec<Value>> {
+    #[inline(never)]
+    fn large(vm: &Vm, count: usize) -> PyResult<Vec<Value>> {
+        let mut items = Vec::new();
+        items.try_reserve_exact(count).or_raise(vm).map(|()| items)
+    }
+    if count <= 1024 { Ok(Vec::with_capacity(count)) } else { large(vm, count) }
+}
+
+/// Appends references to `more`, for which there is room.
+#[inline(always)]
+fn push_clones(items: &mut Vec<Value>, more: &[Value]) {
+    items.spare_capacity_mut()[..more.len()].iter_mut().zip(more).for_each(|(slot, item)| _ = slot.write(item.clone()));
+    // SAFETY: those items were just written.
+    unsafe { items.set_len(items.len() + more.len()) };
+}
+
+/// Gives back the memory of a list that has lost most of its items.
+#[inline(always)]
+fn trim(items: &mut Vec<Value>) {
+    if items.capacity() > 64 && items.len() < items.capacity() / 4 {
+        items.shrink_to(items.len() * 2);
+    }
 }
 
 impl List {
@@ -97,8 +127,84 @@ impl List {
         self.with(Vec::pop)
     }
 
+    /// Takes out the item at `index`, if there is one.
+    #[inline]
+    pub fn remove(&self, index: usize) -> Option<Value> {
+        self.with(|items| {
+            let is_last = index + 1 == items.len();
+            let item = if index + 1 < items.len() { items.remove(index) } else { items.pop_if(|_| is_last)? };
+            trim(items);
+            Some(item)
+        })
+    }
+
+    pub fn trim(&self) {
+        self.with(trim);
+    }
+
+    #[inline]
+    pub fn reverse(&self) {
+        self.with(|items| items.reverse());
+    }
+
+    #[inline(always)]
     pub fn to_vec(&self) -> Vec<Value> {
-        self.with(|items| items.clone())
+        let mut copy = Vec::with_capacity(self.len());
+        self.with(|items| push_clones(&mut copy, items));
+        copy
+    }
+
+    /// The items that a slice selects.
+    #[inline(always)]
+    pub fn slice(&self, bounds: SliceIndices) -> Vec<Value> {
+        let (SliceIndices { start, step, .. }, count) = bounds.adjust(self.len());
+        let mut part = Vec::with_capacity(count);
+        self.with(
+            #[inline(always)]
+            |items| match step {
+                1 => push_clones(&mut part, &items[start as usize..][..count]),
+                _ => (0..count as isize)
+                    .for_each(|nth| push_clones(&mut part, from_ref(&items[(start + nth * step) as usize]))),
+            },
+        );
+        part
+    }
+
+    /// These items and then the other list's.
+    #[inline(always)]
+    pub fn joined(&self, vm: &Vm, other: &Self) -> PyResult<Vec<Value>> {
+        let mut both = with_room(vm, self.len() + other.len())?;
+        self.with(|items| push_clones(&mut both, items));
+        other.with(|items| push_clones(&mut both, items));
+        Ok(both)
+    }
+
+    /// The items, `times` over.
+    #[inline(always)]
+    pub fn repeated(&self, vm: &Vm, times: usize) -> PyResult<Vec<Value>> {
+        let mut copies = with_room(vm, self.len().saturating_mul(times))?;
+        self.with(
+            #[inline(always)]
+            |items| match &items[..] {
+                [] => {}
+                [only] if !only.word().is_object() => copies.extend((0..times).map(|_| Value::immediate(only.word()))),
+                _ => (0..times).for_each(|_| push_clones(&mut copies, items)),
+            },
+        );
+        Ok(copies)
+    }
+
+    /// The first index in a range whose item may equal `wanted`, judging without running Python code.
+    #[inline]
+    pub fn candidate(&self, wanted: &Value, range: Range<usize>) -> Option<usize> {
+        self.with(|items| wanted.first_candidate(items, range))
+    }
+
+    /// The first index from `start` on at which two lists do not plainly have equal items.
+    #[inline]
+    pub fn mismatch(&self, other: &Self, start: usize) -> usize {
+        // SAFETY: both borrows are shared, and comparing plainly writes to no list.
+        unsafe { Value::first_mismatch(&*self.items.get(), &*other.items.get(), start) }
     }
 
     /// The items by index, so it follows changes as Python's own iteration does.
@@ -108,14 +214,22 @@ impl List {
     }
 
     pub fn extend(&self, vm: &Vm, iterable: &Value) -> PyResult<()> {
-        let extend =
-            |more: &[Value]| self.with(|items| items.try_reserve(more.len()).map(|()| items.extend_from_slice(more)));
+        let extend = |more: &[Value]| {
+            self.with(|items| {
+                match items.capacity() {
+                    0 => *items = with_room(vm, more.len())?,
+                    _ => items.try_reserve(more.len()).or_raise(vm)?,
+                }
+                push_clones(items, more);
+                Ok(())
+            })
+        };
         if let Some(tuple) = iterable.downcast_exact::<crate::Tuple>() {
-            return extend(tuple.items()).or_raise(vm);
+            return extend(tuple.items());
         }
         match iterable.downcast::<Self>() {
-            Some(list) if std::ptr::eq(&**list, self) => extend(&self.to_vec()).or_raise(vm),
-            Some(list) if iterable.is_exactly::<Self>() => list.with(|more| extend(more)).or_raise(vm),
+            Some(list) if std::ptr::eq(&**list, self) => extend(&self.to_vec()),
+            Some(list) if iterable.is_exactly::<Self>() => list.with(|more| extend(more)),
             _ => self.extend_from_table(vm, iterable).unwrap_or_else(|| self.extend_by_iterating(vm, iterable)),
         }
     }
@@ -175,15 +289,20 @@ impl Drop for List {
     /// Last to first, as CPython releases them.
     #[inline]
     fn drop(&mut self) {
-        let mut items = std::mem::take(self.items.get_mut());
-        while items.pop().is_some() {}
+        let items = self.items.get_mut();
+        let (first, len) = (items.as_mut_ptr(), items.len());
+        // SAFETY: the vector forgets its items, and each is dropped once.
+        unsafe {
+            items.set_len(0);
+            (0..len).rev().for_each(|index| first.add(index).drop_in_place());
+        }
     }
 }
 
 impl Vm {
-    #[inline]
+    #[inline(always)]
     pub fn list(&self, items: Vec<Value>) -> Ref<List> {
-        self.alloc(List::new(items))
+        self.alloc_with_shape(self.core_shape(Core::List), List::new(items))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Comparisons that need no Python code, so that containers can make them while their storage is borrowed.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use crate::{Str, Tuple, Value};
 
@@ -12,6 +13,27 @@ impl Value {
     #[inline(always)]
     pub fn plain_order(&self, other: &Self) -> Option<Ordering> {
         order(self, other, DEEPEST)
+    }
+
+    /// The first index in a range whose item does not plainly differ from this value.
+    #[inline]
+    pub fn first_candidate(&self, items: &[Self], range: Range<usize>) -> Option<usize> {
+        let mut items = items.get(range.start..range.end.min(items.len()))?.iter();
+        let offset = if self.word().is_int() {
+            items.position(|item| item.is(self) || !item.word().is_int())
+        } else if let Some(wanted) = self.downcast_exact::<Str>() {
+            items.position(|item| item.downcast_exact::<Str>().is_none_or(|item| **item == **wanted))
+        } else {
+            items.next().map(|_| 0)
+        };
+        Some(range.start + offset?)
+    }
+
+    /// The first index from `start` on at which the items are not plainly equal, or one side has ended.
+    #[inline]
+    pub fn first_mismatch(left: &[Self], right: &[Self], start: usize) -> usize {
+        let end = left.len().min(right.len());
+        (start..end).find(|&index| plainly_equal(&left[index], &right[index]) != Some(true)).unwrap_or(end.max(start))
     }
 }
 
@@ -42,7 +64,7 @@ fn order_of_objects(left: &Value, right: &Value, depth: u8) -> Option<Ordering> 
     Some(left.len().cmp(&right.len()))
 }
 
-/// Whether two keys with the same hash are equal, if that is known without running Python code.
+/// Whether two items are equal, if that is known without running Python code.
 #[inline(always)]
 pub(super) fn plainly_equal(known: &Value, key: &Value) -> Option<bool> {
     if known.is(key) {

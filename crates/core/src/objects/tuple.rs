@@ -8,7 +8,7 @@ use super::SliceIndices;
 use crate::class::Shape;
 use crate::heap::out_of_memory;
 use crate::native::{Core, TypeDef};
-use crate::object::HEADER_SIZE;
+use crate::object::{HEADER_SIZE, Header};
 use crate::{Class, Field, NativeType, PyResult, Ref, Trace, Value, Visitor, Vm, class};
 
 #[class("tuple", core = Tuple, subclassable, sequence, match_self)]
@@ -86,37 +86,47 @@ impl Drop for Tuple {
     }
 }
 
-impl Vm {
-    /// Of `tuple` itself, unless given a shape. `None` if there is no memory for it. Items that `items` fails to give are `None`.
-    #[inline(always)]
-    fn fill_tuple(
-        &self,
-        shape: Option<&Shape>,
-        len: usize,
-        mut items: impl Iterator<Item = Value>,
-    ) -> Option<Ref<Tuple>> {
-        // SAFETY: the block has room for `len` items. The length is set last, and only this module's iterators and
-        // those of `tuple_with` run in between, none of which polls.
-        unsafe {
-            let object = match shape {
-                Some(shape) => self.allocate_instance(shape, len.checked_mul(8)?)?,
-                None => self.allocate(
-                    self.core_shape(Core::Tuple),
-                    len.checked_mul(8)?.checked_add(Tuple::ITEMS_OFFSET)?,
-                    true,
-                )?,
-            };
-            object.at::<Tuple>(HEADER_SIZE).write(Tuple { len, hash: Cell::new(None) });
-            let first = object.at::<Value>(Tuple::ITEMS_OFFSET);
-            (0..len).for_each(|index| first.add(index).write(items.next().unwrap_or_default()));
-            Some(Ref::own(object.word()))
+/// Writes a tuple's payload and items, and tells whether the collector tracks any. Missing items are `None`.
+///
+/// # Safety
+/// `object` is a fresh tuple with room for `len` items, and `items` does not poll.
+#[inline(always)]
+unsafe fn fill(object: &Header, len: usize, mut items: impl Iterator<Item = Value>) -> (Ref<Tuple>, bool) {
+    let mut holds_tracked = false;
+    // SAFETY: the caller's promise.
+    unsafe {
+        object.at::<Tuple>(HEADER_SIZE).write(Tuple { len, hash: Cell::new(None) });
+        for index in 0..len {
+            let item = items.next().unwrap_or_default();
+            holds_tracked |= item.is_tracked();
+            object.at::<Value>(Tuple::ITEMS_OFFSET).add(index).write(item);
         }
+        (Ref::own(object.word()), holds_tracked)
+    }
+}
+
+impl Vm {
+    /// A tuple of a subclass, or `None` if there is no memory for it.
+    fn fill_tuple(&self, shape: &Shape, len: usize, items: impl Iterator<Item = Value>) -> Option<Ref<Tuple>> {
+        // SAFETY: the block has room for `len` items, and only this module's iterators run, none of which polls.
+        unsafe { Some(fill(self.allocate_instance(shape, len.checked_mul(8)?)?, len, items).0) }
+    }
+
+    /// An exact tuple, or `None` if there is no memory for it. One that can be in no cycle is left untracked.
+    #[inline(always)]
+    fn fill_exact_tuple(&self, len: usize, items: impl Iterator<Item = Value>) -> Option<Ref<Tuple>> {
+        let size = len.checked_mul(8)?.checked_add(Tuple::ITEMS_OFFSET)?;
+        // SAFETY: the block has room for `len` items. Only this module's iterators and those of `tuple_with` run.
+        let (tuple, holds_tracked) =
+            unsafe { fill(self.allocate(self.core_shape(Core::Tuple), size, true)?, len, items) };
+        if !holds_tracked {
+            self.heap.untrack(tuple.header());
+        }
+        Some(tuple)
     }
 
     pub(super) fn new_empty_tuple(&self) -> Ref<Tuple> {
-        let empty = self.fill_tuple(None, 0, std::iter::empty()).unwrap_or_else(|| out_of_memory());
-        self.heap.untrack(empty.header());
-        empty
+        self.fill_exact_tuple(0, std::iter::empty()).unwrap_or_else(|| out_of_memory())
     }
 
     /// `items` must not run Python code.
@@ -125,12 +135,12 @@ impl Vm {
         if len == 0 {
             return self.empty_tuple().clone();
         }
-        self.fill_tuple(None, len, items).unwrap_or_else(|| out_of_memory())
+        self.fill_exact_tuple(len, items).unwrap_or_else(|| out_of_memory())
     }
 
-    #[inline]
-    pub fn tuple<const N: usize>(&self, items: [Value; N]) -> Ref<Tuple> {
-        self.tuple_with(N, items.into_iter())
+    #[inline(always)]
+    pub fn tuple<const N: usize>(&self, mut items: [Value; N]) -> Ref<Tuple> {
+        self.tuple_with(N, items.iter_mut().map(std::mem::take))
     }
 
     pub fn tuple_from(&self, items: Vec<Value>) -> Ref<Tuple> {
@@ -150,12 +160,15 @@ impl Vm {
 
     /// The items of `first` and then of `second`, `times` over.
     pub fn tuple_joined(&self, first: &[Value], second: &[Value], times: usize) -> PyResult<Ref<Tuple>> {
-        match (first.len() + second.len()).saturating_mul(times) {
-            0 => Ok(self.empty_tuple().clone()),
-            len => self
-                .fill_tuple(None, len, first.iter().chain(second).cycle().cloned())
-                .ok_or_else(|| self.memory_error()),
-        }
+        let tuple = match (first.len() + second.len()).saturating_mul(times) {
+            0 => Some(self.empty_tuple().clone()),
+            len if times == 1 => {
+                let pick = |index: usize| first.get(index).unwrap_or_else(|| &second[index - first.len()]).clone();
+                self.fill_exact_tuple(len, (0..len).map(pick))
+            }
+            len => self.fill_exact_tuple(len, first.iter().chain(second).cycle().cloned()),
+        };
+        tuple.ok_or_else(|| self.memory_error())
     }
 
     /// The items that `pick` finds for the positions below `len`. It must not run Python code.
@@ -168,7 +181,7 @@ impl Vm {
     pub fn native_tuple(&self, class: &'static TypeDef, items: Drain<Value>) -> Ref<Tuple> {
         let shape = self.class_of_def(class).root_shape();
         assert!(shape.is_tuple && shape.slot_count == 0, "a tuple's items lie where slots would");
-        self.fill_tuple(Some(shape), items.len(), items).unwrap_or_else(|| out_of_memory())
+        self.fill_tuple(shape, items.len(), items).unwrap_or_else(|| out_of_memory())
     }
 
     /// An instance of `tuple` or of a subclass.
@@ -178,7 +191,7 @@ impl Vm {
         }
         let shape = self.shape_for(class, Tuple::def())?;
         assert_eq!(shape.slot_count, 0, "a tuple's items lie where slots would");
-        self.fill_tuple(Some(shape), items.len(), items.iter().cloned()).ok_or_else(|| self.memory_error())
+        self.fill_tuple(shape, items.len(), items.iter().cloned()).ok_or_else(|| self.memory_error())
     }
 }
 

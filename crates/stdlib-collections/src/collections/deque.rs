@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use keelback_builtins::containers::iterators::self_iterating;
-use keelback_builtins::containers::sequence::{self, class_name, first_candidate, is_equality, write_reprs};
+use keelback_builtins::containers::sequence::{self, class_name, is_equality, write_reprs};
 use keelback_core::ops::holds;
 use keelback_core::prelude::*;
 
@@ -111,7 +111,7 @@ impl Deque {
         let items = self.items.borrow();
         let (front, back) = items.as_slices();
         let in_back = range.start.saturating_sub(front.len())..range.end.saturating_sub(front.len());
-        first_candidate(front, wanted, range).or_else(|| Some(front.len() + first_candidate(back, wanted, in_back)?))
+        wanted.first_candidate(front, range).or_else(|| Some(front.len() + wanted.first_candidate(back, in_back)?))
     }
 
     /// Raises `E` if a comparison changes the deque. A match that does so counts only when `is_lenient`.

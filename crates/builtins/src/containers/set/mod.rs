@@ -2,12 +2,10 @@
 
 pub mod algebra;
 
-use std::cell::Cell;
-
-use keelback_core::objects::set::{FrozenSet, Set};
+use keelback_core::objects::set::{FrozenSet, Set, SetIterator};
 use keelback_core::prelude::*;
 
-use super::iterators::{builtin, self_iterating};
+use super::iterators::builtin;
 use super::refuse_keywords;
 use super::sequence::write_reprs;
 
@@ -69,8 +67,7 @@ macro_rules! queries {
 
             #[slot(iter)]
             fn iter(vm: &Vm, this: &Ref<Set>) -> Ref<SetIterator> {
-                let (len, remaining) = (this.len().into(), this.len().into());
-                vm.alloc(SetIterator { set: Some(this.clone()).into(), position: Cell::new(0), len, remaining })
+                vm.alloc(SetIterator::new(this.clone()))
             }
 
             #[slot(contains)]
@@ -295,47 +292,28 @@ pub mod set_changes {
     }
 }
 
-#[class("set_iterator", methods = [self_iterating, set_iterator])]
-#[derive(Trace)]
-pub struct SetIterator {
-    /// Dropped at the end.
-    set: Field<Option<Ref<Set>>>,
-    position: Cell<usize>,
-    /// The set's length at the start, or an impossible one once that has changed.
-    len: Cell<usize>,
-    remaining: Cell<usize>,
-}
-
 #[methods(SetIterator)]
-mod set_iterator {
+pub mod set_iterator {
+    #[slot(iter)]
+    fn iter(this: Value) -> Value {
+        this
+    }
+
     #[slot(next)]
     fn next(vm: &Vm, this: &SetIterator) -> PyResult<Option<Value>> {
-        let Some(set) = this.set.get() else { return Ok(None) };
-        if set.len() != this.len.get() {
-            this.len.set(usize::MAX);
-            return Err(vm.runtime_error("Set changed size during iteration"));
-        }
-        let Some(entry) = set.entry_from(this.position.get()) else {
-            this.set.set(None);
-            return Ok(None);
-        };
-        this.position.set(entry.position + 1);
-        this.remaining.set(this.remaining.get().saturating_sub(1));
-        Ok(Some(entry.item))
+        this.next(vm)
     }
 
     /// How many items are left.
     #[method]
     fn __length_hint__(this: &SetIterator) -> usize {
-        this.set.get().filter(|set| set.len() == this.len.get()).map_or(0, |_| this.remaining.get())
+        this.remaining()
     }
 
     /// The state, for pickling.
     #[method]
     fn __reduce__(vm: &Vm, this: &SetIterator) -> PyResult {
-        let (position, len, remaining) = (this.position.clone(), this.len.clone(), this.remaining.clone());
-        let rest =
-            vm.collect(vm.alloc(SetIterator { set: this.set.get().into(), position, len, remaining }).as_value())?;
+        let rest = vm.collect(vm.alloc(this.clone()).as_value())?;
         Ok((builtin(vm, name!(vm, "iter"))?, (rest,)).into_value(vm))
     }
 }

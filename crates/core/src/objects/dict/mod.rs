@@ -75,15 +75,18 @@ impl Dict {
     /// Where a key is, if that is known without running Python code.
     #[inline(always)]
     fn find_plainly(&self, key: &Value, hash: i64) -> Option<Option<usize>> {
-        self.with(|table| {
-            let mut probe = table.probe(hash);
-            while let Some((position, known)) = table.next_match(&mut probe, hash) {
-                if plainly_equal(known, key)? {
-                    return Some(Some(position));
+        self.with(
+            #[inline(always)]
+            |table| {
+                let mut probe = table.probe(hash);
+                while let Some((position, known)) = table.next_match(&mut probe, hash) {
+                    if plainly_equal(known, key)? {
+                        return Some(Some(position));
+                    }
                 }
-            }
-            Some(None)
-        })
+                Some(None)
+            },
+        )
     }
 
     /// The position of a key's entry.
@@ -118,15 +121,18 @@ impl Dict {
     #[inline(always)]
     pub(crate) fn find_str(&self, name: &Ref<Str>) -> Option<usize> {
         let hash = name.hash();
-        self.with(|table| {
-            let mut probe = table.probe(hash);
-            loop {
-                let (position, key) = table.next_match(&mut probe, hash)?;
-                if key.is(name.as_value()) || key.downcast::<Str>().is_some_and(|key| **key == **name) {
-                    return Some(position);
+        self.with(
+            #[inline(always)]
+            |table| {
+                let mut probe = table.probe(hash);
+                loop {
+                    let (position, key) = table.next_match(&mut probe, hash)?;
+                    if key.is(name.as_value()) || key.downcast::<Str>().is_some_and(|key| **key == **name) {
+                        return Some(position);
+                    }
                 }
-            }
-        })
+            },
+        )
     }
 
     #[inline(always)]
@@ -204,10 +210,13 @@ impl Dict {
     }
 
     /// Adds a key that `find` has just failed to find.
-    #[inline]
+    #[inline(always)]
     pub fn push_absent(&self, vm: &Vm, key: &Value, hash: i64, value: Value) -> PyResult<()> {
         self.with(|table| table.reserve(1)).or_raise(vm)?;
-        self.with(|table| table.push(hash, key.clone(), value));
+        self.with(
+            #[inline(always)]
+            |table| table.push(hash, key.clone(), value),
+        );
         self.note_new_keys(key);
         Ok(())
     }

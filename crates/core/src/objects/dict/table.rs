@@ -150,6 +150,10 @@ impl Table {
 
     #[inline(never)]
     fn grow(&mut self, count: usize) -> Result<(), TryReserveError> {
+        if self.entries.capacity() == 0 && count <= SMALL.min(self.room as usize) {
+            self.entries = Vec::with_capacity(if count > 1 { count } else { 4 });
+            return Ok(());
+        }
         if count <= self.room as usize {
             let step = if self.entries.is_empty() && count > 1 { count } else { count.max(self.entries.len()).max(4) };
             return self.entries.try_reserve_exact(step.min(self.room as usize));

@@ -9,7 +9,7 @@ use std::cell::{Cell, UnsafeCell};
 use table::{Bucket, Table};
 
 use super::order::plainly_equal;
-use crate::{Dict, OrRaise, PyResult, Ref, Trace, Value, Visitor, Vm, class};
+use crate::{Dict, Field, OrRaise, PyResult, Ref, Trace, Value, Visitor, Vm, class};
 
 #[class("set", subclassable, weakrefs, match_self)]
 /// A mutable collection of distinct hashable items.
@@ -62,22 +62,25 @@ impl Set {
     /// An item's place, if that is known without running Python code.
     #[inline(always)]
     fn search_plainly(&self, item: &Value, hash: i64) -> Option<Place> {
-        self.with(|table| {
-            let (mut probe, mut vacated) = (table.probe(hash), None);
-            loop {
-                let position = probe.position();
-                match table.buckets.get(position) {
-                    Some(Bucket { hash: theirs, item: Some(known) }) => {
-                        if *theirs == hash && plainly_equal(known, item)? {
-                            return Some(Place::Taken(position));
+        self.with(
+            #[inline(always)]
+            |table| {
+                let (mut probe, mut vacated) = (table.probe(hash), None);
+                loop {
+                    let position = probe.position();
+                    match table.buckets.get(position) {
+                        Some(Bucket { hash: theirs, item: Some(known) }) => {
+                            if *theirs == hash && plainly_equal(known, item)? {
+                                return Some(Place::Taken(position));
+                            }
                         }
+                        Some(bucket) if bucket.is_vacated() => vacated = Some(position),
+                        _ => return Some(Place::Free(vacated.unwrap_or(position))),
                     }
-                    Some(bucket) if bucket.is_vacated() => vacated = Some(position),
-                    _ => return Some(Place::Free(vacated.unwrap_or(position))),
+                    probe.advance();
                 }
-                probe.advance();
-            }
-        })
+            },
+        )
     }
 
     #[inline(always)]
@@ -112,7 +115,7 @@ impl Set {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn contains_hashed(&self, vm: &Vm, item: &Value, hash: i64) -> PyResult<bool> {
         Ok(matches!(self.search(vm, item, hash)?, Place::Taken(_)))
     }
@@ -122,15 +125,20 @@ impl Set {
         self.contains_hashed(vm, item, vm.hash_set_item(item)?)
     }
 
-    #[inline]
     pub fn add(&self, vm: &Vm, item: &Value) -> PyResult<()> {
         self.add_hashed(vm, item, vm.hash_set_item(item)?)
     }
 
+    #[inline(always)]
     pub fn add_hashed(&self, vm: &Vm, item: &Value, hash: i64) -> PyResult<()> {
         match self.search(vm, item, hash)? {
             Place::Taken(_) => Ok(()),
-            Place::Free(position) => self.with(|table| table.insert(position, hash, item.clone())).or_raise(vm),
+            Place::Free(position) => self
+                .with(
+                    #[inline(always)]
+                    |table| table.insert(position, hash, item.clone()),
+                )
+                .or_raise(vm),
         }
     }
 
@@ -139,6 +147,7 @@ impl Set {
         self.discard_hashed(vm, item, vm.hash_set_item(item)?)
     }
 
+    #[inline]
     pub fn discard_hashed(&self, vm: &Vm, item: &Value, hash: i64) -> PyResult<bool> {
         let Place::Taken(position) = self.search(vm, item, hash)? else { return Ok(false) };
         Ok(self.with(|table| table.remove(position)).is_some())
@@ -168,12 +177,14 @@ impl Set {
     /// The first entry at or after a position.
     #[inline(always)]
     pub fn entry_from(&self, position: usize) -> Option<SetEntry> {
-        self.with(|table| {
-            let mut buckets = table.buckets.get(position..)?.iter().zip(position..);
-            buckets.find_map(|(bucket, position)| {
-                Some(SetEntry { position, hash: bucket.hash, item: bucket.item.clone()? })
-            })
-        })
+        self.with(
+            #[inline(always)]
+            |table| {
+                let position = table.next_taken(position)?;
+                let Bucket { hash, item } = table.buckets[position].clone();
+                Some(SetEntry { position, hash, item: item? })
+            },
+        )
     }
 
     /// The entries by position. Changing the set meanwhile is safe, and may skip or repeat some.
@@ -196,7 +207,11 @@ impl Set {
             self.with(|table| table.expect(dict.len())).or_raise(vm)?;
             return dict.entries().try_for_each(|entry| self.add_hashed(vm, &entry.key, entry.hash));
         }
-        vm.for_each(iterable, |item| self.add(vm, &item))
+        let mut items = vm.iterate(iterable)?;
+        while let Some(item) = items.next(vm)? {
+            self.add_hashed(vm, &item, vm.hash_set_item(&item)?)?;
+        }
+        Ok(())
     }
 
     pub fn merge(&self, vm: &Vm, other: &Self) -> PyResult<()> {
@@ -232,6 +247,59 @@ impl Set {
             -1 => 590_923_713,
             hash => hash,
         }
+    }
+}
+
+#[class("set_iterator")]
+#[derive(Trace)]
+pub struct SetIterator {
+    /// Dropped at the end.
+    set: Field<Option<Ref<Set>>>,
+    position: Cell<usize>,
+    /// The set's length at the start, or an impossible one once that has changed.
+    len: Cell<usize>,
+    remaining: Cell<usize>,
+}
+
+impl Clone for SetIterator {
+    fn clone(&self) -> Self {
+        let (position, len, remaining) = (self.position.clone(), self.len.clone(), self.remaining.clone());
+        Self { set: self.set.get().into(), position, len, remaining }
+    }
+}
+
+impl SetIterator {
+    #[inline]
+    pub fn new(set: Ref<Set>) -> Self {
+        Self { position: Cell::new(0), len: set.len().into(), remaining: set.len().into(), set: Some(set).into() }
+    }
+
+    pub fn remaining(&self) -> usize {
+        self.set.get().filter(|set| set.len() == self.len.get()).map_or(0, |_| self.remaining.get())
+    }
+
+    /// The next item, unless this is the end or the set has changed. `next` tells which.
+    #[inline(always)]
+    pub(crate) fn advance(&self) -> Option<Value> {
+        // SAFETY: nothing here writes to the field.
+        let set = unsafe { self.set.peek() }.as_ref().filter(|set| set.len() == self.len.get())?;
+        let entry = set.entry_from(self.position.get())?;
+        self.position.set(entry.position + 1);
+        self.remaining.set(self.remaining.get().saturating_sub(1));
+        Some(entry.item)
+    }
+
+    #[inline]
+    pub fn next(&self, vm: &Vm) -> PyResult<Option<Value>> {
+        if let Some(item) = self.advance() {
+            return Ok(Some(item));
+        }
+        if self.set.get().is_some_and(|set| set.len() != self.len.get()) {
+            self.len.set(usize::MAX);
+            return Err(vm.runtime_error("Set changed size during iteration"));
+        }
+        self.set.set(None);
+        Ok(None)
     }
 }
 

@@ -68,6 +68,20 @@ impl Table {
         Probe { start: hash as usize & self.mask(), offset: 0, perturbation: hash as usize, mask: self.mask() }
     }
 
+    /// The first bucket at or after a position that has an item.
+    #[inline(always)]
+    pub fn next_taken(&self, mut position: usize) -> Option<usize> {
+        // Which buckets are taken is unpredictable, so four are tested for each branch.
+        while let Some(buckets) = self.buckets.get(position..)?.first_chunk::<4>() {
+            let taken = (0..4).fold(0, |bits, index| bits | u32::from(buckets[index].item.is_some()) << index);
+            if taken != 0 {
+                return Some(position + taken.trailing_zeros() as usize);
+            }
+            position += 4;
+        }
+        (position..self.buckets.len()).find(|&position| self.buckets[position].item.is_some())
+    }
+
     /// Puts an item in a bucket that has none.
     #[inline(always)]
     pub fn insert(&mut self, position: usize, hash: i64, item: Value) -> Result<(), TryReserveError> {
