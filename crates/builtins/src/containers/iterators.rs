@@ -64,7 +64,7 @@ pub mod list_iterator {
     /// How many items are left.
     #[method]
     fn __length_hint__(this: &ListIterator) -> usize {
-        this.list.get().map_or(0, |list| list.len().saturating_sub(this.position.get()))
+        this.remaining()
     }
 
     /// The state, for pickling.
@@ -100,7 +100,7 @@ pub mod tuple_iterator {
     /// How many items are left.
     #[method]
     fn __length_hint__(this: &TupleIterator) -> usize {
-        this.tuple.get().map_or(0, |tuple| tuple.len() - this.position.get())
+        this.remaining()
     }
 
     /// The state, for pickling.

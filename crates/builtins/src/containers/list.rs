@@ -1,7 +1,5 @@
 //! The methods of `list`.
 
-use std::collections::TryReserveError;
-
 use keelback_core::objects::{ListIterator, SliceIndices};
 use keelback_core::prelude::*;
 
@@ -24,30 +22,7 @@ fn release(items: Vec<Value>) {
 }
 
 fn assign_slice(vm: &Vm, list: &List, bounds: SliceIndices, iterable: &Value) -> PyResult<()> {
-    let mut new = collect_or(vm, iterable, "must assign iterable to extended slice")?;
-    let (SliceIndices { start, step, .. }, count) = bounds.adjust(list.len());
-    if new.len() == count {
-        let positions = bounds.positions(list.len());
-        list.edit(|items| {
-            positions.zip(&mut new).for_each(|(position, item)| std::mem::swap(&mut items[position], item))
-        });
-        if step == 1 {
-            release(new);
-        }
-        return Ok(());
-    }
-    if step != 1 {
-        let size = new.len();
-        return Err(
-            vm.value_error(format!("attempt to assign sequence of size {size} to extended slice of size {count}"))
-        );
-    }
-    let spliced = list.edit(|items| {
-        items.try_reserve(new.len().saturating_sub(count))?;
-        Ok::<_, TryReserveError>(items.splice(start as usize..start as usize + count, new).collect())
-    });
-    list.trim();
-    spliced.map(release).or_raise(vm)
+    list.assign_slice(vm, bounds, &collect_or(vm, iterable, "must assign iterable to extended slice")?)
 }
 
 fn delete_slice(items: &mut Vec<Value>, bounds: SliceIndices) {

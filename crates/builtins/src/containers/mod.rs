@@ -14,6 +14,7 @@ mod tuple;
 pub use iterators::CallableIterator;
 use keelback_core::native::{Members, TypeDef};
 use keelback_core::objects::set::{FrozenSet, Set};
+use keelback_core::objects::{Enumerate, Zip};
 use keelback_core::prelude::*;
 pub use sort::sort;
 
@@ -21,6 +22,8 @@ pub use crate::struct_sequence;
 
 /// Methods of the types that the core lays out.
 pub static MEMBERS: &[&Members] = &[
+    &adapters::enumerate::MEMBERS,
+    &adapters::zip::MEMBERS,
     &list::methods::MEMBERS,
     &tuple::methods::MEMBERS,
     &dict::methods::MEMBERS,
@@ -46,10 +49,10 @@ pub static CLASSES: &[fn() -> &'static TypeDef] = &[
     Set::def,
     FrozenSet::def,
     iterators::Reversed::def,
-    adapters::Enumerate::def,
+    Enumerate::def,
     adapters::Filter::def,
     adapters::Map::def,
-    adapters::Zip::def,
+    Zip::def,
 ];
 
 /// A constructor of `T` takes no keywords, unless a subclass overrides its other half, `__new__` or `__init__`.

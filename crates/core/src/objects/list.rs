@@ -5,11 +5,11 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::ops::Range;
-use std::slice::from_ref;
 
 use super::set::Set;
-use super::{Dict, DictPart, DictView, RangeIterator, SliceIndices};
+use super::{Dict, DictPart, DictView, Generator, RangeIterator, SliceIndices};
 use crate::native::Core;
+use crate::value::Word;
 use crate::{Field, OrRaise, PyResult, Ref, Trace, Value, Visitor, Vm, class};
 
 #[class("list", core = List, subclassable, sequence, match_self)]
@@ -30,10 +30,33 @@ fn with_room(vm: &Vm, count: usize) -> PyResult<Vec<Value>> {
     if count <= 1024 { Ok(Vec::with_capacity(count)) } else { large(vm, count) }
 }
 
+/// Whether it pays to handle the items as plain words. They are all immediates if some tag bit is set in each.
+#[inline(always)]
+fn are_many_immediates(items: &[Value]) -> bool {
+    #[inline(never)]
+    fn share_a_tag(items: &[Value]) -> bool {
+        !Word(items.iter().fold(u64::MAX, |bits, item| bits & item.word().0)).is_object()
+    }
+    items.len() >= 16 && !items[0].word().is_object() && share_a_tag(items)
+}
+
+#[inline(always)]
+fn push_in_room(items: &mut Vec<Value>, item: Value) {
+    items.spare_capacity_mut()[0].write(item);
+    // SAFETY: that item was just written.
+    unsafe { items.set_len(items.len() + 1) };
+}
+
 /// Appends references to `more`, for which there is room.
 #[inline(always)]
 fn push_clones(items: &mut Vec<Value>, more: &[Value]) {
-    items.spare_capacity_mut()[..more.len()].iter_mut().zip(more).for_each(|(slot, item)| _ = slot.write(item.clone()));
+    let slots = items.spare_capacity_mut()[..more.len()].iter_mut().zip(more);
+    if are_many_immediates(more) {
+        // SAFETY: an immediate has no owner.
+        slots.for_each(|(slot, item)| _ = slot.write(unsafe { item.word().own() }));
+    } else {
+        slots.for_each(|(slot, item)| _ = slot.write(item.clone()));
+    }
     // SAFETY: those items were just written.
     unsafe { items.set_len(items.len() + more.len()) };
 }
@@ -110,9 +133,22 @@ impl List {
 
     #[inline(always)]
     pub fn append(&self, vm: &Vm, value: Value) -> PyResult<()> {
-        self.with(|items| items.try_reserve(1)).or_raise(vm)?;
-        self.push(value);
+        if self.len() == self.capacity() {
+            self.grow(vm)?;
+        }
+        self.with(
+            #[inline(always)]
+            |items| push_in_room(items, value),
+        );
         Ok(())
+    }
+
+    #[inline(never)]
+    fn grow(&self, vm: &Vm) -> PyResult<()> {
+        self.with(|items| match items.capacity() {
+            0 => with_room(vm, 4).map(|room| *items = room),
+            _ => items.try_reserve(1).or_raise(vm),
+        })
     }
 
     /// An index past the end means the end.
@@ -163,11 +199,57 @@ impl List {
             #[inline(always)]
             |items| match step {
                 1 => push_clones(&mut part, &items[start as usize..][..count]),
-                _ => (0..count as isize)
-                    .for_each(|nth| push_clones(&mut part, from_ref(&items[(start + nth * step) as usize]))),
+                _ => {
+                    for nth in 0..count as isize {
+                        push_in_room(&mut part, items[(start + nth * step) as usize].clone());
+                    }
+                }
             },
         );
         part
+    }
+
+    /// Replaces a stretch of the items with `new`, which lies elsewhere.
+    #[inline(always)]
+    fn splice(&self, vm: &Vm, range: Range<usize>, new: &[Value]) -> PyResult<()> {
+        // Releasing an item cannot reach this list, which its caller holds, so the borrow stays unique.
+        self.with(|items| {
+            let (kept, old_end) = (range.len().min(new.len()), range.end);
+            items.try_reserve(new.len() - kept).or_raise(vm)?;
+            if kept < range.len() {
+                items.drain(range.start + kept..old_end).rev().for_each(drop);
+                trim(items);
+            } else if kept < new.len() {
+                let tail = items.len() - old_end;
+                push_clones(items, &new[kept..]);
+                items[old_end..].rotate_left(tail);
+            }
+            let (replaced, new) = (&mut items[range.start..][..kept], &new[..kept]);
+            let pairs = |replaced| std::iter::zip::<&mut [Value], _>(replaced, new);
+            if are_many_immediates(new) && are_many_immediates(replaced) {
+                // SAFETY: an immediate has no owner.
+                pairs(replaced).for_each(|(slot, item)| unsafe { std::ptr::write(slot, item.word().own()) });
+            } else {
+                pairs(replaced).rev().for_each(|(slot, item)| *slot = item.clone());
+            }
+            Ok(())
+        })
+    }
+
+    /// `self[bounds] = new`.
+    pub fn assign_slice(&self, vm: &Vm, bounds: SliceIndices, new: &[Value]) -> PyResult<()> {
+        let (SliceIndices { start, step, .. }, count) = bounds.adjust(self.len());
+        if step == 1 {
+            return self.splice(vm, start as usize..start as usize + count, new);
+        }
+        if new.len() != count {
+            let size = new.len();
+            return Err(
+                vm.value_error(format!("attempt to assign sequence of size {size} to extended slice of size {count}"))
+            );
+        }
+        bounds.positions(self.len()).zip(new).for_each(|(position, item)| drop(self.replace(position, item.clone())));
+        Ok(())
     }
 
     /// These items and then the other list's.
@@ -254,18 +336,23 @@ impl List {
 
     fn extend_by_iterating(&self, vm: &Vm, iterable: &Value) -> PyResult<()> {
         let iterator = vm.iter(iterable)?;
-        let expected = vm.length_hint(iterable, 0)?;
+        let expected = if iterable.is_a::<Generator>() { 0 } else { vm.length_hint(iterable, 0)? };
         if let Some(range) = iterator.downcast::<RangeIterator>() {
-            return self.extend_plainly(vm, range.state().2 as usize, std::iter::from_fn(|| range.next()));
+            let (first, step, count) = range.state();
+            range.skip(count);
+            let numbers = (0..count as i64).map(|nth| Word::small_int(first.wrapping_add(nth.wrapping_mul(step))));
+            return self.extend_plainly(vm, count as usize, numbers.map(Value::immediate));
         }
-        if self.len().checked_add(expected).is_some_and(|total| isize::try_from(total).is_ok()) {
+        if self.capacity() == 0 && expected <= 8 {
+            self.with(|items| *items = Vec::with_capacity(8));
+        } else if self.len().checked_add(expected).is_some_and(|total| isize::try_from(total).is_ok()) {
             self.with(|items| items.try_reserve(expected)).or_raise(vm)?;
         }
         while let Some(item) = vm.next(&iterator)? {
             self.append(vm, item)?;
             vm.poll()?;
         }
-        if expected > 2 * self.len() {
+        if expected > 16 && expected > 2 * self.len() {
             self.with(Vec::shrink_to_fit);
         }
         Ok(())
@@ -290,7 +377,7 @@ impl Drop for List {
     #[inline]
     fn drop(&mut self) {
         let items = self.items.get_mut();
-        let (first, len) = (items.as_mut_ptr(), items.len());
+        let (first, len) = (items.as_mut_ptr(), if are_many_immediates(items) { 0 } else { items.len() });
         // SAFETY: the vector forgets its items, and each is dropped once.
         unsafe {
             items.set_len(0);
@@ -300,6 +387,15 @@ impl Drop for List {
 }
 
 impl Vm {
+    #[inline(always)]
+    pub(crate) fn list_with(&self, items: impl ExactSizeIterator<Item = Value>) -> Ref<List> {
+        let mut room = Vec::with_capacity(items.len());
+        for item in items {
+            push_in_room(&mut room, item);
+        }
+        self.list(room)
+    }
+
     #[inline(always)]
     pub fn list(&self, items: Vec<Value>) -> Ref<List> {
         self.alloc_with_shape(self.core_shape(Core::List), List::new(items))
@@ -318,6 +414,12 @@ impl ListIterator {
     #[inline(always)]
     pub fn new(list: Ref<List>) -> Self {
         Self { list: Some(list).into(), position: Cell::new(0) }
+    }
+
+    #[inline(always)]
+    pub fn remaining(&self) -> usize {
+        // SAFETY: nothing here writes to the field.
+        unsafe { self.list.peek() }.as_ref().map_or(0, |list| list.len().saturating_sub(self.position.get()))
     }
 
     /// The next item, leaving the list in place at the end.

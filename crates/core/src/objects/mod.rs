@@ -1,5 +1,6 @@
 //! The payloads of the built-in types that the interpreter knows. Their methods are in `keelback-builtins`.
 
+mod adapters;
 mod callable;
 mod code;
 mod dict;
@@ -11,6 +12,7 @@ pub mod set;
 mod str;
 mod tuple;
 
+pub use adapters::{Enumerate, Lockstep, Zip};
 pub use callable::{
     ClassMethod, ClassMethodDescriptor, Function, GetSet, MemberDescriptor, Method, MethodDescriptor, MethodWrapper,
     NativeFunction, Property, SlotWrapper, StaticMethod, Super,

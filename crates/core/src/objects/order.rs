@@ -9,7 +9,7 @@ use crate::{Str, Tuple, Value};
 const DEEPEST: u8 = 3;
 
 impl Value {
-    /// The order of two small ints, two ordinary floats, two exact strings, or two exact tuples of such.
+    /// The order of two small ints, two bools, two ordinary floats, two exact strings, or two exact tuples of such.
     #[inline(always)]
     pub fn plain_order(&self, other: &Self) -> Option<Ordering> {
         order(self, other, DEEPEST)
@@ -52,6 +52,9 @@ fn order(left: &Value, right: &Value, depth: u8) -> Option<Ordering> {
 fn order_of_objects(left: &Value, right: &Value, depth: u8) -> Option<Ordering> {
     if let Some(left) = left.downcast_exact::<Str>() {
         return Some(left.as_bytes().cmp(right.downcast_exact::<Str>()?.as_bytes()));
+    }
+    if let Some(left) = left.as_bool() {
+        return Some(left.cmp(&right.as_bool()?));
     }
     let (left, right) = (left.downcast_exact::<Tuple>()?, right.downcast_exact::<Tuple>()?);
     let depth = depth.checked_sub(1)?;

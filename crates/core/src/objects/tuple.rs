@@ -221,6 +221,12 @@ impl TupleIterator {
         Self { tuple: Some(tuple).into(), position: Cell::new(0) }
     }
 
+    #[inline(always)]
+    pub fn remaining(&self) -> usize {
+        // SAFETY: nothing here writes to the field.
+        unsafe { self.tuple.peek() }.as_ref().map_or(0, |tuple| tuple.len().saturating_sub(self.position.get()))
+    }
+
     /// The next item, leaving the tuple in place at the end.
     #[inline(always)]
     pub(crate) fn advance(&self) -> Option<Value> {

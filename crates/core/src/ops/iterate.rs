@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use crate::class::SlotFn;
-use crate::objects::SequenceIterator;
+use crate::objects::{ListIterator, RangeIterator, SequenceIterator, TupleIterator};
 use crate::{Dict, List, PyResult, Ref, Slot, Tuple, Value, Vm, exc};
 
 /// A native loop's view of an iterable. Each step polls.
@@ -42,7 +42,15 @@ impl Vm {
 
     /// `iter(value)`.
     pub fn iter(&self, value: &Value) -> PyResult {
-        let result = if self.disables(value, Slot::Iter) {
+        if let Some(list) = value.downcast_exact::<List>() {
+            return Ok(self.alloc(ListIterator::new(list.clone())).into());
+        }
+        if let Some(tuple) = value.downcast_exact::<Tuple>() {
+            return Ok(self.alloc(TupleIterator::new(tuple.clone())).into());
+        }
+        let result = if let Some(SlotFn::Unary(iter)) = self.shape_of(value).class().native_slot(Slot::Iter) {
+            Some(iter(self, value))
+        } else if self.disables(value, Slot::Iter) {
             None
         } else if !self.has_slot(value, Slot::Iter) && self.is_sequence(value) {
             return Ok(self
@@ -65,15 +73,57 @@ impl Vm {
         Ok(iterator)
     }
 
+    /// The next item of an iterator over a list, a range or a tuple. At the end it does nothing.
+    #[inline(always)]
+    pub(crate) fn advance(&self, iterator: &Value) -> Option<Value> {
+        match (iterator.downcast::<ListIterator>(), iterator.downcast::<RangeIterator>()) {
+            (Some(list), _) => list.advance(),
+            (_, Some(range)) => range.next(),
+            _ => iterator.downcast::<TupleIterator>()?.advance(),
+        }
+    }
+
+    /// Whether `advance` would give an item.
+    #[inline(always)]
+    pub(crate) fn can_advance(&self, iterator: &Value) -> bool {
+        match (iterator.downcast::<ListIterator>(), iterator.downcast::<RangeIterator>()) {
+            (Some(list), _) => list.remaining() > 0,
+            (_, Some(range)) => range.state().2 > 0,
+            _ => iterator.downcast::<TupleIterator>().is_some_and(|tuple| tuple.remaining() > 0),
+        }
+    }
+
     /// The next item, or `None` at the end. It does not poll.
-    #[inline]
+    #[inline(always)]
     pub fn next(&self, iterator: &Value) -> PyResult<Option<Value>> {
-        self.next_or_stop(iterator).or_else(|raised| self.caught::<exc::StopIteration>(raised).map(|_| None))
+        match self.advance(iterator) {
+            Some(item) => Ok(Some(item)),
+            None => self.next_of_any(iterator),
+        }
+    }
+
+    #[inline(never)]
+    fn next_of_any(&self, iterator: &Value) -> PyResult<Option<Value>> {
+        self.until_stopped(self.next_by_slot(iterator))
+    }
+
+    /// Takes a `StopIteration` as the end.
+    #[inline(always)]
+    pub(crate) fn until_stopped<T>(&self, step: PyResult<Option<T>>) -> PyResult<Option<T>> {
+        step.or_else(|raised| self.caught::<exc::StopIteration>(raised).map(|_| None))
     }
 
     /// Like `next`, but a `StopIteration` that the iterator really raises, with its value, goes on.
-    #[inline]
+    #[inline(always)]
     pub fn next_or_stop(&self, iterator: &Value) -> PyResult<Option<Value>> {
+        match self.advance(iterator) {
+            Some(item) => Ok(Some(item)),
+            None => self.next_by_slot(iterator),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn next_by_slot(&self, iterator: &Value) -> PyResult<Option<Value>> {
         self.check_stack(" while iterating")?;
         match self.shape_of(iterator).class().native_slot(Slot::Next) {
             Some(SlotFn::Next(next)) => next(self, iterator),
@@ -81,6 +131,7 @@ impl Vm {
         }
     }
 
+    #[inline(never)]
     fn next_in_python(&self, iterator: &Value) -> PyResult {
         if !self.has_slot(iterator, Slot::Next) {
             return Err(self.type_error(format!("'{}' object is not an iterator", self.type_name(iterator))));

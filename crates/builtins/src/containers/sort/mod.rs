@@ -16,13 +16,30 @@ struct Ranked {
     position: usize,
 }
 
+/// So many items are sorted without allocating.
+const FEW: usize = 16;
+
 /// After an error the items are as they were.
 pub fn sort(vm: &Vm, items: &mut Vec<Value>, key: Option<&Value>, reverse: bool) -> PyResult<()> {
     if key.is_none() && (items.len() < 2 || sort_small_ints(vm, items, reverse)) {
         return Ok(());
     }
     let keys = key.map(|key| compute_keys(vm, key, items)).transpose()?;
-    let order = order_of(vm, keys.as_deref().unwrap_or(items), reverse)?;
+    let unranked = |position| Ranked { rank: 0, position };
+    if items.len() <= FEW {
+        let order = &mut std::array::from_fn::<_, FEW, _>(unranked)[..items.len()];
+        arrange(vm, keys.as_deref().unwrap_or(items), order, reverse)?;
+        for index in 0..order.len() {
+            // An earlier swap may have sent the item on to where its replacement came from.
+            let mut sources = std::iter::successors(Some(order[index].position), |&at| Some(order[at].position));
+            items.swap(index, sources.find(|&at| at >= index).unwrap_or(index));
+        }
+        return Ok(());
+    }
+    let mut order = Vec::new();
+    order.try_reserve_exact(items.len()).or_raise(vm)?;
+    order.extend((0..items.len()).map(unranked));
+    arrange(vm, keys.as_deref().unwrap_or(items), &mut order, reverse)?;
     *items = order.iter().map(|ranked| std::mem::take(&mut items[ranked.position])).collect();
     Ok(())
 }
@@ -41,22 +58,24 @@ fn sort_small_ints(vm: &Vm, items: &mut [Value], reverse: bool) -> bool {
     if !items.iter().all(|item| item.as_small_int().is_some()) {
         return false;
     }
-    let mut numbers: Vec<_> = items.iter().map(|item| item.as_small_int().unwrap_or(0)).collect();
+    let (mut few, mut many) = ([0; FEW], Vec::new());
+    let numbers = few.get_mut(..items.len()).unwrap_or_else(|| {
+        many.resize(items.len(), 0);
+        &mut many
+    });
+    numbers.iter_mut().zip(&*items).for_each(|(number, item)| *number = item.as_small_int().unwrap_or(0));
     numbers.sort_unstable();
     if reverse {
         numbers.reverse();
     }
-    items.iter_mut().zip(numbers).for_each(|(item, number)| *item = vm.int(number));
+    items.iter_mut().zip(numbers).for_each(|(item, number)| *item = vm.int(*number));
     true
 }
 
-fn order_of(vm: &Vm, keys: &[Value], reverse: bool) -> PyResult<Vec<Ranked>> {
-    let mut order = Vec::new();
-    order.try_reserve_exact(keys.len()).or_raise(vm)?;
-    order.extend((0..keys.len()).map(|position| Ranked { rank: 0, position }));
+fn arrange(vm: &Vm, keys: &[Value], order: &mut [Ranked], reverse: bool) -> PyResult<()> {
     let are_tuples = keys.iter().all(|key| first_of_tuple(key).is_some());
     let leading = keys.iter().map(|key| first_of_tuple(key).filter(|_| are_tuples).unwrap_or(key));
-    let ties_are_equal = rank(leading, &mut order) && !are_tuples;
+    let ties_are_equal = rank(leading, order) && !are_tuples;
     // Reversing before and after keeps equal items in their order.
     if reverse {
         order.reverse();
@@ -71,7 +90,7 @@ fn order_of(vm: &Vm, keys: &[Value], reverse: bool) -> PyResult<Vec<Ranked>> {
     if reverse {
         order.reverse();
     }
-    Ok(order)
+    Ok(())
 }
 
 #[inline(always)]
@@ -81,7 +100,9 @@ fn first_of_tuple(key: &Value) -> Option<&Value> {
 
 /// Ranks the keys, if they are of a kind that allows it. Tells whether equal ranks mean equal keys.
 fn rank<'a>(keys: impl Iterator<Item = &'a Value> + Clone, order: &mut [Ranked]) -> bool {
-    if assign(order, keys.clone().map(Value::as_small_int)) || assign(order, keys.clone().map(rank_of_real)) {
+    if assign(order, keys.clone().map(|key| key.as_small_int().or_else(|| key.as_bool().map(i64::from))))
+        || assign(order, keys.clone().map(rank_of_real))
+    {
         return true;
     }
     let texts = keys.map(|key| key.downcast_exact::<Str>().map(|text| text.as_bytes()));

@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use crate::native::Index;
+use crate::objects::{Slice, SliceIndices};
 use crate::{Dict, List, Tuple, exc};
 
 /// A constant key.
@@ -108,12 +109,51 @@ fn op_unpack<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     release_then(vm, ip, fp, consumed(source, M & A_TEMP), Word::NONE, ip.after(0))
 }
 
+/// One of the locals that `op_unpack_to_locals` fills. Their registers are packed four to a word.
+#[inline(always)]
+pub fn target(ip: Ip, index: usize) -> Reg {
+    // SAFETY: lowering stored `b` registers there, and callers ask for no more.
+    unsafe { ip.after(0).0.cast::<Reg>().add(index).read() }
+}
+
+/// Unpacks `a` straight into `b` locals. It is never copied, since loops recognise it by its address.
+#[inline(never)]
+pub fn op_unpack_to_locals(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let (source, count) = (fp.get(ip.a()), ip.b().0 as usize);
+    let Some(items) = items(vm, source).filter(|items| items.len() == count) else {
+        return slowly(op_unpack_to_locals_slowly, vm, ip, fp);
+    };
+    // A target may be the source's only owner. Freeing runs no Python code, so the items stay put.
+    let source = take(source, ip.mode() & A_TEMP);
+    let mut has_freed = false;
+    for (index, item) in items.iter().enumerate() {
+        let old = fp.replace(target(ip, index), item.word().retained());
+        if old.dies() {
+            // SAFETY: that was the last reference.
+            unsafe { crate::heap::free(old) };
+            has_freed = true;
+        }
+    }
+    if has_freed {
+        return go(op_after_unpacking, vm, ip, fp, Extra::of(source), Extra::NOTHING);
+    }
+    release_then(vm, ip, fp, source, Word::NONE, ip.after(count.div_ceil(4)))
+}
+
+#[inline(never)]
+fn op_after_unpacking(vm: &Vm, ip: Ip, fp: Fp, source: Extra, _: Extra) -> Out {
+    fp.publish(vm, ip);
+    drop(source.word().owned());
+    vm.run_deferred();
+    next(vm, ip.after((ip.b().0 as usize).div_ceil(4)), fp)
+}
+
 shims! {
     op_get_item_slowly = get_item_slowly;
     op_set_item_slowly = set_item_slowly;
     op_append_slowly = append_slowly;
     op_unpack_slowly = unpack_slowly;
-    pub op_unpack_to_locals = unpack_to_locals;
+    op_unpack_to_locals_slowly = unpack_to_locals;
     pub op_unpack_starred = unpack_starred;
     pub op_build_tuple = build_tuple;
     pub op_build_list = build_list;
@@ -133,6 +173,11 @@ fn get_item_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         && let Some(position) = position(key.word(), text.len())
     {
         Ok(vm.latin1(text.as_bytes()[position]).to_value())
+    } else if let Some(Slice { start, stop, step }) = key.word().exact(vm)
+        && let Some(bounds) = plain_bounds(start, stop, step)
+        && let Some(part) = slice_plainly(vm, &container, bounds)
+    {
+        Ok(part)
     } else if let Some(method) = vm.shape_of(&container).class().packed(Slot::GetItem).function() {
         return call_for_instruction(vm, fp, method, &[container.word(), key.word()], op_after_get_item);
     } else {
@@ -188,7 +233,7 @@ fn build_tuple(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
 
 #[inline(never)]
 fn build_list(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
-    deliver(vm, ip, fp, vm.list(moved_items(ip, fp).collect()).into(), ip.after(0))
+    deliver(vm, ip, fp, vm.list_with(moved_items(ip, fp)).into(), ip.after(0))
 }
 
 /// Exactly `before` items, or with `after` at least as many as both, the surplus in a list between them.
@@ -236,27 +281,43 @@ fn unpack_starred(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     unpack_to_temps(vm, ip, fp, Some(ip.read(0)))
 }
 
-/// Unpacks `a` straight into `b` locals, whose registers are packed four to a word.
 #[inline(never)]
 fn unpack_to_locals(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
-    let (source, count) = (fp.get(ip.a()), ip.b().0 as usize);
-    let general;
-    let items = match items(vm, source).filter(|items| items.len() == count) {
-        Some(items) => items,
-        None => {
-            general = unpacked(vm, &source.value(), count, None);
-            let Ok(values) = &general else { return unwind(vm, fp) };
-            values
-        }
-    };
-    // A target may be the source's only owner. Releasing runs no Python code, so the items stay put.
-    let source = take(source, ip.mode() & A_TEMP).owned();
-    for (index, item) in items.iter().enumerate() {
-        // SAFETY: lowering stored `count` registers there.
-        let target = unsafe { ip.after(0).0.cast::<Reg>().add(index).read() };
-        drop(fp.replace(target, item.word().retained()).owned());
+    let count = ip.b().0 as usize;
+    let Ok(values) = unpacked(vm, &fp.get(ip.a()).value(), count, None) else { return unwind(vm, fp) };
+    release_operands(ip, fp);
+    for (index, value) in values.into_iter().enumerate() {
+        drop(fp.replace(target(ip, index), value.into_word()).owned());
     }
-    drop(source);
     vm.run_deferred();
     Resume(ip.after(count.div_ceil(4)), fp)
+}
+
+/// The bounds of a slice, if they need no conversion.
+#[inline(always)]
+pub fn plain_bounds(start: &Value, stop: &Value, step: &Value) -> Option<SliceIndices> {
+    let bound =
+        |value: &Value, default| if value.is_none() { Some(default) } else { value.as_small_int().map(|n| n as isize) };
+    let step = bound(step, 1).filter(|&step| step != 0)?;
+    let (first, last) = if step < 0 { (isize::MAX, isize::MIN) } else { (0, isize::MAX) };
+    Some(SliceIndices { start: bound(start, first)?, stop: bound(stop, last)?, step })
+}
+
+/// A slice of an exact list or tuple, or a stretch of an ASCII string.
+#[inline(always)]
+pub fn slice_plainly(vm: &Vm, container: &Value, bounds: SliceIndices) -> Option<Value> {
+    if let Some(list) = container.word().exact::<List>(vm) {
+        return Some(vm.list(list.slice(bounds)).into());
+    }
+    if let Some(tuple) = container.word().exact::<Tuple>(vm) {
+        let is_whole = bounds.step == 1 && bounds.adjust(tuple.len()).1 == tuple.len();
+        return Some(if is_whole { container.clone() } else { vm.tuple_slice(tuple.items(), bounds).into() });
+    }
+    let text = container.word().exact::<Str>(vm).filter(|text| text.is_ascii() && bounds.step == 1)?;
+    let (SliceIndices { start, .. }, count) = bounds.adjust(text.len());
+    Some(if count == text.len() {
+        container.clone()
+    } else {
+        vm.str(text.substring(start as usize..start as usize + count)).into()
+    })
 }

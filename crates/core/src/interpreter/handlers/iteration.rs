@@ -6,10 +6,11 @@
 use super::super::entry::has_room;
 use super::super::observe::Moment;
 use super::super::{AsyncGenerator, Coroutine, Generator, GeneratorState, Step};
-use super::items::items;
+use super::items::{items, op_unpack_to_locals, target};
 use super::prelude::*;
-use crate::objects::{ListIterator, RangeIterator, TupleIterator};
-use crate::{List, Tuple};
+use crate::Payload;
+use crate::objects::set::SetIterator;
+use crate::objects::{DictIterator, DictPart, Enumerate, ListIterator, RangeIterator, TupleIterator, Zip};
 
 pub const BODY: usize = 0;
 pub const EXIT: usize = 1;
@@ -20,6 +21,8 @@ pub const RETURNED: Word = Word::TRUE;
 const RANGE: u8 = 0;
 const LIST: u8 = 1;
 const TUPLE: u8 = 2;
+const DICT: u8 = 3;
+const SET: u8 = 4;
 
 /// Starts a loop over temporary `a`.
 pub fn op_start_loop(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
@@ -54,6 +57,82 @@ fn step_in_place(vm: &Vm, ip: Ip, fp: Fp) -> Option<Option<Value>> {
     Some(item_in_place(ip, fp, items(vm, fp.get(ip.a())).filter(|_| ip.aux() != 0)?).map(Word::owned))
 }
 
+#[inline(always)]
+fn key_or_value(iterator: Word) -> Option<Value> {
+    let entries = iterator.downcast::<DictIterator>().filter(|entries| entries.part != DictPart::Items)?;
+    entries.advance_with(
+        #[inline(always)]
+        |key, value| if entries.part == DictPart::Keys { key } else { value }.clone(),
+    )
+}
+
+#[inline(always)]
+fn next_in_set(iterator: Word) -> Option<Value> {
+    iterator.downcast::<SetIterator>()?.advance()
+}
+
+/// The payload of an instance of `T` itself. A subclass may have a `__next__` of its own.
+#[inline(always)]
+fn exactly<'a, T: Payload>(iterator: Word) -> Option<&'a T> {
+    iterator.value().is_exactly::<T>().then(|| iterator.payload())
+}
+
+fn gives_pairs(iterator: Word) -> bool {
+    iterator.downcast::<DictIterator>().is_some_and(|entries| entries.part == DictPart::Items)
+        || exactly::<Enumerate>(iterator).is_some()
+        || exactly::<Zip>(iterator).is_some_and(|zip| zip.sources.iterators.len() == 2)
+}
+
+/// Whether the loop's body begins by unpacking the item into two locals.
+fn unpacks_pairs(ip: Ip) -> bool {
+    let body: Ip = ip.read(BODY);
+    std::ptr::fn_addr_eq(body.handler(), op_unpack_to_locals as Handler)
+        && (ip.mode(), body.mode(), body.a().0, body.b().0) == (0, A_TEMP, ip.dst().0, 2)
+}
+
+/// A step together with the unpacking that follows it, so that no tuple is made.
+fn op_step_pair(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let (iterator, body) = (fp.get(ip.a()), ip.read::<Ip>(BODY));
+    let pair = if vm.wants_poll() {
+        None
+    } else if let Some(enumerate) = exactly::<Enumerate>(iterator) {
+        enumerate.advance(vm)
+    } else if let Some(entries) = iterator.downcast::<DictIterator>().filter(|entries| entries.part == DictPart::Items)
+    {
+        entries.advance_with(
+            #[inline(always)]
+            |key, value| (key.word().retained(), value.word().retained()),
+        )
+    } else if let Some(zip) = exactly::<Zip>(iterator) {
+        zip.advance(vm)
+    } else {
+        None
+    };
+    let Some((first, second)) = pair else { return slowly(op_step_pair_slowly, vm, ip, fp) };
+    let (old_first, old_second) = (fp.replace(target(body, 0), first), fp.replace(target(body, 1), second));
+    release_then(vm, body, fp, old_first, old_second, body.after(1))
+}
+
+#[inline(never)]
+fn step_pair_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let (iterator, body) = (fp.get(ip.a()), ip.read::<Ip>(BODY));
+    let pair = match (exactly::<Enumerate>(iterator), exactly::<Zip>(iterator)) {
+        _ if vm.wants_poll() || !gives_pairs(iterator) => return step_slowly(vm, ip, fp),
+        (Some(enumerate), _) => enumerate.next_pair(vm),
+        (_, Some(zip)) => zip.next_pair(vm),
+        _ => iterator.payload::<DictIterator>().next_entry(vm).map(|entry| entry.map(|entry| (entry.key, entry.value))),
+    };
+    match vm.until_stopped(pair) {
+        Ok(Some((first, second))) => {
+            drop(fp.replace(target(body, 0), first.into_word()).owned());
+            drop(fp.replace(target(body, 1), second.into_word()).owned());
+            vm.run_deferred();
+            Resume(body.after(1), fp)
+        }
+        ended => stepped(vm, ip, fp, ended.map(|_| None)),
+    }
+}
+
 /// The next item of iterator `a`, which stays.
 fn op_step<const KIND: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     let iterator = fp.get(ip.a());
@@ -61,7 +140,9 @@ fn op_step<const KIND: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Ex
         _ if vm.wants_poll() => None,
         RANGE => iterator.exact(vm).and_then(RangeIterator::next),
         LIST => iterator.exact(vm).and_then(ListIterator::advance),
-        _ => iterator.exact(vm).and_then(TupleIterator::advance),
+        TUPLE => iterator.exact(vm).and_then(TupleIterator::advance),
+        DICT => key_or_value(iterator),
+        _ => next_in_set(iterator),
     };
     match item.map(Value::into_word) {
         Some(item) => produce::<M>(vm, ip, fp, item, Word::NONE, ip.read(BODY)),
@@ -136,19 +217,14 @@ shims! {
     pub op_get_iterator = get_iterator;
     pub op_step_slowly = step_slowly;
     op_step_other = step_other;
+    op_step_pair_slowly = step_pair_slowly;
     pub op_step_watched = step_watched;
     op_send_slowly = send_slowly;
 }
 
 #[inline(never)]
 fn get_iterator(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
-    let iterable = fp.get(ip.a()).value();
-    let iterator = match (iterable.downcast_exact::<List>(), iterable.downcast_exact::<Tuple>()) {
-        (Some(list), _) => Ok(vm.alloc(ListIterator::new(list.clone())).into()),
-        (_, Some(tuple)) => Ok(vm.alloc(TupleIterator::new(tuple.clone())).into()),
-        _ => vm.iter(&iterable),
-    };
-    finish(vm, ip, fp, 0, iterator)
+    finish(vm, ip, fp, 0, vm.iter(&fp.get(ip.a()).value()))
 }
 
 #[inline(never)]
@@ -173,7 +249,13 @@ fn step_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         let then = pick!(mode, M in [0, TO_LOCAL] => op_after_step::<M>);
         return generator.resume(vm, Some(fp), Value::NONE_REF, then).unwrap_or_else(|_| unwind(vm, fp));
     } else {
-        (op_step_other as Handler, vm.next(&iterator.value()))
+        let handler = match iterator.downcast::<DictIterator>() {
+            _ if gives_pairs(iterator) && unpacks_pairs(ip) => op_step_pair,
+            Some(entries) if entries.part != DictPart::Items => of::<DICT>(mode),
+            _ if iterator.downcast::<SetIterator>().is_some() => of::<SET>(mode),
+            _ => op_step_other,
+        };
+        (handler, vm.next(&iterator.value()))
     };
     ip.rewrite(handler);
     stepped(vm, ip, fp, item)
@@ -187,7 +269,10 @@ fn step_other(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         || iterator.is_a::<ListIterator>()
         || iterator.is_a::<RangeIterator>()
         || iterator.is_a::<Generator>();
-    if is_known || vm.wants_poll() { step_slowly(vm, ip, fp) } else { stepped(vm, ip, fp, vm.next(&iterator)) }
+    if is_known || vm.wants_poll() {
+        return step_slowly(vm, ip, fp);
+    }
+    stepped(vm, ip, fp, vm.until_stopped(vm.next_by_slot(&iterator)))
 }
 
 /// A step in probed code, which reports how the loop ends.

@@ -1,17 +1,30 @@
 //! Routines that build, change and format values.
 
+use super::super::handlers::items::{items, plain_bounds, slice_plainly};
 use super::*;
+use crate::native::Core;
 
 pub fn build_slice(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
-    let [start, stop, step] = [0, 1, 2].map(|index| operands.get(index).cloned().unwrap_or_default());
-    Ok(vm.alloc(Slice { start, stop, step }).into())
+    let (start, stop, step) = (operands[0].clone(), operands[1].clone(), operands.get(2).cloned().unwrap_or_default());
+    Ok(vm.alloc_with_shape(vm.core_shape(Core::Slice), Slice { start, stop, step }).into())
 }
 
 pub fn get_slice(vm: &Vm, cx: &mut Context, operands: &[Value]) -> PyResult {
+    if let Some(bounds) = plain_bounds(&operands[1], &operands[2], Value::NONE_REF)
+        && let Some(part) = slice_plainly(vm, &operands[0], bounds)
+    {
+        return Ok(part);
+    }
     vm.get_item(&operands[0], &build_slice(vm, cx, &operands[1..])?)
 }
 
 pub fn set_slice(vm: &Vm, cx: &mut Context, operands: &[Value]) -> PyResult {
+    if let Some(list) = operands[1].word().exact::<List>(vm).filter(|_| !operands[0].is(&operands[1]))
+        && let Some(bounds) = plain_bounds(&operands[2], &operands[3], Value::NONE_REF)
+        && let Some(new) = items(vm, operands[0].word())
+    {
+        return done(list.assign_slice(vm, bounds, new));
+    }
     done(vm.set_item(&operands[1], &build_slice(vm, cx, &operands[2..])?, &operands[0]))
 }
 

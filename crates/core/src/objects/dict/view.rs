@@ -70,7 +70,7 @@ impl DictIterator {
 
     /// The next entry, unless this is the end or the dict has changed. `next_entry` tells which.
     #[inline(always)]
-    pub(crate) fn advance(&self) -> Option<DictEntry> {
+    fn advance(&self) -> Option<DictEntry> {
         // SAFETY: nothing here writes to the field.
         let dict = unsafe { self.dict.peek() }.as_ref().filter(|dict| dict.len() == self.len.get())?;
         let remaining = self.remaining.get().checked_sub(1)?;
@@ -78,6 +78,24 @@ impl DictIterator {
         self.position.set(entry.position + usize::from(!self.is_reversed));
         self.remaining.set(remaining);
         Some(entry)
+    }
+
+    /// Like `advance` when the very next position has an entry. It lends the key and value to `take`.
+    #[inline(always)]
+    pub(crate) fn advance_with<R>(&self, take: impl FnOnce(&Value, &Value) -> R) -> Option<R> {
+        // SAFETY: nothing here writes to the field.
+        let dict = unsafe { self.dict.peek() }.as_ref().filter(|dict| dict.len() == self.len.get())?;
+        let remaining = self.remaining.get().checked_sub(1).filter(|_| !self.is_reversed)?;
+        dict.with(
+            #[inline(always)]
+            |table| {
+                let entry = table.entries.get(self.position.get())?;
+                let taken = take(entry.key.as_ref()?, &entry.value);
+                self.position.set(self.position.get() + 1);
+                self.remaining.set(remaining);
+                Some(taken)
+            },
+        )
     }
 
     #[inline(always)]
