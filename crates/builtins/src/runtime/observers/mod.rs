@@ -227,6 +227,8 @@ impl Report<'_> {
         if !self.wants(event, offset) {
             return Ok(());
         }
+        let method = callable.downcast::<Method>();
+        let (callable, first) = method.map_or((callable, first), |method| (&method.function, Some(&method.receiver)));
         self.tell(event, offset, &[callable.clone(), first.unwrap_or(&self.tools.sentinels(self.vm)[1]).clone()])
     }
 
@@ -279,8 +281,10 @@ impl Report<'_> {
                 self.stop(Event::Raise, send.instruction.offset, result)?;
             }
         }
+        // An exception that is thrown in comes from the `yield`.
+        let has_resumed = matches!(came_from, Some(Opcode::Resume | Opcode::YieldValue));
         let is_new_line =
-            came_from == Some(Opcode::Resume) || previous.is_none_or(|previous| previous.line != here.line);
+            has_resumed || previous.is_none_or(|previous| previous.line != here.line);
         if here.may_start_line && self.wants(Event::Line, offset) && is_new_line {
             self.tell(Event::Line, offset, &[here.line.into_value(self.vm)])?;
         }
@@ -310,11 +314,7 @@ impl Report<'_> {
             Opcode::YieldValue => self.tell(Event::Yield, offset, std::slice::from_ref(top)),
             Opcode::Call | Opcode::CallKw => {
                 let [callable, receiver, first] = [2, 1, 0].map(|below| stack.peek(arg as usize + below));
-                let callable = callable.unwrap_or(Value::NONE_REF);
-                match callable.downcast::<Method>().filter(|_| receiver.is_none()) {
-                    Some(method) => self.call(Event::Call, offset, &method.function, Some(&method.receiver)),
-                    None => self.call(Event::Call, offset, callable, receiver.or(first)),
-                }
+                self.call(Event::Call, offset, callable.unwrap_or(Value::NONE_REF), receiver.or(first))
             }
             Opcode::CallFunctionEx => {
                 let arguments = stack.peek(2).unwrap_or(Value::NONE_REF);

@@ -60,6 +60,8 @@ impl Translator<'_> {
                     resume.opcode == Opcode::Resume && resume.arg & keelback_bytecode::ResumePoint::OUTSIDE_TRY != 0
                 });
                 let aux = match arg {
+                    // An observer hears of the closing.
+                    0 if self.form == Form::Probed => 0,
                     0 if is_bare && self.code.flags.contains(CodeFlags::GENERATOR) => generator::NOTHING_TO_CLEAN_UP,
                     0 => 0,
                     _ => generator::DELEGATES,
