@@ -1,7 +1,9 @@
 //! The `keelback` command.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
+#[expect(unsafe_code)]
+mod allocator;
 mod environment;
 mod lifecycle;
 mod options;
@@ -16,7 +18,7 @@ use keelback_stdlib_runtime::{VERSION, version_text};
 use crate::options::Request;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 /// The main thread's native stack. Pages that are never reached cost nothing, and unoptimised frames are large.
 const STACK_SIZE: usize = if cfg!(debug_assertions) { 48 << 20 } else { 16 << 20 };

@@ -194,7 +194,7 @@ except RecursionError: print('caught')";
 
 #[test]
 fn an_impossible_allocation_raises() {
-    for program in ["[0] * 2**58", "'a' * 2**60", "bytes(2**60)"] {
+    for program in ["[0] * 10**12", "[0] * 2**58", "'a' * 2**60", "bytes(2**60)"] {
         assert_fails(code(program), 1, "MemoryError\n");
     }
 }
