@@ -7,7 +7,7 @@
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-use super::{Class, Slot, classes};
+use super::{Class, Flags, Slot, classes};
 use crate::{Dict, Field, Object, Ref, Str, Value, Vm};
 
 const ENTRIES: usize = 4096;
@@ -40,6 +40,9 @@ impl Class {
     pub(super) fn start_watching(&self) {
         self.is_filled.set(true);
         self.dict.set_watcher(Some(self));
+        if self.is_heap() && self.dict.entries().any(|entry| !entry.key.is_a::<Str>()) {
+            self.note_odd_keys();
+        }
     }
 
     /// The first definition of `name` on the MRO, unbound.
@@ -47,6 +50,31 @@ impl Class {
     pub fn lookup(&self, name: &Ref<Str>) -> Option<Value> {
         // SAFETY: the place was valid a moment ago, and nothing has run since.
         self.locate(name).map(|place| unsafe { place.as_ref() }.clone())
+    }
+
+    /// `lookup`, as attribute access does it: keys that are no strings are compared too, which can run Python code.
+    #[inline]
+    pub(crate) fn lookup_attribute(&self, name: &Ref<Str>) -> Option<Value> {
+        if self.has_odd_keys() { self.lookup_by_comparing(name) } else { self.lookup(name) }
+    }
+
+    /// As in CPython, an error in a comparison counts as a miss.
+    #[cold]
+    fn lookup_by_comparing(&self, name: &Ref<Str>) -> Option<Value> {
+        let vm = self.vm();
+        classes(&*self.mro()?)
+            .find_map(|class| class.dict().get(vm, name.as_value()).map_err(|_| vm.take_exception()).ok()?)
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_odd_keys(&self) -> bool {
+        self.flags().contains(Flags::ODD_KEYS)
+    }
+
+    pub(super) fn note_odd_keys(&self) {
+        if !self.flags.replace(self.flags() | Flags::ODD_KEYS).contains(Flags::ODD_KEYS) {
+            self.for_each_dependant(Self::note_odd_keys);
+        }
     }
 
     pub(super) fn lookup_uncached(&self, name: &Ref<Str>) -> Option<Value> {
@@ -104,6 +132,9 @@ impl Class {
     /// Called by the class's dict after each write. `replaced` has the old and new value of a key that was there.
     pub(crate) fn note_write(&self, key: &Value, replaced: Option<(&Value, &Value)>) {
         let vm = self.vm();
+        if !key.is_a::<Str>() {
+            self.note_odd_keys();
+        }
         let slot = key.downcast().and_then(|name| vm.slot_called(name));
         if slot.is_none() && replaced.is_some_and(|(old, new)| vm.is_plain(old) && vm.is_plain(new)) {
             return;

@@ -49,6 +49,8 @@ bitflags::bitflags! {
         /// Made by `type.__new__`: mutable, and kept alive by its instances.
         const HEAP = 1 << 6;
         const ABSTRACT = 1 << 7;
+        /// A dict on the MRO has had a key that is no string, and may claim to be any name.
+        const ODD_KEYS = 1 << 8;
     }
 }
 
@@ -283,6 +285,9 @@ impl Class {
             mro.iter().flat_map(|mro| classes(mro)).filter(is_stranger).map(Ref::to_value).collect();
         let strangers = (!strangers.is_empty()).then(|| self.vm().tuple_from(strangers));
         self.invalidate();
+        if mro.iter().flat_map(|mro| classes(mro)).any(|class| class.has_odd_keys()) {
+            self.note_odd_keys();
+        }
         self.slots.forget_functions();
         self.change_parents(|| self.strangers.set(strangers));
         self.mro.set(mro);

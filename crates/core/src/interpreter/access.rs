@@ -180,6 +180,9 @@ fn in_dict(object: &Value, name: &Ref<Str>) -> Option<Access> {
 
 pub(super) fn resolve_load(vm: &Vm, object: &Value, name: &Ref<Str>) -> Access {
     let shape = vm.shape_of(object);
+    if object.downcast::<Class>().unwrap_or(shape.class()).has_odd_keys() {
+        return Access::default();
+    }
     if let Some(class) = object.downcast::<Class>() {
         return resolve_on_class(vm, shape.class(), class, name).unwrap_or_default();
     }

@@ -58,7 +58,7 @@ impl Vm {
 
     /// `object.__getattribute__`.
     pub fn generic_get_attr(&self, value: &Value, name: &Ref<Str>) -> PyResult<Option<Value>> {
-        let Some(found) = self.shape_of(value).class().lookup(name) else {
+        let Some(found) = self.shape_of(value).class().lookup_attribute(name) else {
             return self.instance_attribute(value, name);
         };
         if !self.overrides_instances(&found)
@@ -90,7 +90,7 @@ impl Vm {
     pub fn class_get_attr(&self, class: &Ref<Class>, name: &Ref<Str>) -> PyResult<Option<Value>> {
         let on_metaclass = class.header().shape().class().lookup(name);
         if !on_metaclass.as_ref().is_some_and(|found| self.overrides_instances(found))
-            && let Some(own) = class.lookup(name)
+            && let Some(own) = class.lookup_attribute(name)
         {
             return self.descriptor_get(&own, None, class.as_value()).map(Some);
         }

@@ -389,7 +389,7 @@ pub mod file_io {
         Ok(this.at_open.get().is_none_or(|facts| facts.kind == libc::S_IFCHR) && isatty(vm, this)?)
     }
 
-    /// Whether the file is closed.
+    /// True if the file is closed
     #[getter]
     fn closed(this: &FileIo) -> bool {
         this.is_closed()
