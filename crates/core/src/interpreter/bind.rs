@@ -24,22 +24,35 @@ pub(super) fn bind(
     Ok(first + values.len())
 }
 
+/// The default of a positional parameter, borrowed.
+#[inline(always)]
+fn default_of(function: &Function, code: &Code, index: usize) -> Option<Word> {
+    // SAFETY: nothing here writes to the field.
+    let defaults = unsafe { function.defaults.peek() }.as_ref()?.items();
+    defaults.get((index + defaults.len()).checked_sub(code.arg_count as usize)?).map(Value::word)
+}
+
+/// `arrange`, for `given` positional arguments and no keywords. Handlers can use it.
+#[inline(always)]
+pub(super) fn append_defaults(function: &Function, code: &Code, locals: Window, given: usize) -> bool {
+    let wanted = code.arg_count as usize;
+    let is_enough = given == wanted || given < wanted && default_of(function, code, given).is_some();
+    if is_enough {
+        for index in given..wanted {
+            locals.set(index, default_of(function, code, index).unwrap_or(Word::NONE).retained());
+        }
+    }
+    is_enough
+}
+
 /// Binds arguments that already lie in `locals` by moving them, for a function with only positional parameters. When it
 /// cannot, it changes nothing and leaves the call to `bind`.
 #[inline(always)]
 pub(super) fn arrange(function: &Function, code: &Code, locals: Window, args: Args) -> bool {
     const MOST_BY_NAME: usize = 12;
     let (given, wanted) = (args.positional().len(), code.arg_count as usize);
-    // SAFETY: nothing here writes to the field.
-    let defaults = unsafe { function.defaults.peek() }.as_ref().map_or(&[][..], |defaults| defaults.items());
-    let default = |index: usize| defaults.get((index + defaults.len()).checked_sub(wanted)?).map(Value::word);
-    let Some(names) = args.names() else {
-        let is_enough = given == wanted || given < wanted && default(given).is_some();
-        if is_enough {
-            (given..wanted).for_each(|index| locals.set(index, default(index).map_or(Word::NONE, Word::retained)));
-        }
-        return is_enough;
-    };
+    let Some(names) = args.names() else { return append_defaults(function, code, locals, given) };
+    let default = |index| default_of(function, code, index);
     if given < code.positional_only_count as usize || wanted.wrapping_sub(given) > MOST_BY_NAME {
         return false;
     }

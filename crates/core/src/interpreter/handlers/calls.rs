@@ -6,7 +6,7 @@
 
 use std::ptr::{self, NonNull};
 
-use super::super::bind::arrange;
+use super::super::bind::{append_defaults, arrange};
 use super::super::entry::{enter, has_room, open_frame, push_frame};
 use super::super::observe::Moment;
 use super::EMPTY_CACHE;
@@ -123,7 +123,7 @@ fn op_call_adjusting<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -
     if let Some(function) = callable.downcast::<Function>()
         && let wanted = function.current_code().arg_count as usize
         && can_enter(vm, function, locals, wanted)
-        && arrange(function, function.current_code(), locals, Args::new(locals.values(count)))
+        && append_defaults(function, function.current_code(), locals, count)
     {
         if let Some(method) = method {
             site.set(1, method.receiver.word().retained());
