@@ -83,6 +83,8 @@ pub fn apply(mut options: Options) -> Result<Options, String> {
     options.stream_encoding = or(encoding, &usual);
     options.stream_errors = or(errors, if is_lenient { "surrogateescape" } else { "strict" });
     options.is_unbuffered |= sources.count("PYTHONUNBUFFERED") > 0;
+    options.omits_columns = sources.setting("no_debug_ranges", "PYTHONNODEBUGRANGES").is_some();
+    options.reports_faults = settings.flags.dev_mode || sources.setting("faulthandler", "PYTHONFAULTHANDLER").is_some();
     options.needs_site = site_has_work(settings);
     Ok(options)
 }
@@ -107,6 +109,10 @@ fn read_flags(settings: &mut Settings, sources: &Sources, is_c_locale: bool) -> 
     flags.int_max_str_digits = sources.parsed("int_max_str_digits", "PYTHONINTMAXSTRDIGITS", &wanted, |limit| {
         limit.parse().ok().filter(|&limit| limit == 0 || (LEAST_MAX_STR_DIGITS..=i32::MAX as usize).contains(&limit))
     })?;
+    let level = sources.parsed("importtime", "PYTHONPROFILEIMPORTTIME", "must be 0, 1 or 2", |level| {
+        u8::try_from(level.parse().unwrap_or(1)).ok().filter(|&level| level <= 2)
+    });
+    settings.import_time = level?.unwrap_or_default();
     let count = sources.parsed("cpu_count", "PYTHON_CPU_COUNT", "n must be greater than 0", |count| match count {
         "default" => Some(None),
         _ => count.parse().ok().filter(|&count| count > 0).map(Some),

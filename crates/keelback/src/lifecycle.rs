@@ -35,11 +35,18 @@ pub fn run(hooks: &'static Hooks, options: &Options) -> u8 {
 
 /// Imports only what a program could notice the absence of.
 fn start(vm: &Vm, options: &Options) -> PyResult<()> {
+    os::mount_library(&options.settings.library_folder());
+    if options.omits_columns {
+        keelback_stdlib_syntax::omit_columns(vm);
+    }
     start_sys(vm, &options.settings)?;
     start_importing(vm)?;
     os::install_signal_handlers(vm)?;
     open_standard_streams(vm, options)?;
     program::make_main_module(vm)?;
+    if options.reports_faults {
+        vm.call(&vm.import_attr("faulthandler", "enable")?, &[])?;
+    }
     if !options.settings.warn_options.is_empty() {
         vm.import("warnings")?;
     }

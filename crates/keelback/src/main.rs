@@ -1,6 +1,8 @@
 //! The `keelback` command.
 
 #![deny(unsafe_code)]
+// Rust's own start-up would put `/dev/null` in place of a closed standard stream, which Python shows as `None`.
+#![no_main]
 
 #[expect(unsafe_code)]
 mod allocator;
@@ -9,8 +11,9 @@ mod lifecycle;
 mod options;
 mod program;
 
+use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
 use std::io::Write;
-use std::process::ExitCode;
+use std::os::unix::ffi::OsStrExt;
 
 use keelback_core::Hooks;
 use keelback_stdlib_runtime::{VERSION, version_text};
@@ -51,13 +54,23 @@ static HOOKS: Hooks = Hooks {
     service: keelback_builtins::runtime::service,
 };
 
-fn print(text: &str) -> ExitCode {
-    if writeln!(std::io::stdout(), "{text}").is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+fn print(text: &str) -> u8 {
+    writeln!(std::io::stdout(), "{text}").is_err().into()
 }
 
-fn main() -> ExitCode {
+/// # Safety
+/// `arguments` points to `count` C strings.
+#[expect(unsafe_code)]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn main(count: c_int, arguments: *const *const c_char) -> c_int {
+    // SAFETY: the caller's promise.
+    let argument = |index| unsafe { CStr::from_ptr(*arguments.add(index)) };
+    command((0..count as usize).map(|index| OsStr::from_bytes(argument(index).to_bytes()).into()).collect()).into()
+}
+
+fn command(arguments: Vec<OsString>) -> u8 {
     let [major, minor, micro] = VERSION;
-    match options::parse(std::env::args_os().collect()) {
+    match options::parse(arguments) {
         Ok(Request::Help) => print(options::HELP.trim_end()),
         Ok(Request::Version { in_full: true }) => print(&format!("Python {}", version_text())),
         Ok(Request::Version { .. }) => {
@@ -65,16 +78,16 @@ fn main() -> ExitCode {
         }
         // Signals interrupt the process's first thread, so Python stays on it and only changes stacks.
         Ok(Request::Run(options)) => match environment::apply(*options) {
-            Ok(options) => stacker::grow(STACK_SIZE, || lifecycle::run(&HOOKS, &options)).into(),
+            Ok(options) => stacker::grow(STACK_SIZE, || lifecycle::run(&HOOKS, &options)),
             Err(complaint) => {
                 let _ = writeln!(std::io::stderr(), "Fatal Python error: {complaint}");
-                ExitCode::FAILURE
+                1
             }
         },
         Err(complaint) => {
             let usage = options::HELP.lines().next().unwrap_or_default();
             let _ = writeln!(std::io::stderr(), "{complaint}\n{usage}\nTry `keelback -h' for more information.");
-            ExitCode::from(2)
+            2
         }
     }
 }

@@ -27,6 +27,8 @@ pub struct Options {
     pub settings: Settings,
     pub program: Program,
     pub is_unbuffered: bool,
+    pub omits_columns: bool,
+    pub reports_faults: bool,
     pub skips_first_line: bool,
     pub hash_key: (u64, u64),
     pub stream_encoding: String,

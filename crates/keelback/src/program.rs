@@ -10,6 +10,7 @@ use keelback_builtins::runtime::audit;
 use keelback_builtins::text::codecs::fs_decode;
 use keelback_core::prelude::*;
 use keelback_stdlib_runtime::{load_compiled_file, path_importer, report, set_script_folder, shutdown, version_text};
+use keelback_stdlib_syntax::{compile, compile_script};
 
 use crate::environment::absolute;
 use crate::options::{Options, Program};
@@ -40,7 +41,7 @@ pub fn run(vm: &Vm, options: &Options) -> Ending {
     let flags = &options.settings.flags;
     let has_user = || flags.interactive > 0 || io::stdin().is_terminal();
     if matches!(options.program, Program::StandardInput) && has_user() {
-        let banner = if flags.quiet > 0 { String::new() } else { format!("Python {}", version_text()) };
+        let banner = format!("Python {}", version_text());
         return conclude(vm, add_to_path(vm, options, Path::new("")).and_then(|()| interact(vm, &banner)), true);
     }
     let inspects = flags.inspect > 0 && has_user();
@@ -69,14 +70,13 @@ fn run_program(vm: &Vm, options: &Options) -> PyResult<()> {
             let mut source = Vec::new();
             io::stdin().read_to_end(&mut source).map_err(|error| cannot_open(vm, options, "<stdin>", &error))?;
             let name = vm.str("<stdin>");
-            run_file_code(vm, compile(vm, &source.into_value(vm), &name)?, &name)
+            run_file_code(vm, as_code(vm, compile_script(vm, &source, &name))?, &name)
         }
     }
 }
 
-fn compile(vm: &Vm, source: &Value, filename: &Ref<Str>) -> PyResult<Ref<Code>> {
-    let code = (vm.hooks.compile)(vm, source, filename, "exec", 0, -1, -1)?;
-    code.into_ref().map_err(|_| vm.system_error("the compiler gave no code"))
+fn as_code(vm: &Vm, compiled: PyResult) -> PyResult<Ref<Code>> {
+    compiled?.into_ref().map_err(|_| vm.system_error("the compiler gave no code"))
 }
 
 fn execute(vm: &Vm, code: Ref<Code>) -> PyResult<()> {
@@ -87,8 +87,11 @@ fn execute(vm: &Vm, code: Ref<Code>) -> PyResult<()> {
 
 fn run_command(vm: &Vm, command: &Ref<Str>) -> PyResult<()> {
     audit(vm, "cpython.run_command", from_ref(command.as_value()))?;
-    let (source, name) = (dedent(command.to_utf8(vm)?).into_value(vm), vm.str("<string>"));
-    let code = compile(vm, &source, &name)?;
+    let text = command.to_utf8(vm);
+    let text =
+        text.inspect_err(|_| report::write_error(vm, "Unable to decode the command from the command line:\n"))?;
+    let (source, name) = (dedent(text).into_value(vm), vm.str("<string>"));
+    let code = as_code(vm, compile(vm, &source, &name, "exec", 0, -1, -1))?;
     // This lets tracebacks show its lines.
     vm.call(&vm.import_attr("linecache", "_register_code")?, &[code.to_value(), source, name.into()])?;
     execute(vm, code)
@@ -140,7 +143,7 @@ fn run_path(vm: &Vm, options: &Options, path: &Path) -> PyResult<()> {
     let (code, loader) = if path.extension().is_some_and(|extension| extension == "pyc") {
         (load_compiled_file(vm, &contents)?, "SourcelessFileLoader")
     } else {
-        (compile(vm, &contents.into_value(vm), &name)?, "SourceFileLoader")
+        (as_code(vm, compile_script(vm, &contents, &name))?, "SourceFileLoader")
     };
     let loader = vm.import_attr("_frozen_importlib_external", loader)?;
     let loader = vm.call(&loader, &[name!(vm, "__main__").to_value(), name.to_value()])?;
@@ -156,8 +159,7 @@ fn run_file_code(vm: &Vm, code: Ref<Code>, name: &Ref<Str>) -> PyResult<()> {
 }
 
 fn interact(vm: &Vm, banner: &str) -> PyResult<()> {
-    let arguments = [banner.into_value(vm), Value::NONE, main_globals(vm)?.into(), "".into_value(vm)];
-    vm.call(&vm.import_attr("code", "interact")?, &arguments).map(drop)
+    vm.call(&vm.import_attr("_prompt", "run")?, &[banner.into_value(vm)]).map(drop)
 }
 
 /// Reports how a program ended. Unless it `may_exit`, `SystemExit` is an exception like any other.

@@ -212,3 +212,22 @@ fn the_example_runs() {
     let outcome = run(keelback().arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/classes.py")));
     assert!(outcome.status == Some(0) && outcome.output.contains("Square -> Rectangle -> Rhombus"), "{outcome:#?}");
 }
+
+#[test]
+fn a_piped_prompt_keeps_output_apart() {
+    let input = folder("prompt", &[("input", b"if True:\n    1 + 1\n\n1 / 0\n_ * 3\n")]).join("input");
+    let outcome = run(with(&["-i", "-q"]).stdin(fs::File::open(input).unwrap()));
+    assert_eq!(outcome.output, "2\n6\n");
+    assert!(
+        outcome.errors.starts_with(">>> ... ... >>> Traceback") && outcome.errors.contains("~~^~~"),
+        "{outcome:#?}"
+    );
+}
+
+#[test]
+fn the_embedded_library_is_read_only() {
+    assert_prints(
+        code("import os\ntry: open(os.__file__, 'w')\nexcept OSError as e: print(e.strerror)"),
+        "Read-only file system\n",
+    );
+}

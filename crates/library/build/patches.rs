@@ -51,14 +51,6 @@ const PATCHES: &[(&str, &str, &str)] = &[
                             pass
 ",
     ),
-    // Some callers give only a file name, and so no loader to ask for an embedded source.
-    (
-        "linecache.py",
-        "        basename = filename\n",
-        "        if lines := __import__('_startup').source_lines(fullname):\n            \
-         cache[filename] = sum(map(len, lines)), None, lines, fullname\n            return lines\n        \
-         basename = filename\n",
-    ),
 ];
 
 pub fn apply(path: &str, mut contents: Vec<u8>) -> Vec<u8> {

@@ -1,6 +1,6 @@
 """What every run needs beyond importlib: importing from the embedded library, and a quick stand-in for `site`.
 
-The library's files appear to lie under `sys._stdlib_dir`, a folder that is not on disk.
+The library's files lie under `sys._stdlib_dir`, which is not on disk, though `os` and `open` can read it.
 """
 
 import _frozen_importlib as bootstrap
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 site_was_skipped = False
 
 
-class LibraryLoader(external.FileLoader, external.SourceLoader):
+class LibraryLoader(external.SourceFileLoader):
     """Loads one embedded module."""
 
     def get_code(self, fullname: str) -> CodeType:
@@ -28,11 +28,6 @@ class LibraryLoader(external.FileLoader, external.SourceLoader):
 
     def get_data(self, path: str) -> bytes:
         return _library.read(path)
-
-    def get_resource_reader(self, name: str | None = None) -> Any:
-        from _library_resources import Resources
-
-        return Resources(self.path.rpartition("/")[0])
 
 
 class LibraryFinder:
@@ -67,13 +62,6 @@ class LibraryFinder:
                 yield prefix + name.removesuffix(".py"), False
 
 
-def source_lines(path: str) -> list[str]:
-    """The lines of an embedded file, or none if there is no such file."""
-    if not (isinstance(path, str) and _library.is_file(path)):
-        return []
-    return [line.decode() for line in _library.read(path).splitlines(keepends=True)]
-
-
 def zip_hook(path: str) -> Any:
     """Leaves `zipimport` unimported until some path leads into a file."""
     existing = path
@@ -97,7 +85,8 @@ def stand_in_for_site() -> None:
         names[name] = made.Quitter(name, "Ctrl-D (i.e. EOF)")
     names["copyright"] = made._Printer("copyright", sys.copyright)
     names["credits"] = made._Printer("credits", "Thanks to everyone who has made Python. See www.python.org.")
-    names["license"] = made._Printer("license", "See https://www.python.org/psf/license/")
+    library = [sys._stdlib_dir]  # type: ignore[attr-defined]
+    names["license"] = made._Printer("license", "See https://www.python.org/psf/license/", ["LICENSE.txt"], library)
     names["help"] = made._Helper()
     if not sys.flags.isolated:
         sys.__interactivehook__ = lambda: __import__("site").register_readline()

@@ -43,6 +43,8 @@ pub struct Settings {
     pub base_executable: PathBuf,
     pub base_prefix: PathBuf,
     pub pycache_prefix: Option<OsString>,
+    /// 1 reports how long each import takes, and 2 names the modules that were loaded already too.
+    pub import_time: u8,
     pub cpu_count: Option<usize>,
     /// `always`, `never` or, when absent, `default`.
     pub check_hash_based_pycs: Option<String>,

@@ -116,11 +116,10 @@ fn clear_modules(vm: &Vm) {
 
     let survivors = survivors.iter().rev().filter_map(|reference| reference.get()?.into_ref::<Module>().ok());
     for module in survivors.filter(|module| !module.is(vm.sys()) && !module.is(vm.builtins())) {
-        clear_namespace(vm, module.dict(), &[]);
+        clear_namespace(vm, module.dict());
     }
     vm.collector().collect(vm, OLDEST);
-    // Finalisers that run this late can still print.
-    clear_namespace(vm, sys, &["stdout", "stderr"]);
+    clear_namespace(vm, sys);
     vm.collector().collect(vm, OLDEST);
 }
 
@@ -137,11 +136,11 @@ fn restore_builtins(vm: &Vm) {
 }
 
 /// Sets a module's globals to `None`, those with one leading underscore first.
-fn clear_namespace(vm: &Vm, dict: &Dict, spared: &[&str]) {
+fn clear_namespace(vm: &Vm, dict: &Dict) {
     for private_only in [true, false] {
         for name in dict.iter().filter_map(|(name, _)| name.into_ref::<Str>().ok()) {
             let is_private = name.as_bytes().starts_with(b"_") && !name.as_bytes().starts_with(b"__");
-            let is_spared = name.as_str().is_some_and(|name| name == "__builtins__" || spared.contains(&name));
+            let is_spared = name.as_bytes() == b"__builtins__";
             if !is_spared && (is_private || !private_only) {
                 dict.set_str(&name, Value::NONE);
                 vm.run_deferred();

@@ -13,3 +13,9 @@ try:
     textwrap.wrap('text', 0)
 except ValueError as error:
     print(traceback.extract_tb(error.__traceback__)[-1].line)
+
+folder = os.path.dirname(json.__file__)
+with open(json.__file__, 'rb') as file:
+    print(len(file.read()) == os.path.getsize(json.__file__), os.path.isdir(folder), os.access(json.__file__, os.R_OK))
+print('tool.py' in os.listdir(folder), os.path.exists(f'{folder}/absent.py'), os.path.samefile(f'{folder}/../os.py', os.__file__))
+print(sorted(entry.name for entry in os.scandir(folder) if entry.is_file()))

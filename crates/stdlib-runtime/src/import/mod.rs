@@ -2,21 +2,25 @@
 
 mod embedded;
 mod primitives;
+mod timing;
 
 use std::cell::OnceCell;
 use std::slice::from_ref;
 
 use keelback_builtins::runtime::audit;
+use keelback_core::objects::Traceback;
 use keelback_core::prelude::*;
 
 pub use self::embedded::{embedded_file, library};
 pub use self::primitives::{MAGIC, imp, native_modules};
+use crate::sys::Started;
 
 #[derive(Default)]
 struct Importer {
     /// The first `sys.modules`. As in CPython, rebinding that name does not change where imports look.
     modules: OnceCell<Ref<Dict>>,
     bootstrap: OnceCell<Ref<Module>>,
+    timing: timing::Timing,
 }
 
 pub fn modules(vm: &Vm) -> &Ref<Dict> {
@@ -33,6 +37,7 @@ pub fn bootstrap_call(vm: &Vm, function: &Ref<Str>, arguments: &[Value]) -> PyRe
 
 /// Runs `importlib`'s two bootstrap modules, and ours.
 pub fn start_importing(vm: &Vm) -> PyResult<()> {
+    vm.state::<Importer>().timing.start(vm.state::<Started>().settings().import_time);
     // `importlib` gives a spec to whatever is loaded when it starts, which is far quicker than importing it after.
     for name in ["_imp", "_thread", "_warnings", "_weakref", "_io", "marshal", "posix", "_library"] {
         primitives::load_native(vm, name)?;
@@ -125,21 +130,24 @@ fn import_function(vm: &Vm) -> Value {
 }
 
 fn load(vm: &Vm, name: &Ref<Str>) -> PyResult {
-    if let Some(module) = modules(vm).get(vm, name.as_value())?.filter(|module| !module.is_none()) {
+    let Importer { modules, timing, .. } = vm.state();
+    let modules = modules.get_or_init(|| vm.new_dict());
+    if let Some(module) = modules.get(vm, name.as_value())?.filter(|module| !module.is_none()) {
+        timing.note_loaded(name);
         let Some(spec) = module_attribute(vm, &module, name!(vm, "__spec__"))? else { return Ok(module) };
         if !is_initialising(vm, &spec)? {
             return Ok(module);
         }
         // Another thread may be running it: wait, and start again if that import failed.
         bootstrap_call(vm, name!(vm, "_lock_unlock_module"), from_ref(name.as_value()))?;
-        if modules(vm).get(vm, name.as_value())?.is_some_and(|now| now.is(&module)) {
+        if modules.get(vm, name.as_value())?.is_some_and(|now| now.is(&module)) {
             return Ok(module);
         }
     }
     let [path, meta_path, hooks] = [name!(vm, "path"), name!(vm, "meta_path"), name!(vm, "path_hooks")]
         .map(|name| vm.sys_attr(name).unwrap_or_default());
     audit(vm, "import", &[name.to_value(), Value::NONE, path, meta_path, hooks])?;
-    bootstrap_call(vm, name!(vm, "_find_and_load"), &[name.to_value(), import_function(vm)])
+    timing.measure(name, || bootstrap_call(vm, name!(vm, "_find_and_load"), &[name.to_value(), import_function(vm)]))
 }
 
 /// The absolute name of a relative import.
@@ -193,12 +201,12 @@ fn package_of(vm: &Vm, globals: &Dict) -> PyResult<Ref<Str>> {
 /// Cuts from the traceback each run of `importlib`'s frames that led to running a module, or all for an `ImportError`.
 #[cold]
 fn hide_importlib_frames(vm: &Vm, raised: Raised) -> Raised {
-    if vm.state::<crate::sys::Started>().settings().flags.verbose > 0 {
+    if vm.state::<Started>().settings().flags.verbose > 0 {
         return raised;
     }
     let hides_all = vm.is_raising::<exc::ImportError>();
     let exception = vm.take_exception();
-    let (mut last_outside, mut next) = (None::<Ref<keelback_core::objects::Traceback>>, exception.traceback.get());
+    let (mut last_outside, mut next) = (None::<Ref<Traceback>>, exception.traceback.get());
     while let Some(entry) = next {
         next = entry.next.get();
         let code = entry.frame.code();

@@ -26,6 +26,11 @@ fn frame_at(vm: &Vm, depth: i32) -> Option<Ref<Frame>> {
     (0..depth).try_fold(vm.current_frame()?, |frame, _| frame.back(vm))
 }
 
+fn by_thread(vm: &Vm, mut pairs: impl Iterator<Item = (usize, impl IntoValue)>) -> PyResult<Ref<Dict>> {
+    let dict = vm.new_dict();
+    pairs.try_for_each(|(thread, value)| dict.set(vm, &thread.into_value(vm), value.into_value(vm))).map(|()| dict)
+}
+
 /// Writes what a stream cannot encode as escapes.
 fn write_escaped(vm: &Vm, stream: &Value, text: &Ref<Str>) -> PyResult<()> {
     let encoding = vm.to_str(&vm.get_attr(stream, name!(vm, "encoding"))?)?;
@@ -126,6 +131,12 @@ pub mod module {
         vm.call_with(&hook, args)
     }
 
+    /// Give the plain interactive prompt.
+    #[function]
+    fn _baserepl(vm: &Vm) -> PyResult {
+        vm.call(&vm.import_attr("_prompt", "plain")?, &[])
+    }
+
     /// Have `hook` called with every audit event.
     #[function("hook")]
     fn addaudithook(vm: &Vm, hook: Value) -> PyResult<()> {
@@ -156,10 +167,14 @@ pub mod module {
     #[function]
     fn _current_frames(vm: &Vm) -> PyResult<Ref<Dict>> {
         audit(vm, "sys._current_frames", &[])?;
-        let frames = vm.new_dict();
-        let mut running = vm.thread_frames().into_iter().filter_map(|(thread, frame)| Some((thread, frame?)));
-        running.try_for_each(|(thread, frame)| frames.set(vm, &thread.into_value(vm), frame.into()))?;
-        Ok(frames)
+        by_thread(vm, vm.thread_frames().into_iter().filter(|(_, frame)| frame.is_some()))
+    }
+
+    /// The exception that each thread is handling, by its identifier.
+    #[function]
+    fn _current_exceptions(vm: &Vm) -> PyResult<Ref<Dict>> {
+        audit(vm, "sys._current_exceptions", &[])?;
+        by_thread(vm, vm.thread_exceptions().into_iter())
     }
 
     /// How deep calls may nest.

@@ -133,7 +133,7 @@ fn describe_run(vm: &Vm, sys: &Dict, settings: &Settings) -> PyResult<()> {
     ];
     paths.into_iter().for_each(|(name, path)| sys.define(vm, name, os_text(vm, path)));
     sys.define(vm, "_stdlib_dir", library);
-    sys.define(vm, "_home", ());
+    ["_home", "stdin", "stdout", "stderr"].into_iter().for_each(|name| sys.define(vm, name, ()));
     sys.define(vm, "path", [os_list(vm, &settings.search_path), vec![library.to_value()]].concat());
     sys.define(vm, "modules", modules(vm));
     sys.define(vm, "meta_path", Vec::<Value>::new());

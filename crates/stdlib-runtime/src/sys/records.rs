@@ -89,7 +89,7 @@ pub fn flags(vm: &Vm, flags: &Flags) -> Value {
         number(flags.warn_default_encoding),
         flags.safe_path,
         flags.int_max_str_digits.unwrap_or(DEFAULT_MAX_STR_DIGITS),
-        (),
+        1,
         number(flags.thread_inherit_context),
         number(flags.context_aware_warnings),
     ];
