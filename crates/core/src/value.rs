@@ -229,6 +229,7 @@ impl Drop for Value {
 }
 
 impl Default for Value {
+    #[inline(always)]
     fn default() -> Self {
         Self::NONE
     }

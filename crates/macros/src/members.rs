@@ -76,7 +76,8 @@ pub fn expand(owner: &Owner, mut module: ItemMod, whole: Option<&Options>) -> sy
             };
         });
     }
-    Ok(quote!(#module))
+    // A block of members is often named after its file.
+    Ok(quote!(#[allow(clippy::module_inception)] #module))
 }
 
 fn member(owner: &TokenStream, mark: &Attribute, function: &ItemFn) -> syn::Result<Vec<TokenStream>> {

@@ -187,6 +187,7 @@ unsafe fn initialise<'a>(block: NonNull<Header>, mark: Mark, shape: &Shape) -> &
 
 impl Value {
     /// Whether the collector is watching this object.
+    #[inline(always)]
     pub fn is_tracked(&self) -> bool {
         self.header().is_some_and(|header| !header.mark.get().is(State::Untracked))
     }

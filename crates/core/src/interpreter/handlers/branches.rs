@@ -3,6 +3,7 @@
 //! A condition either branches or stores a value. Its words are a constant operand and the branch's target.
 
 use super::prelude::*;
+use crate::objects::set::Set;
 use crate::ops::arithmetic;
 use crate::{CompareOp, Dict, List};
 
@@ -207,9 +208,10 @@ fn truth_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
 #[inline(never)]
 fn contains(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let (item, container) = ip.operands(fp);
-    let found = container
-        .word()
-        .exact::<Dict>(vm)
-        .map_or_else(|| vm.contains(&container, &item), |dict| dict.contains(vm, &item));
+    let found = match (container.word().exact::<Dict>(vm), container.downcast::<Set>()) {
+        (Some(dict), _) => dict.contains(vm, &item),
+        (_, Some(set)) if !vm.shape_of(&container).owns_class() && !item.is_a::<Set>() => set.contains(vm, &item),
+        _ => vm.contains(&container, &item),
+    };
     conclude(vm, ip, fp, found)
 }
