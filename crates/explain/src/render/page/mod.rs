@@ -9,7 +9,8 @@ use crate::story::{Report, Story};
 
 const MARKUP: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
-const SCRIPT: &str = concat!(include_str!("page.js"));
+const SCRIPT: &str =
+    concat!(include_str!("dom.js"), include_str!("diagram.js"), include_str!("panels.js"), include_str!("page.js"));
 
 /// The step-through of every class in the report.
 pub fn page(report: &Report) -> String {
