@@ -4,6 +4,8 @@
 
 #![forbid(unsafe_code)]
 
+pub mod hints;
+pub mod live;
 pub mod render;
 pub mod story;
 pub mod words;

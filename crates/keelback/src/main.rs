@@ -37,6 +37,7 @@ static HOOKS: Hooks = Hooks {
     ],
     modules: &[
         keelback_builtins::runtime::MODULES,
+        keelback_explain::live::MODULES,
         keelback_stdlib_collections::MODULES,
         keelback_stdlib_math::MODULES,
         keelback_stdlib_objects::MODULES,

@@ -9,6 +9,7 @@ use std::{env, fs, io};
 use keelback_builtins::runtime::audit;
 use keelback_builtins::text::codecs::fs_decode;
 use keelback_core::prelude::*;
+use keelback_explain::hints::Hint;
 use keelback_stdlib_runtime::{load_compiled_file, path_importer, report, set_script_folder, shutdown, version_text};
 use keelback_stdlib_syntax::{compile, compile_script};
 
@@ -172,10 +173,22 @@ fn conclude(vm: &Vm, result: PyResult<()>, may_exit: bool) -> Ending {
         return Ending::Status(exit_status(vm, exception));
     }
     shutdown::flush_quietly(vm);
-    match report::uncaught(vm, &exception) {
+    match report::uncaught(vm, &exception).inspect(|()| add_hint(vm, &exception)) {
         Err(_) => Ending::Status(exit_status(vm, vm.take_exception().into())),
         Ok(()) if vm.is_exactly::<exc::KeyboardInterrupt>(&exception) => Ending::Interrupted,
         Ok(()) => Ending::Status(1),
+    }
+}
+
+/// Follows a traceback with the cause of a failure in the class mechanism, unless the program reports in its own way.
+fn add_hint(vm: &Vm, exception: &Value) {
+    let [hook, usual, stream] = [name!(vm, "excepthook"), name!(vm, "__excepthook__"), name!(vm, "stderr")]
+        .map(|name| vm.sys_attr(name).unwrap_or_default());
+    if hook.is(&usual)
+        && !stream.is_none()
+        && let Some(hint) = exception.downcast().and_then(|exception| Hint::about(vm, exception))
+    {
+        report::write_error(vm, hint.lines());
     }
 }
 

@@ -6,6 +6,7 @@ mod annotations;
 mod creation;
 mod descriptors;
 mod directory;
+pub mod fault;
 mod mapping_proxy;
 mod object;
 mod pickling;

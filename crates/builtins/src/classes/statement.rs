@@ -6,6 +6,7 @@ use keelback_core::objects::ClosureCell;
 use keelback_core::prelude::*;
 
 use super::creation::metaclass;
+use super::fault::Fault;
 
 #[functions("builtins")]
 pub mod build_class {
@@ -119,9 +120,9 @@ fn check_class_cell(vm: &Vm, cell: &Value, name: &Value, class: &Value) -> PyRes
     match cell.contents.get() {
         Some(contents) if contents.is(class) => Ok(()),
         Some(other) => Err(vm.type_error(format!("__class__ set to {} {}", vm.repr(&other)?, defining()?))),
-        None => Err(vm.runtime_error(format!(
-            "__class__ not set {}. Was __classcell__ propagated to type.__new__?",
-            defining()?
-        ))),
+        None => {
+            let message = format!("__class__ not set {}. Was __classcell__ propagated to type.__new__?", defining()?);
+            Err(Fault::class_cell(vm, class).explains(vm, vm.runtime_error(message)))
+        }
     }
 }

@@ -289,6 +289,12 @@ pub mod functions {
         Ok(TerminalSize::make(vm, [size.ws_col, size.ws_row].map(|number| number.into_value(vm))))
     }
 
+    /// Return False. Only a C extension could install a hook that runs while the prompt waits.
+    #[function]
+    fn _is_inputhook_installed() -> bool {
+        false
+    }
+
     /// Return the path of a terminal.
     #[function]
     fn ttyname(vm: &Vm, fd: i32) -> PyResult {

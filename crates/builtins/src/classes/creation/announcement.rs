@@ -4,6 +4,8 @@ use keelback_core::class::classes;
 use keelback_core::objects::ClassMethodDescriptor;
 use keelback_core::prelude::*;
 
+use crate::classes::fault::Fault;
+
 /// Calls `__set_name__` on each attribute that has it.
 pub fn set_names(vm: &Vm, class: &Ref<Class>) -> PyResult<()> {
     let method = name!(vm, "__set_name__");
@@ -46,4 +48,5 @@ pub fn init_subclass(vm: &Vm, class: &Ref<Class>, keywords: Args) -> PyResult<()
         None => vm.call_with(&vm.descriptor_get(&hook, None, class.as_value())?, keywords),
     }
     .map(drop)
+    .map_err(|raised| Fault::blame_keywords(vm, raised, class, keywords))
 }

@@ -9,6 +9,7 @@ use keelback_core::prelude::*;
 use keelback_text::unicode::is_identifier;
 
 use super::namespace::set_default;
+use crate::classes::fault::Fault;
 
 /// The storage that a Python class can add without conflicting with any other.
 pub const OPTIONAL_STORAGE: Flags = Flags::DICT.union(Flags::WEAKREFS);
@@ -52,7 +53,8 @@ pub fn best_base(vm: &Vm, bases: &Tuple) -> PyResult<Ref<Class>> {
         match best.map(|best| (solid_base(best), solid_base(base))) {
             Some((winner, rival)) if winner.is_subclass(&rival) => {}
             Some((winner, rival)) if !rival.is_subclass(&winner) => {
-                return Err(vm.type_error("multiple bases have instance lay-out conflict"));
+                let raised = vm.type_error("multiple bases have instance lay-out conflict");
+                return Err(Fault::layouts([best.unwrap_or(base), base]).explains(vm, raised));
             }
             _ => best = Some(base),
         }
@@ -93,7 +95,9 @@ impl Additions {
             }
             flags |= flag;
         }
-        names.iter().try_for_each(|name| refuse_clash(vm, name, dict))?;
+        names.iter().try_for_each(|name| {
+            refuse_clash(vm, name, dict).map_err(|raised| Fault::slot_clash(class_name, name).explains(vm, raised))
+        })?;
         names.sort_by(|a, b| a.as_bytes().cmp(b.as_bytes()));
         classes(bases).for_each(|other| flags |= storage(other) & possible);
         Ok(Self { slot_names: Some(vm.tuple_from(names.into_iter().map(Value::from).collect())), flags })

@@ -2,6 +2,8 @@
 
 use keelback_core::prelude::*;
 
+use crate::classes::fault::Fault;
+
 /// The most derived of `proposed` and the classes of the bases.
 pub fn most_derived(vm: &Vm, proposed: &Ref<Class>, bases: &Tuple) -> PyResult<Ref<Class>> {
     let mut winner = proposed.clone();
@@ -10,10 +12,11 @@ pub fn most_derived(vm: &Vm, proposed: &Ref<Class>, bases: &Tuple) -> PyResult<R
             continue;
         }
         if !rival.is_subclass(&winner) {
-            return Err(vm.type_error(
+            let raised = vm.type_error(
                 "metaclass conflict: the metaclass of a derived class must be a (non-strict) subclass of the \
                  metaclasses of all its bases",
-            ));
+            );
+            return Err(Fault::metaclasses(vm, [&winner, &rival], bases).explains(vm, raised));
         }
         winner = rival;
     }

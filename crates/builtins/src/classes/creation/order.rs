@@ -4,6 +4,7 @@ use keelback_core::class::classes;
 use keelback_core::prelude::*;
 
 use super::layout::solid_base;
+use crate::classes::fault::Fault;
 
 /// Works out a class's order and installs it. Tells whether it did: a metaclass's `mro` may assign `__bases__`, and
 /// then the order of that inner assignment stands.
@@ -66,7 +67,7 @@ pub fn linearise(vm: &Vm, class: &Ref<Class>) -> PyResult<Ref<Tuple>> {
     if remaining.iter().all(|order| order.is_empty()) {
         Ok(vm.tuple_from(merged))
     } else {
-        inconsistent(vm, &remaining)
+        inconsistent(vm, &remaining).map_err(|raised| Fault::order(&remaining, &bases).explains(vm, raised))
     }
 }
 
