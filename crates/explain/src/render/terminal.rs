@@ -118,7 +118,7 @@ impl Printer {
             Some(arg) => format!("{arg} ({})", instruction.meaning),
             None => String::new(),
         };
-        let stack = found.map(|at| format!("[{}]", at.stack.join(", "))).unwrap_or_default();
+        let stack = found.map(|at| top_of_stack(&at.stack)).unwrap_or_default();
         vec![
             self.paint(Ink::Code, instruction.opcode),
             self.paint(Ink::Plain, &operand),
@@ -162,6 +162,13 @@ impl Printer {
         let rows: Vec<_> = std::iter::once(head).chain(body).collect();
         self.lines.extend(align(&rows).iter().map(|row| format!("        {row}")));
     }
+}
+
+/// As much of the stack as fits a column. What is deeper was shown when it was pushed.
+fn top_of_stack(stack: &[String]) -> String {
+    let spell = |hidden: usize| format!("[{}{}]", if hidden > 0 { "..., " } else { "" }, stack[hidden..].join(", "));
+    let all_but_top = stack.len().saturating_sub(1);
+    (0..all_but_top).map(spell).find(|text| display_width(text) <= WIDEST_COLUMN).unwrap_or_else(|| spell(all_but_top))
 }
 
 /// Joins each row's cells so that they stand in columns, by the room that they take on the screen.

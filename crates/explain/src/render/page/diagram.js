@@ -4,8 +4,8 @@
 // Instance arrows join one upright track for each metaclass, so that they cross no box.
 
 const BOX_HEIGHT = 30;
-const ROW_HEIGHT = 62;
-const BOX_GAP = 20;
+const ROW_HEIGHT = 58;
+const BOX_GAP = 28;
 const TRACK_GAP = 14;
 const LONGEST_LABEL = 26;
 const LABEL_FONT = "600 13px ui-monospace, Menlo, Consolas, monospace";
@@ -114,33 +114,36 @@ function layOut(nodes) {
   const typesOf = (side) => [...new Set(side.filter((box) => box.node.role !== "instance").map((box) => box.type))];
   const [inner, outer] = [typesOf(plain), typesOf(metas)];
   const middle = placeRows(dealRows(plain), 8) + 30;
-  const right = placeRows(dealRows(metas), middle + inner.length * TRACK_GAP + 22) + 24;
+  const right = placeRows(dealRows(metas), middle + inner.length * TRACK_GAP + 26) + 24;
   const arrows = boxes.flatMap((box) => {
     const kind = box.node.role === "instance" ? "instance-of" : "subclass-of";
     const upward = box.routes.map((route) => ({ kind, from: box, to: route.at(-1), path: upwardPath(box, route) }));
     if (kind === "instance-of") return upward;
     const [start, tracks, drop] = box.isMeta ? [right, outer, -7] : [middle, inner, 5];
     const x = start + tracks.indexOf(box.type) * TRACK_GAP;
-    const points = [...wayToTrack(box, x, 5), ...wayToTrack(box.type, x, drop).reverse()];
-    return [...upward, { kind: "instance-of", from: box, to: box.type, path: roundedPath(points) }];
+    // Drawn from the head, so that the dashes of arrows that share a track coincide.
+    const points = [...wayToTrack(box.type, x, drop), ...wayToTrack(box, x, 5).reverse()];
+    return [...upward, { kind: "instance-of", from: box, to: box.type, path: roundedPath(points), head: "start" }];
   });
   const height = Math.max(...boxes.map((box) => box.y)) + BOX_HEIGHT;
   return { boxes, arrows, width: right + outer.length * TRACK_GAP, height };
 }
 
 function arrowHead(kind) {
-  const size = { viewBox: "0 0 10 10", markerWidth: 9, markerHeight: 9, markerUnits: "userSpaceOnUse" };
-  return svg("marker", { id: kind, refX: 9, refY: 5, orient: "auto", ...size }, svg("path", { d: "M0,1L10,5L0,9z" }));
+  const shape = { viewBox: "0 0 10 10", markerWidth: 9, markerHeight: 9, markerUnits: "userSpaceOnUse" };
+  const tip = { refX: 9, refY: 5, orient: "auto-start-reverse" };
+  return svg("marker", { id: kind, ...shape, ...tip }, svg("path", { d: "M0,1L10,5L0,9z" }));
 }
 
 function drawDiagram(story, index) {
   const { boxes, arrows, width, height } = (story.layout ??= layOut(story.diagram));
   const exists = (box) => box.node.since <= index;
   const isCurrent = (box) => story.steps[index].nodes?.includes(box.index);
-  const drawArrow = ({ kind, from, to, path }) => {
+  const drawArrow = ({ kind, from, to, path, head = "end" }) => {
     const current = isCurrent(from) && (isCurrent(to) || (index > 0 && from.node.since === index));
-    const title = svg("title", {}, `${from.node.name} is ${kind === "instance-of" ? "an instance" : "a subclass"} of ${to.node.name}`);
-    return svg("path", { class: classes({ [kind]: true, current }), d: path, "marker-end": `url(#${kind})` }, title);
+    const relation = kind === "instance-of" ? "an instance" : "a subclass";
+    const attributes = { class: classes({ [kind]: true, current }), d: path, [`marker-${head}`]: `url(#${kind})` };
+    return svg("path", attributes, svg("title", {}, `${from.node.name} is ${relation} of ${to.node.name}`));
   };
   const drawBox = (box) => {
     const { x, y, width, node } = box;

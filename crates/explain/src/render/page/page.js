@@ -4,6 +4,18 @@ const report = JSON.parse(byId("report").textContent);
 const { stories } = report;
 let shownStory;
 
+/** What holds for any class at each stage. The steps say what happened to this one. */
+const BACKGROUND = {
+  statement: "A class statement declares nothing. It is code that runs, and its instructions work on a stack of values.",
+  preparation: "Before the body can run, Python must know what will make the class, and where the body's names will go.",
+  body: "The body is ordinary code that runs once. Each name that it binds goes into the namespace. There is no class yet.",
+  metaclass: "A class is an instance of its metaclass, so it is made as any instance is: by a call, __new__ and __init__.",
+  construction: "The name, the bases and the namespace become an object that can make instances and find their methods.",
+  memory: "A class is an object like any other. It has a reference count, and the cycle collector watches it.",
+  completion: "The class exists. Its attributes, its bases and its decorators each get a turn before it is bound to a name.",
+  instance: "Calling a class is a call on its metaclass, which asks __new__ for an object and lets __init__ fill it.",
+};
+
 const link = (story, step) => `#class=${story + 1}&step=${step + 1}`;
 const sentence = (step) => step.text.map((span, at) => (at % 2 ? html("code", {}, span) : span));
 const startsStage = (steps, index) => steps[index].stage !== steps[index - 1]?.stage;
@@ -87,6 +99,7 @@ function show() {
   byId("telling").className = steps[index].kind;
   put(byId("stage"), steps[index].title);
   put(byId("sentence"), sentence(steps[index]));
+  put(byId("background"), BACKGROUND[steps[index].stage]);
   put(byId("count"), `${index + 1} of ${steps.length}`);
   for (const [id, direction] of [["previous", -1], ["next", 1]]) {
     const href = neighbour(direction);
