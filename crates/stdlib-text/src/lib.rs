@@ -4,6 +4,7 @@ mod array;
 mod binascii;
 mod character;
 mod codecs;
+mod csv;
 mod json;
 mod sre;
 mod string;
@@ -16,6 +17,7 @@ pub static MODULES: &[&ModuleDef] = &[
     &array::module::MODULE,
     &binascii::module::MODULE,
     &codecs::module::MODULE,
+    &csv::module::MODULE,
     &json::module::MODULE,
     &sre::module::MODULE,
     &string::module::MODULE,
