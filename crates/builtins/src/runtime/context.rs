@@ -8,7 +8,7 @@ use super::equality;
 use crate::classes::generic_alias;
 
 /// A mapping from context variables to their values.
-#[class("_contextvars.Context", weakrefs, methods = [context])]
+#[class("_contextvars.Context", weakrefs, methods = [methods])]
 #[derive(Trace)]
 pub struct Context {
     values: Field<Ref<Dict>>,
@@ -106,7 +106,7 @@ impl ContextVar {
 }
 
 #[methods(Context)]
-mod context {
+mod methods {
     #[new]
     fn new(vm: &Vm, _class: &Ref<Class>, args: Args) -> PyResult<Ref<Context>> {
         if !args.is_empty() {

@@ -9,7 +9,7 @@ use super::observers::set_line;
 use super::observers::tracing::trace_opcodes;
 
 #[methods(Frame)]
-pub mod frame {
+pub mod methods {
     #[slot(repr)]
     fn repr(vm: &Vm, this: &Ref<Frame>) -> PyResult<String> {
         let (id, file) = (this.as_value().id(), vm.repr(this.code().filename.get().as_value())?);

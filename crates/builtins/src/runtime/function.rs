@@ -32,7 +32,7 @@ fn checked_closure(vm: &Vm, code: &Code, closure: Option<&Value>) -> PyResult<Op
 }
 
 #[methods(Function)]
-pub mod function {
+pub mod methods {
     #[new("code, globals, name=None, argdefs=None, closure=None, kwdefaults=None")]
     #[expect(clippy::too_many_arguments)]
     fn new(

@@ -26,18 +26,18 @@ pub use exceptions::{import_error, os_error};
 pub use functions::{BUILTINS, file_name};
 pub use locals::frame_locals;
 pub use namespace::{SimpleNamespace, namespace};
-pub use observers::monitoring::monitoring;
-pub use observers::tracing::tracing;
+pub use observers::monitoring::module as monitoring;
+pub use observers::tracing::functions as tracing;
 pub use services::{service, shadowing_advice};
 pub use warnings::{warn, warn_explicit, warn_of_resource};
 
 /// Methods of the types that the core lays out.
 pub static MEMBERS: &[&Members] = &[
-    &code::code::MEMBERS,
-    &code::construct::construct::MEMBERS,
+    &code::methods::MEMBERS,
+    &code::construct::methods::MEMBERS,
     &exceptions::attribute_error::MEMBERS,
     &exceptions::base_exception::MEMBERS,
-    &exceptions::group::group::MEMBERS,
+    &exceptions::group::methods::MEMBERS,
     &exceptions::import_error::MEMBERS,
     &exceptions::key_error::MEMBERS,
     &exceptions::name_error::MEMBERS,
@@ -48,10 +48,10 @@ pub static MEMBERS: &[&Members] = &[
     &exceptions::unicode::decode_error::MEMBERS,
     &exceptions::unicode::encode_error::MEMBERS,
     &exceptions::unicode::translate_error::MEMBERS,
-    &frame::frame::MEMBERS,
+    &frame::methods::MEMBERS,
     &frame::traceback::MEMBERS,
     &function::cell::MEMBERS,
-    &function::function::MEMBERS,
+    &function::methods::MEMBERS,
     &generators::asynchronous::async_generator::MEMBERS,
     &generators::coroutine::MEMBERS,
     &generators::generator::MEMBERS,
@@ -64,8 +64,7 @@ pub static MEMBERS: &[&Members] = &[
 pub static CLASSES: &[fn() -> &'static TypeDef] = &[];
 
 /// The native modules that lie here, apart from `builtins`.
-pub static MODULES: &[&ModuleDef] =
-    &[&context::contextvars::MODULE, &types::types::MODULE, &warnings::warnings::MODULE];
+pub static MODULES: &[&ModuleDef] = &[&context::contextvars::MODULE, &types::module::MODULE, &warnings::module::MODULE];
 
 /// Joins text without losing its surrogates, as `format!` would.
 fn joined(pieces: &[&Wtf8]) -> Wtf8Buf {

@@ -5,7 +5,7 @@ use keelback_core::prelude::*;
 use crate::classes::generic_alias;
 
 /// The text and the interpolations of a template string.
-#[class("string.templatelib.Template", methods = [template])]
+#[class("string.templatelib.Template", methods = [methods])]
 #[derive(Trace)]
 pub struct Template {
     /// One more than there are interpolations.
@@ -58,7 +58,7 @@ impl Template {
 }
 
 #[methods(Template)]
-mod template {
+mod methods {
     #[new]
     fn new(vm: &Vm, _class: &Ref<Class>, args: Args) -> PyResult<Ref<Template>> {
         if args.has_keywords() {

@@ -18,7 +18,7 @@ struct Capsule(());
 
 /// The built-in classes that have no built-in name.
 #[module("_types")]
-pub mod types {
+pub mod module {
     #[setup]
     fn classes(vm: &Vm, dict: &Ref<Dict>) -> PyResult<()> {
         for (name, class) in [

@@ -82,7 +82,7 @@ fn assemble(vm: &Vm, mut parts: CodeParts, variables: &Variables, filename: Ref<
 }
 
 #[methods(Code)]
-pub mod construct {
+pub mod methods {
     #[new(
         "argcount, posonlyargcount, kwonlyargcount, nlocals, stacksize, flags, codestring, constants, names, varnames, \
          filename, name, qualname, firstlineno, linetable, exceptiontable, freevars=(), cellvars=(), /"

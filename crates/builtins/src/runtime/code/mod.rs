@@ -68,7 +68,7 @@ fn same_members(vm: &Vm, left: &[Value], right: &[Value]) -> PyResult<bool> {
 }
 
 #[methods(Code)]
-pub mod code {
+pub mod methods {
     #[slot(repr)]
     fn repr(this: &Ref<Code>) -> String {
         let (id, line) = (this.as_value().id(), if this.first_line == 0 { -1 } else { this.first_line });

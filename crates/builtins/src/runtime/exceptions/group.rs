@@ -174,7 +174,7 @@ fn class_to_hold<'a>(vm: &'a Vm, class: &'a Ref<Class>, exceptions: &[Value]) ->
 }
 
 #[methods(exc::BaseExceptionGroup)]
-pub mod group {
+pub mod methods {
     #[new]
     fn new(vm: &Vm, class: &Ref<Class>, args: Args) -> PyResult<Ref<Exception>> {
         let arguments = args.positional();

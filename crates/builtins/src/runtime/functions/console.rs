@@ -18,7 +18,7 @@ fn punctuation<'a>(vm: &'a Vm, value: &'a Value, name: &str, default: u8) -> PyR
 }
 
 #[functions("builtins")]
-pub mod console {
+pub mod functions {
     /// Write the values to `file`, or else to `sys.stdout`, with `sep` between them and `end` after them.
     #[function("*args, sep=' ', end='\\n', file=None, flush=False")]
     fn print(vm: &Vm, values: &[Value], sep: &Value, end: &Value, file: Option<Value>, flushes: bool) -> PyResult<()> {

@@ -86,7 +86,7 @@ fn checked_closure(vm: &Vm, code: &Code, closure: Option<&Value>) -> PyResult<Op
 }
 
 #[functions("builtins")]
-pub mod evaluate {
+pub mod functions {
     /// Compile source or a syntax tree to a code object, for `exec` or `eval` to run.
     ///
     /// The mode is 'exec' for a module, 'eval' for an expression and 'single' for an interactive statement.

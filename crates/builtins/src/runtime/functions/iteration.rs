@@ -84,7 +84,7 @@ fn best_of(
 }
 
 #[functions("builtins")]
-pub mod iteration {
+pub mod functions {
     /// Whether no item is false.
     #[function]
     fn all(vm: &Vm, iterable: &Value) -> PyResult<bool> {

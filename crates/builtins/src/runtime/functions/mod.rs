@@ -43,7 +43,7 @@ fn caller_locals(vm: &Vm) -> PyResult {
 }
 
 /// The functions, classes, exceptions and constants that every module sees without importing them.
-#[module("builtins", parts = [build_class, console::console, evaluate::evaluate, iteration::iteration])]
+#[module("builtins", parts = [build_class, console::functions, evaluate::functions, iteration::functions])]
 pub mod builtins {
     #[setup]
     fn names(vm: &Vm, dict: &Ref<Dict>) -> PyResult<()> {

@@ -227,7 +227,9 @@ impl Report<'_> {
         if !self.wants(event, offset) {
             return Ok(());
         }
-        let method = callable.downcast::<Method>();
+        // As in CPython, a bound method is taken apart unless the call unpacks its arguments.
+        let site = Notes::landmarks(self.frame.code()).at(offset).map(|site| site.instruction.opcode);
+        let method = callable.downcast::<Method>().filter(|_| site != Some(Opcode::CallFunctionEx));
         let (callable, first) = method.map_or((callable, first), |method| (&method.function, Some(&method.receiver)));
         self.tell(event, offset, &[callable.clone(), first.unwrap_or(&self.tools.sentinels(self.vm)[1]).clone()])
     }
@@ -283,8 +285,7 @@ impl Report<'_> {
         }
         // An exception that is thrown in comes from the `yield`.
         let has_resumed = matches!(came_from, Some(Opcode::Resume | Opcode::YieldValue));
-        let is_new_line =
-            has_resumed || previous.is_none_or(|previous| previous.line != here.line);
+        let is_new_line = has_resumed || previous.is_none_or(|previous| previous.line != here.line);
         if here.may_start_line && self.wants(Event::Line, offset) && is_new_line {
             self.tell(Event::Line, offset, &[here.line.into_value(self.vm)])?;
         }

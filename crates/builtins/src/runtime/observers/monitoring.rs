@@ -31,7 +31,7 @@ fn code_argument<'a>(vm: &Vm, code: &'a Value) -> PyResult<&'a Ref<Code>> {
 
 /// Lets debuggers, profilers and coverage tools hear of the events that they choose.
 #[module("sys.monitoring")]
-pub mod monitoring {
+pub mod module {
     #[setup]
     fn constants(vm: &Vm, dict: &Ref<Dict>) -> PyResult<()> {
         let [disable, missing] = Tools::of(vm).sentinels(vm);

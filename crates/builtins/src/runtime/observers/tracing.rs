@@ -111,7 +111,7 @@ pub(super) fn profile(report: &Report, event: Event, details: &[Value]) -> PyRes
 }
 
 #[functions("sys")]
-pub mod tracing {
+pub mod functions {
     /// Set the function that this thread calls as each frame starts. What it returns hears of that frame's lines.
     #[function]
     fn settrace(vm: &Vm, function: &Value) -> PyResult<()> {

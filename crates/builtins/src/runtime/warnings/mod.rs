@@ -92,7 +92,7 @@ fn line_from_loader(vm: &Vm, globals: &Ref<Dict>, line: i32) -> PyResult<Option<
 
 /// The part of `warnings` that works from the start.
 #[module("_warnings")]
-pub mod warnings {
+pub mod module {
     #[setup]
     fn state(vm: &Vm, dict: &Ref<Dict>) -> PyResult<()> {
         State::of(vm).publish(vm, dict);
