@@ -40,6 +40,8 @@ pub(super) enum Kind {
     WrappedOnClass,
     /// The class attribute `target` is an exact `classmethod` or `staticmethod`.
     Wrapped,
+    /// Any other descriptor `target` that comes before the object's own attributes.
+    Descriptor,
     /// The native getter that `target` describes.
     Getter,
     /// Storing adds an attribute at byte offset `number`, and `target` is the shape afterwards.
@@ -191,7 +193,16 @@ pub(super) fn resolve_load(vm: &Vm, object: &Value, name: &Ref<Str>) -> Access {
     }
     match (locate(shape.class(), name), shape.find(name).map(at).or_else(|| in_dict(object, name))) {
         (Some((found, _)), _) if vm.overrides_instances(found) => {
-            through_getter(shape.class(), found).unwrap_or_else(|| through_descriptor(shape, found))
+            match through_getter(shape.class(), found).unwrap_or_else(|| through_descriptor(shape, found)) {
+                // An `AttributeError` from a descriptor must reach `__getattr__`.
+                Access { kind: Kind::Property, .. } if shape.class().has(Slot::GetAttr) => {
+                    access(Kind::General, SAME_FOR_ALL, 0)
+                }
+                Access { kind: Kind::General, .. } if !shape.class().has(Slot::GetAttr) => {
+                    access(Kind::Descriptor, 0u8, found.id())
+                }
+                known => known,
+            }
         }
         (_, Some(own)) => own,
         (Some((found, _)), None) if is_unbound_method(found) => {

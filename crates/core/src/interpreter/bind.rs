@@ -45,21 +45,31 @@ pub(super) fn append_defaults(function: &Function, code: &Code, locals: Window, 
     is_enough
 }
 
-/// Binds arguments that already lie in `locals` by moving them, for a function with only positional parameters. When it
+/// Binds arguments that already lie in `locals` by moving them, for a function with no `*args` or `**kwargs`. When it
 /// cannot, it changes nothing and leaves the call to `bind`.
 #[inline(always)]
 pub(super) fn arrange(function: &Function, code: &Code, locals: Window, args: Args) -> bool {
     const MOST_BY_NAME: usize = 12;
-    let (given, wanted) = (args.positional().len(), code.arg_count as usize);
-    let Some(names) = args.names() else { return append_defaults(function, code, locals, given) };
-    let default = |index| default_of(function, code, index);
-    if given < code.positional_only_count as usize || wanted.wrapping_sub(given) > MOST_BY_NAME {
+    let (given, positional) = (args.positional().len(), code.arg_count as usize);
+    let (wanted, names) =
+        (positional + code.keyword_only_count as usize, args.names().map_or(&[][..], |names| names.items()));
+    if names.is_empty() && wanted == positional {
+        return append_defaults(function, code, locals, given);
+    }
+    let default = |index: usize, parameter: &Value| match index < positional {
+        true => default_of(function, code, index),
+        // SAFETY: nothing here writes to the field, or to the dict that keeps the value alive.
+        false => Some(unsafe { function.keyword_defaults.peek() }.as_ref()?.get_str(parameter.downcast()?)?.word()),
+    };
+    if !(code.positional_only_count as usize..=positional).contains(&given) || wanted.wrapping_sub(given) > MOST_BY_NAME
+    {
         return false;
     }
     let (mut chosen, mut is_default, mut matched) = ([Word::NONE; MOST_BY_NAME], 0u32, 0);
     for (at, parameter) in code.local_names.items()[given..wanted].iter().enumerate() {
-        let keyword = names.items().iter().position(|name| name.is(parameter));
-        let Some(word) = keyword.map(|index| locals.get(given + index)).or_else(|| default(given + at)) else {
+        let keyword = names.iter().position(|name| name.is(parameter));
+        let Some(word) = keyword.map(|index| locals.get(given + index)).or_else(|| default(given + at, parameter))
+        else {
             return false;
         };
         chosen[at] = word;

@@ -102,9 +102,38 @@ pub(super) fn free_registers(vm: &Vm, caller: Option<Fp>) -> PyResult<Window> {
 /// Calls a special method or a property's function for the instruction under way, without native recursion.
 /// The instruction's operands stay as they are until `then` gets the result.
 #[inline(always)]
-pub(super) fn call_for_instruction(vm: &Vm, fp: Fp, function: Word, args: &[Word], then: Handler) -> Resume {
-    let args = Window(std::ptr::NonNull::from(args).cast()).values(args.len());
-    push_frame(vm, Some(fp), function, None, Args::new(args), then).unwrap_or_else(|_| unwind(vm, fp))
+pub(super) fn call_for_instruction<const N: usize>(
+    vm: &Vm,
+    fp: Fp,
+    function: Word,
+    args: &[Word; N],
+    then: Handler,
+) -> Resume {
+    #[inline(never)]
+    fn with_binding(vm: &Vm, fp: Fp, function: Word, args: &[Word], then: Handler) -> Resume {
+        let args = Window(std::ptr::NonNull::from(args).cast()).values(args.len());
+        push_frame(vm, Some(fp), function, None, Args::new(args), then).unwrap_or_else(|_| unwind(vm, fp))
+    }
+    enter_above(vm, fp, function, *args, then).unwrap_or_else(|| with_binding(vm, fp, function, args, then))
+}
+
+/// `call_for_instruction`, if the function takes just these arguments and there is room. Handlers can use it.
+#[inline(always)]
+pub(super) fn enter_above<const N: usize>(
+    vm: &Vm,
+    fp: Fp,
+    function: Word,
+    args: [Word; N],
+    then: Handler,
+) -> Option<Resume> {
+    let (locals, code) = (fp.top(), function.payload::<Function>().current_code());
+    if !code.executable.takes_exactly(N) || !has_room(vm, Fp::after(locals, code.executable.locals())) {
+        return None;
+    }
+    for (index, argument) in args.iter().enumerate() {
+        locals.set(index, argument.retained());
+    }
+    Some(enter(vm, Some(fp), locals, N, function.retained_object(), code, then))
 }
 
 /// Runs a frame that `start` pushes on top of the given caller, with `TO_NATIVE` as its continuation.

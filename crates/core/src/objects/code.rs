@@ -57,8 +57,10 @@ impl Trace for Code {
 
 impl CodeParts {
     /// All the parameters, `*args` and `**kwargs` among them.
+    #[inline]
     pub fn parameter_count(&self) -> usize {
-        let starred = (self.flags & (CodeFlags::VARARGS | CodeFlags::VARKEYWORDS)).bits().count_ones();
+        let starred =
+            u8::from(self.flags.contains(CodeFlags::VARARGS)) + u8::from(self.flags.contains(CodeFlags::VARKEYWORDS));
         self.arg_count as usize + self.keyword_only_count as usize + starred as usize
     }
 

@@ -6,6 +6,7 @@
 use std::cell::Cell;
 
 use super::super::access::{Access, Kind, SAME_FOR_ALL, resolve_load, resolve_store};
+use super::super::entry::enter_above;
 use super::EMPTY_CACHE;
 use super::prelude::*;
 use crate::class::Shape;
@@ -109,6 +110,13 @@ fn op_load<const KIND: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Ex
             to.set(0, method.retained_object());
             return next(vm, ip.after(WORDS), fp);
         }
+        if KIND % SEVERAL == Kind::Property as u8
+            && let Some(getter) = python_function(&Word(access.target as u64).payload::<Property>().getter)
+            && let Some(Resume(entry, callee)) = enter_above(vm, fp, getter, [owner], op_after_property::<M>)
+        {
+            fp.header().ip.set(ip);
+            return next(vm, entry, callee);
+        }
         if KIND == Kind::WrappedOnClass as u8
             && is_same_class(object, access)
             && let Some(wrapper) = word_at(access.target).get().downcast::<ClassMethod>()
@@ -126,6 +134,15 @@ fn op_load<const KIND: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Ex
         }
     }
     slowly(if KIND != ANY && KIND & SHARED != 0 { op_load::<ANY, M> } else { op_load_slowly }, vm, ip, fp)
+}
+
+fn op_after_property<const M: u8>(vm: &Vm, _: Ip, fp: Fp, value: Extra, _: Extra) -> Out {
+    let ip = fp.header().ip.get();
+    let owner = fp.get(ip.a());
+    if M & METHOD != 0 {
+        fp.window(ip.dst()).set(1, Word::UNBOUND);
+    }
+    produce::<M>(vm, ip, fp, value.word(), consumed(owner, M & A_TEMP), ip.after(WORDS))
 }
 
 #[inline(always)]
@@ -174,6 +191,7 @@ fn load_handler(kind: Kind, reach: u8, mode: u8) -> Handler {
         (Kind::Method, _) if mode & METHOD != 0 => of_method::<{ FUNCTION | SHARED }>(mode),
         (Kind::Overflow, 0) => of::<{ Kind::Overflow as u8 }>(mode),
         (Kind::WrappedOnClass, 0) if mode & METHOD != 0 => of_method::<{ Kind::WrappedOnClass as u8 }>(mode),
+        (Kind::Property, 0 | SEVERAL) => of::<{ Kind::Property as u8 | SEVERAL }>(mode),
         (Kind::InDict, 0) => of::<{ Kind::InDict as u8 }>(mode),
         (Kind::ClassValue, 0) => of::<{ Kind::ClassValue as u8 }>(mode),
         (Kind::OnClass, 0) => of::<{ Kind::OnClass as u8 }>(mode),
@@ -228,6 +246,7 @@ shims! {
     pub op_load_slowly = load_slowly;
     pub op_store_slowly = store_slowly;
     op_super_slowly = super_slowly;
+    pub op_load_special = load_special;
 }
 
 continuations! {
@@ -285,11 +304,16 @@ fn load_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
             None => return loaded_method(vm, ip, fp, target.retained().owned(), &owner),
             own => own,
         },
-        (Kind::Property, _)
-            if !shape.class().has(Slot::GetAttr)
-                && let Some(getter) = python_function(&target.payload::<Property>().getter) =>
-        {
+        (Kind::Property, _) if let Some(getter) = python_function(&target.payload::<Property>().getter) => {
             return call_for_instruction(vm, fp, getter, &[owner.word()], op_after_getter);
+        }
+        (Kind::Descriptor, _) => {
+            if let Some(get) = vm.shape_of(&target.value()).class().packed(Slot::Get).function() {
+                let arguments = [target, owner.word(), shape.class().as_value().word()];
+                return call_for_instruction(vm, fp, get, &arguments, op_after_getter);
+            }
+            let value = vm.get_through(&target.retained().owned(), &owner);
+            return loaded(vm, ip, fp, value.map_err(|raised| vm.blame_attribute(raised, &owner, name)), None);
         }
         (Kind::ClassValueUnlessInDict, _) => {
             vm.own_attribute(&owner, name).or_else(|| Some(word_at(access.target).get().retained().owned()))
@@ -361,6 +385,24 @@ fn store_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
 #[inline(never)]
 fn after_setter(vm: &Vm, ip: Ip, fp: Fp, ignored: Value) -> Resume {
     finish(vm, ip, fp, WORDS, Ok(ignored))
+}
+
+/// Replaces the context manager in temporary `a` with its method and receiver. It is otherwise a routine, which binds.
+#[inline(never)]
+fn load_special(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let site = fp.window(ip.a());
+    let name = super::super::routines::special_names(vm)[usize::from(ip.aux())];
+    match vm.shape_of(&site.get(0).value()).class().lookup(name).filter(is_unbound_method) {
+        Some(method) => {
+            site.set(1, site.get(0));
+            site.set(0, method.into_word());
+            Resume(ip.after(2), fp)
+        }
+        None => {
+            site.set(1, Word::UNBOUND);
+            super::super::routines::run_routine(vm, ip, fp)
+        }
+    }
 }
 
 /// `super` and the class are in temporaries from `dst` on, and the receiver is `b`. `aux` is set if the source gave the

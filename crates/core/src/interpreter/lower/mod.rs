@@ -25,6 +25,8 @@ pub(crate) struct Executable {
     /// How many positional arguments are exactly its parameters. No number matches before lowering, or when binding
     /// has more to do.
     arity: Cell<u32>,
+    /// It is lowered, and its parameters are all that binding has to fill.
+    takes_only_named: Cell<bool>,
     locals: Cell<u16>,
     /// The words of the header and the temporaries.
     above_locals: Cell<u16>,
@@ -47,6 +49,7 @@ impl Default for Executable {
             id: Cell::new(0),
             entry,
             arity: Cell::new(u32::MAX),
+            takes_only_named: Cell::new(false),
             locals: Cell::new(0),
             above_locals: Cell::new(0),
             saved_registers: Cell::new(0),
@@ -63,6 +66,11 @@ impl Executable {
     #[inline(always)]
     pub(super) fn takes_exactly(&self, count: usize) -> bool {
         self.arity.get() as usize == count
+    }
+
+    #[inline(always)]
+    pub(super) fn takes_only_named(&self) -> bool {
+        self.takes_only_named.get()
     }
 
     #[inline(always)]
@@ -103,7 +111,9 @@ impl Executable {
         self.saved_registers.set(lowered.saved_registers as u16);
         self.locals.set(lowered.locals as u16);
         self.above_locals.set(lowered.above_locals as u16);
-        if code.flags.contains(CodeFlags::OPTIMIZED) && code.parameter_count() == code.arg_count as usize {
+        let starred = CodeFlags::VARARGS | CodeFlags::VARKEYWORDS;
+        self.takes_only_named.set(code.flags & (CodeFlags::OPTIMIZED | starred) == CodeFlags::OPTIMIZED);
+        if self.takes_only_named() && code.keyword_only_count == 0 {
             self.arity.set(code.arg_count);
         }
         self.update_watch(vm, code);

@@ -68,9 +68,15 @@ pub fn match_exception_group(vm: &Vm, _: &mut Context, operands: &[Value]) -> Py
     Ok((matched, rest).into_value(vm))
 }
 
+/// In the order of `SpecialMethod`.
+#[inline]
+pub fn special_names(vm: &Vm) -> [&Ref<Str>; 4] {
+    [name!(vm, "__enter__"), name!(vm, "__exit__"), name!(vm, "__aenter__"), name!(vm, "__aexit__")]
+}
+
 /// A context manager's method, bound.
 pub fn load_special(vm: &Vm, cx: &mut Context, operands: &[Value]) -> PyResult {
-    let names = [name!(vm, "__enter__"), name!(vm, "__exit__"), name!(vm, "__aenter__"), name!(vm, "__aexit__")];
+    let names = special_names(vm);
     let (manager, index) = (&operands[0], cx.arg as usize % names.len());
     vm.lookup_special(manager, names[index])?.ok_or_else(|| {
         let protocols = [("context manager", "with"), ("asynchronous context manager", "async with")];

@@ -31,7 +31,7 @@ shims! {
 /// Its operands are `b` temporaries from `a` on. Its words are the routine, and its argument under
 /// the number of operands that stay.
 #[inline(never)]
-fn run_routine(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+pub(super) fn run_routine(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let (operands, count, kept) = (fp.window(ip.a()), ip.b().0 as usize, ip.read::<u64>(1) as usize >> 32);
     let mut context = Context { fp, arg: ip.read::<u64>(1) as u32, origin: Origin::Fresh };
     let Ok(result) = ip.read::<Routine>(0)(vm, &mut context, operands.values(count)) else {

@@ -286,8 +286,8 @@ fn plain_initialiser(vm: &Vm, class: &Ref<Class>) -> Option<Word> {
 fn enter_function(vm: &Vm, ip: Ip, fp: Fp, function: Value, (first, count): (Window, usize), then: Handler) -> Resume {
     let payload: &Function = function.word().payload();
     let code = payload.current_code();
-    let wanted = code.arg_count as usize;
-    if code.executable.takes_exactly(wanted)
+    let wanted = code.parameter_count();
+    if code.executable.takes_only_named()
         && has_room(vm, Fp::after(first, code.executable.locals()))
         && arrange(payload, code, first, args(ip, first, count))
     {

@@ -383,9 +383,15 @@ impl<'a> Translator<'a> {
             }
             Opcode::LoadSpecial => {
                 SpecialMethod::from_arg(arg).ok_or("there is an unknown special method")?;
-                let operands = self.range(1);
-                self.plain_routine(routines::load_special, arg, operands, 0);
-                self.out.push(NULL);
+                let operands = Operands { aux: arg as u8, ..self.range(1) };
+                self.out.drop_top(1);
+                let operands = Operands { dst: self.out.push_temp(), ..operands };
+                self.out.push_temp();
+                self.out.emit(
+                    attributes::op_load_special,
+                    operands,
+                    &[routines::load_special as Routine as usize as u64, arg.into()],
+                );
             }
             Opcode::CleanupThrow => {
                 let operands = self.range(3);
