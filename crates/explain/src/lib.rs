@@ -7,5 +7,6 @@
 pub mod hints;
 pub mod live;
 pub mod render;
+pub mod record;
 pub mod story;
 pub mod words;

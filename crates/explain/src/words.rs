@@ -1,5 +1,6 @@
 //! Short descriptions of a program's objects, made without running any of its code.
 
+use keelback_core::class::{Flags, classes};
 use keelback_core::objects::{
     ClassMethod, ClosureCell, GetSet, MemberDescriptor, Method, MethodDescriptor, NativeFunction, Property,
     SlotWrapper, StaticMethod,
@@ -33,7 +34,39 @@ pub fn class_names(vm: &Vm, classes: &[Value]) -> String {
 
 /// The first class on the MRO whose dict has `name`.
 pub fn definer(class: &Class, name: &Ref<Str>) -> Option<Ref<Class>> {
-    keelback_core::class::classes(&*class.mro()?).find(|each| each.dict().get_str(name).is_some()).cloned()
+    classes(&*class.mro()?).find(|each| each.dict().get_str(name).is_some()).cloned()
+}
+
+/// For each slot that the class has: CPython's name for it, its special methods, and the class that they come from.
+pub fn slot_rows(vm: &Vm, class: &Class) -> Vec<Vec<String>> {
+    let mut rows: Vec<[String; 3]> = Vec::new();
+    for &slot in Slot::ALL.iter().filter(|&&slot| class.has(slot)) {
+        let source = definer(class, vm.slot_name(slot)).map(|source| class_name(&source)).unwrap_or_default();
+        match rows.iter_mut().find(|[field, _, known]| field == slot.c_name() && *known == source) {
+            Some([_, methods, _]) => *methods += &format!(" {}", slot.method()),
+            None => rows.push([slot.c_name().into(), slot.method().into(), source]),
+        }
+    }
+    rows.into_iter().map(Vec::from).collect()
+}
+
+/// The parts of an instance in their order, and the bytes of each.
+pub fn layout_rows(class: &Class) -> Vec<Vec<String>> {
+    const HEADER: usize = 16;
+    const WORD: usize = 8;
+    let (has_dict, has_weak) = (class.flags().contains(Flags::DICT), class.flags().contains(Flags::WEAKREFS));
+    let (slots, extra) = (WORD * class.slot_count(), WORD * usize::from(has_dict || has_weak));
+    let uses = [("__dict__", has_dict), ("weak references", has_weak)].into_iter().filter(|(_, has)| *has);
+    let uses: Vec<_> = uses.map(|(name, _)| name).collect();
+    let has_inline = has_dict && !std::ptr::eq(class.payload_def(), Tuple::def());
+    let parts = [
+        ("header: reference count, collector's mark, class".into(), HEADER),
+        (format!("the data of {}", class.payload_def().name), class.basic_size() - HEADER - slots - extra),
+        ("__slots__".into(), slots),
+        (format!("link to {}", uses.join(" and ")), extra),
+        ("room for attributes".into(), WORD * class.expected_attributes() * usize::from(has_inline)),
+    ];
+    parts.into_iter().filter(|(_, size)| *size > 0).map(|(part, size)| vec![part, size.to_string()]).collect()
 }
 
 pub fn shorten(text: &Wtf8) -> String {

@@ -2,6 +2,7 @@
 
 use std::slice::from_ref;
 
+use keelback_core::class::{Activity, Event};
 use keelback_core::objects::ClosureCell;
 use keelback_core::prelude::*;
 
@@ -13,26 +14,33 @@ pub mod build_class {
     /// Run the body of a class statement, and call the metaclass with what it defines.
     #[function]
     fn __build_class__(vm: &Vm, args: Args) -> PyResult {
-        let [body, name, written_bases @ ..] = args.positional() else {
+        let [body, name, ..] = args.positional() else {
             return Err(vm.type_error("__build_class__: not enough arguments"));
         };
         let body = body.downcast().ok_or_else(|| vm.type_error("__build_class__: func must be a function"))?;
-        if !name.is_a::<Str>() {
-            return Err(vm.type_error("__build_class__: name is not a string"));
-        }
-        let written_bases = vm.tuple_cloned(written_bases);
-        let bases = resolve_bases(vm, &written_bases)?;
-        let (named_metaclass, keywords) = ClassKeywords::split(vm, args);
-        let metaclass = choose_metaclass(vm, named_metaclass, &bases)?;
-        let namespace = prepare(vm, &metaclass, name, &bases, &keywords)?;
-        let cell = vm.run_in_namespace(body, &namespace)?;
-        if !bases.is(&written_bases) {
-            vm.set_item(&namespace, name!(vm, "__orig_bases__").as_value(), written_bases.as_value())?;
-        }
-        let class = keywords.call(vm, &metaclass, &[name.clone(), bases.into(), namespace])?;
-        check_class_cell(vm, &cell, name, &class)?;
-        Ok(class)
+        let name = name.downcast().ok_or_else(|| vm.type_error("__build_class__: name is not a string"))?;
+        vm.during(Activity::Statement { body, name, args }, || build(vm, body, name.as_value(), args.skip(2)))
     }
+}
+
+/// `arguments` are the bases and keywords, as the statement gives them.
+fn build(vm: &Vm, body: &Ref<Function>, name: &Value, arguments: Args) -> PyResult {
+    let written_bases = vm.tuple_cloned(arguments.positional());
+    let bases = resolve_bases(vm, &written_bases)?;
+    vm.tell(Event::BasesResolved(&bases));
+    let (named, keywords) = ClassKeywords::split(vm, arguments);
+    let metaclass = choose_metaclass(vm, named, &bases)?;
+    vm.tell(Event::MetaclassChosen { named, bases: &bases, chosen: &metaclass });
+    let namespace = prepare(vm, &metaclass, name, &bases, &keywords)?;
+    vm.tell(Event::Prepared { metaclass: &metaclass, namespace: &namespace });
+    let cell = vm.run_in_namespace(body, &namespace)?;
+    if !bases.is(&written_bases) {
+        vm.set_item(&namespace, name!(vm, "__orig_bases__").as_value(), written_bases.as_value())?;
+    }
+    vm.tell(Event::CallingMetaclass { metaclass: &metaclass, namespace: &namespace });
+    let class = keywords.call(vm, &metaclass, &[name.clone(), bases.into(), namespace])?;
+    check_class_cell(vm, &cell, name, &class)?;
+    Ok(class)
 }
 
 /// The statement's keywords, apart from `metaclass`.
@@ -78,6 +86,7 @@ fn resolve_bases(vm: &Vm, written: &Ref<Tuple>) -> PyResult<Ref<Tuple>> {
         if !entries.is_a::<Tuple>() {
             return Err(vm.type_error("__mro_entries__ must return a tuple"));
         }
+        vm.tell(Event::Entries { base, entries: &entries });
         resolved.extend(vm.collect(&entries)?);
         has_changed = true;
     }

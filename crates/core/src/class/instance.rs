@@ -213,6 +213,20 @@ impl Value {
         self.header().map_or(0, |object| object.dict().map_or(object.shape().len.into(), |dict| dict.len()))
     }
 
+    /// The object's own attributes with their names, without making a dict, and then its slots that are set.
+    pub fn own_attributes(&self) -> Vec<(Self, Self)> {
+        let Some((object, shape)) = self.header().map(|object| (object, object.shape())) else { return Vec::new() };
+        let named = |index| Some((shape.name(index).into(), shape.read(object, shape.place(index))?));
+        let mut found: Vec<_> = (0..shape.len).filter_map(named).collect();
+        found.extend(object.dict().iter().flat_map(|dict| dict.iter()));
+        for class in std::iter::successors(Some(shape.class().clone()), |class| class.base()) {
+            let names = class.slot_names().map_or(&[][..], |names| names.items());
+            let slots = names.iter().zip(class.slot_count() - names.len()..);
+            found.extend(slots.filter_map(|(name, index)| Some((name.clone(), self.slot(index)?))));
+        }
+        found
+    }
+
     /// The bytes of the object's block, without a tuple's items.
     pub fn block_size(&self) -> usize {
         self.header().map_or(0, |object| object.shape().size as usize)

@@ -2,6 +2,7 @@
 //!
 //! The steps of a `class` statement live in `keelback-builtins`, on top of the operations here.
 
+mod events;
 mod instance;
 mod lookup;
 mod native;
@@ -14,6 +15,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ptr;
 
+pub use events::{Activity, ClassObserver, Event};
 pub(crate) use lookup::LookupCache;
 pub(crate) use native::bootstrap;
 pub(crate) use shape::{Place, Shape};
@@ -228,6 +230,11 @@ impl Class {
         let flags = flags & (Flags::ABSTRACT | Flags::SEQUENCE | Flags::MAPPING);
         self.flags.set(if on { self.flags() | flags } else { self.flags() - flags });
         self.invalidate();
+    }
+
+    /// A number that no other class of this interpreter has had or will have.
+    pub fn serial(&self) -> u64 {
+        self.serial
     }
 
     /// The static description of a native class.

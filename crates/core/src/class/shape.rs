@@ -13,7 +13,7 @@ use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
 
-use super::{Class, Flags, Slot};
+use super::{Class, Event, Flags, Slot};
 use crate::heap::{self, Bin};
 use crate::native::{Core, Layout, NativeType, TypeDef};
 use crate::object::HEADER_SIZE;
@@ -255,6 +255,7 @@ impl Class {
     fn choose_root_shape(&self) -> &Shape {
         let root = self.empty_shape(self.capacity.get());
         self.root.set(root);
+        self.vm().tell(Event::Instantiated(&self.to_ref()));
         root
     }
 

@@ -319,6 +319,14 @@ fn forget_the_resurrected(garbage: &mut Vec<Value>) {
     garbage.iter().filter_map(Value::header).for_each(|object| drop(weak::clear(object)));
 }
 
+impl Value {
+    /// Which of the three generations the object is in.
+    pub fn generation(&self) -> Option<usize> {
+        let mark = self.header()?.mark.get();
+        [State::Young, State::Middle, State::Old].into_iter().position(|state| mark.is(state))
+    }
+}
+
 impl Vm {
     pub fn collector(&self) -> &Collector {
         &self.collector

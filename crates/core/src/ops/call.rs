@@ -1,7 +1,7 @@
 //! Calling any object from native code.
 
-use crate::class::{Resolved, SlotFn};
 use crate::objects::{Method, MethodDescriptor, NativeFunction, SlotWrapper};
+use crate::class::{Activity, Event, Resolved, SlotFn};
 use crate::{Args, Class, Dict, Function, PyResult, Ref, Slot, Str, Value, Vm};
 
 impl Vm {
@@ -98,6 +98,11 @@ impl Vm {
 
     /// What `type.__call__` does for any class but `type` with one argument: `__new__`, then `__init__`.
     pub fn instantiate(&self, class: &Ref<Class>, args: Args) -> PyResult {
+        self.during(Activity::Call { class, args }, || self.new_then_init(class, args))
+    }
+
+    #[inline(always)]
+    fn new_then_init(&self, class: &Ref<Class>, args: Args) -> PyResult {
         let instance = match class.slot(Slot::New) {
             Resolved::Native(SlotFn::Call(new, _)) => new(self, class.as_value(), args)?,
             Resolved::Absent => return Err(self.type_error(format!("cannot create '{}' instances", class.name()))),
@@ -109,6 +114,7 @@ impl Vm {
         // `object.__init__` only objects to arguments that a class with its `__new__` has refused already.
         let has_init = !self.shape_of(&instance).class().shares_slot(self.class::<crate::Object>(), Slot::Init);
         if has_init && self.is_of_class(&instance, class) && self.has_slot(&instance, Slot::Init) {
+            self.tell(Event::Initialising(&instance));
             self.check_init_result(&self.call_slot_with(Slot::Init, &instance, args)?)?;
         }
         Ok(instance)

@@ -1,6 +1,6 @@
 //! The last step: telling a new class's attributes, and then its parent, that it exists.
 
-use keelback_core::class::classes;
+use keelback_core::class::{Event, classes};
 use keelback_core::objects::ClassMethodDescriptor;
 use keelback_core::prelude::*;
 
@@ -21,6 +21,7 @@ pub fn set_names(vm: &Vm, class: &Ref<Class>) -> PyResult<()> {
         vm.warn::<exc::RuntimeWarning>(&format!("non-string key in the __dict__ of class {}", class.name()), 1)?;
     }
     for (key, value) in listeners {
+        vm.tell(Event::SettingName { class, name: &key, attribute: &value });
         if vm.call_special(&value, method, &[class.to_value(), key.clone()]).is_err() {
             let exception = vm.take_exception();
             let (kind, key, owner) = (vm.type_name(&value), vm.repr(&key)?, class.name());
@@ -43,6 +44,7 @@ pub fn init_subclass(vm: &Vm, class: &Ref<Class>, keywords: Args) -> PyResult<()
         }
         return keywords.reject_keywords(vm, "super.__init_subclass__").map(drop);
     };
+    vm.tell(Event::InitialisingSubclass { class, hook: &hook, keywords });
     match hook.downcast::<ClassMethodDescriptor>().filter(|native| class.is_subclass(&native.owner)) {
         Some(native) => (native.def.call)(vm, class.as_value(), keywords),
         None => vm.call_with(&vm.descriptor_get(&hook, None, class.as_value())?, keywords),

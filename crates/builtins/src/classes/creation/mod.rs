@@ -6,7 +6,7 @@ pub mod metaclass;
 mod namespace;
 pub mod order;
 
-use keelback_core::class::{ClassParts, Flags, classes};
+use keelback_core::class::{Activity, ClassParts, Event, Flags, classes};
 use keelback_core::prelude::*;
 
 use self::layout::Additions;
@@ -14,6 +14,10 @@ pub use self::namespace::check_name;
 
 /// `arguments` are those of `type.__new__`, after the metaclass.
 pub fn new_class(vm: &Vm, proposed: &Ref<Class>, arguments: Args) -> PyResult {
+    vm.during(Activity::Construction { args: arguments }, || construct(vm, proposed, arguments))
+}
+
+fn construct(vm: &Vm, proposed: &Ref<Class>, arguments: Args) -> PyResult {
     let (name, bases, namespace) = unpack(vm, arguments)?;
     refuse_unresolved_bases(vm, bases)?;
     let metaclass = metaclass::most_derived(vm, proposed, bases)?;
@@ -32,13 +36,16 @@ pub fn new_class(vm: &Vm, proposed: &Ref<Class>, arguments: Args) -> PyResult {
         &metaclass,
         ClassParts { name: name.clone(), qualname, base, bases, dict, slot_names, flags },
     )?;
+    vm.tell(Event::Allocated(&class));
     namespace::fill_cells(vm, &class)?;
     order::compute(vm, &class)?;
+    vm.tell(Event::Ordered(&class));
     layout::add_descriptors(vm, &class, flags);
     namespace::add_defaults(vm, &class);
     class.fill_slots();
     inherit_pattern_kind(&class);
     layout::reserve_attributes(vm, &class);
+    vm.tell(Event::Ready(&class));
     announcement::set_names(vm, &class)?;
     announcement::init_subclass(vm, &class, arguments.skip(3))?;
     Ok(class.into())

@@ -1,6 +1,6 @@
 //! The method resolution order: C3, or whatever a metaclass's `mro` says.
 
-use keelback_core::class::classes;
+use keelback_core::class::{Event, classes};
 use keelback_core::prelude::*;
 
 use super::layout::solid_base;
@@ -20,6 +20,7 @@ pub fn compute(vm: &Vm, class: &Ref<Class>) -> PyResult<bool> {
 }
 
 fn ask_metaclass(vm: &Vm, class: &Ref<Class>) -> PyResult<Ref<Tuple>> {
+    vm.tell(Event::AskingForOrder(class));
     let answer = vm.call_special(class.as_value(), name!(vm, "mro"), &[])?;
     let order = vm.to_tuple(&answer.ok_or_else(|| vm.attribute_error("mro"))?)?;
     if order.is_empty() {
@@ -56,7 +57,12 @@ pub fn linearise(vm: &Vm, class: &Ref<Class>) -> PyResult<Ref<Tuple>> {
     }
     let mut remaining: Vec<_> = orders.iter().chain([&bases]).map(|order| order.items()).collect();
     let mut merged = vec![class.to_value()];
-    while let Some(next) = next_in_merge(&remaining) {
+    while remaining.iter().any(|order| !order.is_empty()) {
+        let taken = next_in_merge(&remaining);
+        vm.tell(Event::Merging { class, remaining: &remaining, taken });
+        let Some(next) = taken else {
+            return inconsistent(vm, &remaining).map_err(|raised| Fault::order(&remaining, &bases).explains(vm, raised));
+        };
         for order in &mut remaining {
             if order.first().is_some_and(|head| head.is(next)) {
                 *order = &order[1..];
@@ -64,11 +70,7 @@ pub fn linearise(vm: &Vm, class: &Ref<Class>) -> PyResult<Ref<Tuple>> {
         }
         merged.push(next.clone());
     }
-    if remaining.iter().all(|order| order.is_empty()) {
-        Ok(vm.tuple_from(merged))
-    } else {
-        inconsistent(vm, &remaining).map_err(|raised| Fault::order(&remaining, &bases).explains(vm, raised))
-    }
+    Ok(vm.tuple_from(merged))
 }
 
 /// The first head that is in no tail.

@@ -278,6 +278,7 @@ fn plain_initialiser(vm: &Vm, class: &Ref<Class>) -> Option<Word> {
             && ptr::eq(class.payload_def(), <Object as crate::NativeType>::def())
             && class.header().shape().class().shares_slot(vm.class::<Class>(), Slot::Call)
             && !class.flags().contains(Flags::ABSTRACT)
+            && !vm.observes_classes()
     })
 }
 
