@@ -1,10 +1,13 @@
 //! One run of the interpreter, from start-up to its exit status.
 
+use std::io::Write;
+
 use keelback_core::Hooks;
 use keelback_core::prelude::*;
 use keelback_stdlib_os as os;
 use keelback_stdlib_runtime::{report, run_exit_functions, shutdown, start_importing, start_sys};
 
+use crate::explain::Walkthrough;
 use crate::options::Options;
 use crate::program::{self, Ending};
 
@@ -12,6 +15,13 @@ use crate::program::{self, Ending};
 const OUTPUT_LOST: u8 = 120;
 
 pub fn run(hooks: &'static Hooks, options: &Options) -> u8 {
+    let walkthrough = match options.explanation.as_ref().map(|request| Walkthrough::prepare(request, options)).transpose() {
+        Ok(walkthrough) => walkthrough,
+        Err(complaint) => {
+            let _ = writeln!(std::io::stderr(), "keelback: {complaint}");
+            return 2;
+        }
+    };
     // The system takes the memory back faster than we could, and daemon threads may still point to it.
     let vm = Box::leak(Vm::new(hooks, options.hash_key));
     if start(vm, options).is_err() {
@@ -20,8 +30,13 @@ pub fn run(hooks: &'static Hooks, options: &Options) -> u8 {
         report::display_plainly(vm, &exception);
         return 1;
     }
+    walkthrough.iter().for_each(|walkthrough| walkthrough.start(vm));
     let ending = program::run(vm, options);
+    shutdown::wait_for_threads(vm);
+    run_exit_functions(vm);
+    let story = walkthrough.as_ref().and_then(|walkthrough| walkthrough.finish(vm));
     let is_flushed = stop(vm);
+    walkthrough.iter().zip(&story).for_each(|(walkthrough, story)| walkthrough.tell(story));
     if cfg!(feature = "stress") {
         let leaks = vm.find_leaks();
         assert!(leaks.is_empty(), "objects have leaked: {leaks:?}");
@@ -70,8 +85,6 @@ fn open_standard_streams(vm: &Vm, options: &Options) -> PyResult<()> {
 
 /// Ends the interpreter in CPython's order, and tells whether all output was written.
 fn stop(vm: &Vm) -> bool {
-    shutdown::wait_for_threads(vm);
-    run_exit_functions(vm);
     os::begin_finalization(vm);
     let is_flushed = shutdown::flush_standard_streams(vm);
     shutdown::finalise_modules(vm);

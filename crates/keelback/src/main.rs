@@ -7,6 +7,7 @@
 #[expect(unsafe_code)]
 mod allocator;
 mod environment;
+mod explain;
 mod lifecycle;
 mod options;
 mod program;

@@ -5,6 +5,8 @@ use std::ffi::OsString;
 use keelback_stdlib_runtime::Settings;
 use lexopt::Arg::{Long, Short, Value};
 
+use crate::explain;
+
 pub const HELP: &str = include_str!("help.txt");
 
 pub enum Request {
@@ -35,6 +37,7 @@ pub struct Options {
     pub stream_errors: String,
     /// Whether `site` could find anything: an environment, packages or customisation.
     pub needs_site: bool,
+    pub explanation: Option<explain::Request>,
 }
 
 /// `arguments` begin with the command's own name.
@@ -88,6 +91,11 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request, String> {
                 let choice = choice.filter(|choice| ["always", "default", "never"].contains(&choice.as_str()));
                 let complaint = "--check-hash-based-pycs must be one of 'default', 'always', or 'never'";
                 settings.check_hash_based_pycs = Some(choice.ok_or(complaint)?);
+            }
+            Long("explain") => options.explanation.get_or_insert_default().path = parser.optional_value().map(Into::into),
+            Long("class") => {
+                let pattern = parser.value().map_err(|_| "Argument expected for the --class option")?;
+                options.explanation.get_or_insert_default().patterns.push(pattern.to_string_lossy().into());
             }
             Short(letter) => return Err(format!("Unknown option: -{letter}")),
             Long(name) => return Err(format!("Unknown option: --{name}")),

@@ -70,8 +70,18 @@ impl<'a> Stack<'a> {
 /// exception that the moment is about.
 pub type Observer = fn(&Vm, &Ref<Frame>, Moment) -> PyResult<bool>;
 
+/// A second watcher, which only looks, and which the observer and its program know nothing of.
+#[derive(Clone, Copy)]
+pub struct Recorder {
+    /// Asked once for each code object, when it first runs.
+    pub wants: fn(&Vm, &Code) -> bool,
+    /// Answers as an `Observer` does. It runs no Python code.
+    pub see: fn(&Vm, &Ref<Frame>, Moment) -> bool,
+}
+
 #[derive(Default)]
 pub(crate) struct Observation {
+    pub(super) recorder: Cell<Option<Recorder>>,
     observer: Cell<Option<Observer>>,
     pub(super) watches_all: Cell<bool>,
     /// Counts the changes in what the observer wants.
@@ -128,6 +138,11 @@ impl Vm {
         self.observation.era.update(|era| era + 1);
     }
 
+    pub fn set_recorder(&self, recorder: Recorder) {
+        self.observation.recorder.set(Some(recorder));
+        self.observation.era.update(|era| era + 1);
+    }
+
     /// Shows the state of each thread. `visit` runs no Python code.
     pub fn for_each_thread(&self, mut visit: impl FnMut(&ThreadState)) {
         // SAFETY: a parked state stays where it is until its thread has the lock again.
@@ -160,11 +175,18 @@ impl Vm {
     /// Tells the observer, if the frame is watched. The observer's own Python code is not.
     #[inline]
     pub(super) fn report(&self, fp: Fp, moment: Moment) -> PyResult<bool> {
-        let Some(observer) = self.observation.observer.get().filter(|_| self.is_watching(fp)) else { return Ok(true) };
+        if !self.is_watching(fp) {
+            return Ok(true);
+        }
+        let (executable, Observation { observer, recorder, watches_all, .. }) = (&fp.code().executable, &self.observation);
+        let recorder = recorder.get().filter(|_| executable.is_recorded.get());
+        let is_recorded = recorder.is_some_and(|recorder| (recorder.see)(self, &self.frame_object(fp), moment));
+        let observer = observer.get().filter(|_| executable.is_chosen.get() || watches_all.get());
+        let Some(observer) = observer else { return Ok(is_recorded) };
         self.thread.is_observing.set(true);
         let answer = observer(self, &self.frame_object(fp), moment);
         self.thread.is_observing.set(false);
-        answer
+        answer.map(|is_interested| is_interested || is_recorded)
     }
 
     /// Makes a watched frame seem to be at the instruction where a re-raised exception first came from.

@@ -1,6 +1,6 @@
 //! The steps that are instructions, of the statement and of the body.
 
-use keelback_bytecode::{CodeFlags, Opcode};
+use keelback_bytecode::{CodeFlags, Opcode, decode};
 use keelback_core::interpreter::observe::Stack;
 use keelback_core::objects::Frame;
 use keelback_core::prelude::*;
@@ -16,7 +16,7 @@ pub const BODY: usize = 1;
 
 /// An instruction that is about to run.
 pub struct Seen<'a> {
-    pub frame: &'a Frame,
+    pub frame: &'a Ref<Frame>,
     pub opcode: Opcode,
     pub arg: u32,
     pub stack: Stack<'a>,
@@ -24,7 +24,16 @@ pub struct Seen<'a> {
     pub offset: u32,
 }
 
-impl Seen<'_> {
+impl<'a> Seen<'a> {
+    /// `offset` is in code units.
+    pub fn at(frame: &'a Ref<Frame>, offset: u32, stack: Stack<'a>) -> Option<Self> {
+        let bytecode = frame.code().bytecode.as_slice();
+        let earlier = bytecode.get(..2 * offset as usize)?.chunks(2).rev();
+        let start = offset - earlier.take_while(|unit| unit[0] == Opcode::ExtendedArg as u8).count() as u32;
+        let found = decode(&bytecode[2 * start as usize..]).next()?.ok()?;
+        Some(Self { frame, opcode: found.opcode, arg: found.arg, stack, offset: 2 * (start + found.offset) })
+    }
+
     fn name(&self, vm: &Vm) -> String {
         name_in(self.frame.code(), self.opcode, self.arg).map(|name| key_name(vm, name.as_value())).unwrap_or_default()
     }

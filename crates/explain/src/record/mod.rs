@@ -99,8 +99,3 @@ fn is_main_file(vm: &Vm, filename: &Str) -> bool {
         None => filename.as_bytes() == b"<string>",
     }
 }
-
-/// The report as `--explain=EVENTS.json` writes it.
-pub fn to_json(report: &Report) -> String {
-    serde_json::to_string_pretty(report).expect("a report has no keys but strings") + "\n"
-}

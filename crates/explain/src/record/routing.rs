@@ -85,21 +85,24 @@ impl Recorder {
     }
 
     /// A frame can be a class's body and run the statement of another, so it may have a part in two stories.
-    pub(super) fn see(&mut self, vm: &Vm, frame: &Ref<Frame>, moment: Moment) {
+    ///
+    /// Tells whether the instruction is one that a story could ever be about.
+    pub(super) fn see(&mut self, vm: &Vm, frame: &Ref<Frame>, moment: Moment) -> bool {
         let is_ours = |open: &Open| open.site.as_ref().is_some_and(|&(_, site)| site == frame.as_value().id());
         let running = self.open.iter().rposition(is_ours);
         match moment {
-            Moment::Instruction { opcode, arg, stack, .. } => {
-                let seen = Seen { frame, opcode, arg, stack, offset: frame.lasti().cast_unsigned() };
+            Moment::Instruction { offset, stack, .. } if let Some(seen) = Seen::at(frame, offset, stack) => {
                 if let Some(index) = self.open_with_body(frame.code().as_value()) {
                     self.open[index].draft.inspect(|&draft| self.drafts[draft].instruction(vm, BODY, &seen, false));
-                    if opcode == Opcode::ReturnValue {
+                    if seen.opcode == Opcode::ReturnValue {
                         self.open[index].phase = Phase::AwaitingClass;
                     }
                 }
                 if let Some(index) = running.or_else(|| self.begin_statement(vm, &seen)) {
                     self.continue_statement(vm, index, &seen);
+                    return true;
                 }
+                return statements::is_class_body(vm, frame.code());
             }
             Moment::Raise(exception) | Moment::Throw(exception) | Moment::Unwind(exception) => {
                 if let Some(draft) = running.and_then(|index| self.open.remove(index).draft) {
@@ -108,6 +111,7 @@ impl Recorder {
             }
             _ => {}
         }
+        true
     }
 
     fn begin_statement(&mut self, vm: &Vm, seen: &Seen) -> Option<usize> {

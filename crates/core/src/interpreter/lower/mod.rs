@@ -38,6 +38,8 @@ pub(crate) struct Executable {
     pub(super) is_watched: Cell<bool>,
     /// It is watched even when other code is not.
     pub(super) is_chosen: Cell<bool>,
+    /// The recorder wants it.
+    pub(super) is_recorded: Cell<bool>,
     /// Boxed twice, to take one word.
     pub(super) notes: OnceCell<Box<Box<dyn std::any::Any>>>,
 }
@@ -57,6 +59,7 @@ impl Default for Executable {
             probed: OnceCell::new(),
             is_watched: Cell::new(false),
             is_chosen: Cell::new(false),
+            is_recorded: Cell::new(false),
             notes: OnceCell::new(),
         }
     }
@@ -116,6 +119,7 @@ impl Executable {
         if self.takes_only_named() && code.keyword_only_count == 0 {
             self.arity.set(code.arg_count);
         }
+        self.is_recorded.set(vm.observation.recorder.get().is_some_and(|recorder| (recorder.wants)(vm, code)));
         self.update_watch(vm, code);
         Ok(())
     }
@@ -125,7 +129,7 @@ impl Executable {
     }
 
     pub(super) fn update_watch(&self, vm: &Vm, code: &Code) {
-        let is_wanted = self.is_chosen.get() || vm.observation.watches_all.get();
+        let is_wanted = self.is_chosen.get() || self.is_recorded.get() || vm.observation.watches_all.get();
         if let Some(fast) = self.lowered.get().filter(|_| self.is_watched.get() != is_wanted) {
             self.is_watched.set(is_wanted);
             let probed =
