@@ -15,6 +15,12 @@ pub struct Report {
     pub classes_left_out: usize,
 }
 
+impl Report {
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a report has no keys but strings") + "\n"
+    }
+}
+
 /// How one class came to be.
 #[derive(Serialize, Clone, Debug, Default)]
 pub struct Story {

@@ -60,7 +60,7 @@ pub fn layout_rows(class: &Class) -> Vec<Vec<String>> {
     let uses: Vec<_> = uses.map(|(name, _)| name).collect();
     let has_inline = has_dict && !std::ptr::eq(class.payload_def(), Tuple::def());
     let parts = [
-        ("header: reference count, collector's mark, class".into(), HEADER),
+        ("header: count, mark and class".into(), HEADER),
         (format!("the data of {}", class.payload_def().name), class.basic_size() - HEADER - slots - extra),
         ("__slots__".into(), slots),
         (format!("link to {}", uses.join(" and ")), extra),

@@ -1,7 +1,7 @@
 //! `--explain` and `--class`: where the story of a program's classes goes.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use keelback_core::Vm;
@@ -23,7 +23,7 @@ type Format = fn(&Report) -> String;
 fn format_for(path: &Path) -> Result<Format, String> {
     match path.extension().map(|extension| extension.to_ascii_lowercase()) {
         Some(extension) if extension == "html" || extension == "htm" => Ok(render::page),
-        Some(extension) if extension == "json" => Ok(render::json),
+        Some(extension) if extension == "json" => Ok(Report::to_json),
         _ => Err(format!("--explain writes a .html or a .json file, and '{}' is neither", path.display())),
     }
 }
@@ -47,7 +47,10 @@ impl<'a> Walkthrough<'a> {
         let check = |path: &PathBuf| {
             let format = format_for(path)?;
             let opened = OpenOptions::new().append(true).create(true).open(path);
-            opened.and_then(|_| std::path::absolute(path)).map(|path| (path, format)).map_err(|error| cannot_write(path, &error))
+            opened
+                .and_then(|_| std::path::absolute(path))
+                .map(|path| (path, format))
+                .map_err(|error| cannot_write(path, &error))
         };
         let program = match &options.program {
             Program::Path(path) => path.display().to_string(),
@@ -70,11 +73,15 @@ impl<'a> Walkthrough<'a> {
     /// Comes after all of the program's own output. A failure is reported, and leaves the exit status alone.
     pub fn tell(&self, report: &Report) {
         let text = match &self.file {
-            Some((path, format)) => match File::create(path).and_then(|mut it| it.write_all(format(report).as_bytes())) {
+            Some((path, format)) => match File::create(path).and_then(|mut it| it.write_all(format(report).as_bytes()))
+            {
                 Ok(()) => return,
                 Err(error) => format!("keelback: {}\n", cannot_write(path, &error)),
             },
-            None => render::terminal(report, render::wants_colour()),
+            None => {
+                let is_plain = std::env::var_os("NO_COLOR").is_some_and(|setting| !setting.is_empty());
+                render::terminal(report, io::stderr().is_terminal() && !is_plain)
+            }
         };
         let _ = io::stderr().write_all(text.as_bytes());
     }

@@ -15,13 +15,14 @@ use crate::program::{self, Ending};
 const OUTPUT_LOST: u8 = 120;
 
 pub fn run(hooks: &'static Hooks, options: &Options) -> u8 {
-    let walkthrough = match options.explanation.as_ref().map(|request| Walkthrough::prepare(request, options)).transpose() {
-        Ok(walkthrough) => walkthrough,
-        Err(complaint) => {
-            let _ = writeln!(std::io::stderr(), "keelback: {complaint}");
-            return 2;
-        }
-    };
+    let walkthrough =
+        match options.explanation.as_ref().map(|request| Walkthrough::prepare(request, options)).transpose() {
+            Ok(walkthrough) => walkthrough,
+            Err(complaint) => {
+                let _ = writeln!(std::io::stderr(), "keelback: {complaint}");
+                return 2;
+            }
+        };
     // The system takes the memory back faster than we could, and daemon threads may still point to it.
     let vm = Box::leak(Vm::new(hooks, options.hash_key));
     if start(vm, options).is_err() {

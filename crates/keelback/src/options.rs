@@ -92,7 +92,9 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request, String> {
                 let complaint = "--check-hash-based-pycs must be one of 'default', 'always', or 'never'";
                 settings.check_hash_based_pycs = Some(choice.ok_or(complaint)?);
             }
-            Long("explain") => options.explanation.get_or_insert_default().path = parser.optional_value().map(Into::into),
+            Long("explain") => {
+                options.explanation.get_or_insert_default().path = parser.optional_value().map(Into::into)
+            }
             Long("class") => {
                 let pattern = parser.value().map_err(|_| "Argument expected for the --class option")?;
                 options.explanation.get_or_insert_default().patterns.push(pattern.to_string_lossy().into());

@@ -19,22 +19,47 @@ pub enum Event<'a> {
     /// The innermost activity gives this result, or else the exception that is on its way up.
     Ends(Option<&'a Value>),
     /// A base that is no class has given its `__mro_entries__`.
-    Entries { base: &'a Value, entries: &'a Value },
+    Entries {
+        base: &'a Value,
+        entries: &'a Value,
+    },
     BasesResolved(&'a Tuple),
-    MetaclassChosen { named: Option<&'a Value>, bases: &'a Tuple, chosen: &'a Value },
-    Prepared { metaclass: &'a Value, namespace: &'a Value },
-    CallingMetaclass { metaclass: &'a Value, namespace: &'a Value },
+    MetaclassChosen {
+        named: Option<&'a Value>,
+        bases: &'a Tuple,
+        chosen: &'a Value,
+    },
+    Prepared {
+        metaclass: &'a Value,
+        namespace: &'a Value,
+    },
+    CallingMetaclass {
+        metaclass: &'a Value,
+        namespace: &'a Value,
+    },
     /// `type.__call__` is about to run the `__init__` of what `__new__` made.
     Initialising(&'a Value),
     Allocated(&'a Ref<Class>),
     AskingForOrder(&'a Ref<Class>),
     /// C3 looks at what remains of each base's order, then of the bases, and takes a head if it can.
-    Merging { class: &'a Ref<Class>, remaining: &'a [&'a [Value]], taken: Option<&'a Value> },
+    Merging {
+        class: &'a Ref<Class>,
+        remaining: &'a [&'a [Value]],
+        taken: Option<&'a Value>,
+    },
     Ordered(&'a Ref<Class>),
     /// The class's dict and slots are complete.
     Ready(&'a Ref<Class>),
-    SettingName { class: &'a Ref<Class>, name: &'a Value, attribute: &'a Value },
-    InitialisingSubclass { class: &'a Ref<Class>, hook: &'a Value, keywords: Args<'a> },
+    SettingName {
+        class: &'a Ref<Class>,
+        name: &'a Value,
+        attribute: &'a Value,
+    },
+    InitialisingSubclass {
+        class: &'a Ref<Class>,
+        hook: &'a Value,
+        keywords: Args<'a>,
+    },
     /// The class's first instance is being allocated. It is told again when instances need more room.
     Instantiated(&'a Ref<Class>),
 }

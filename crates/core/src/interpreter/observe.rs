@@ -178,7 +178,8 @@ impl Vm {
         if !self.is_watching(fp) {
             return Ok(true);
         }
-        let (executable, Observation { observer, recorder, watches_all, .. }) = (&fp.code().executable, &self.observation);
+        let (executable, Observation { observer, recorder, watches_all, .. }) =
+            (&fp.code().executable, &self.observation);
         let recorder = recorder.get().filter(|_| executable.is_recorded.get());
         let is_recorded = recorder.is_some_and(|recorder| (recorder.see)(self, &self.frame_object(fp), moment));
         let observer = observer.get().filter(|_| executable.is_chosen.get() || watches_all.get());

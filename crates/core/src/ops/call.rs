@@ -1,7 +1,7 @@
 //! Calling any object from native code.
 
-use crate::objects::{Method, MethodDescriptor, NativeFunction, SlotWrapper};
 use crate::class::{Activity, Event, Resolved, SlotFn};
+use crate::objects::{Method, MethodDescriptor, NativeFunction, SlotWrapper};
 use crate::{Args, Class, Dict, Function, PyResult, Ref, Slot, Str, Value, Vm};
 
 impl Vm {

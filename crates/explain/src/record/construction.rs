@@ -63,7 +63,10 @@ pub fn hear(vm: &Vm, draft: &mut Draft, event: Event) {
         Event::Initialising(class) => {
             draft.settle(vm, class);
             let metaclass = vm.type_of(class);
-            let text = format!("`type.__call__` then runs `{}` on the new class.", method_of(&metaclass, vm.slot_name(Slot::Init)));
+            let text = format!(
+                "`type.__call__` then runs `{}` on the new class.",
+                method_of(&metaclass, vm.slot_name(Slot::Init))
+            );
             draft.say_of(vm, &[metaclass.as_value(), class], Stage::Metaclass, Kind::MetaclassInit, text);
             draft.credit_latest();
         }
@@ -72,7 +75,9 @@ pub fn hear(vm: &Vm, draft: &mut Draft, event: Event) {
 }
 
 fn generation(class: &Value) -> &'static str {
-    class.generation().map_or("no generation", |number| ["the youngest generation", "the middle generation", "the oldest generation"][number])
+    class.generation().map_or("no generation", |number| {
+        ["the youngest generation", "the middle generation", "the oldest generation"][number]
+    })
 }
 
 fn allocated(vm: &Vm, draft: &mut Draft, class: &Ref<Class>) {
@@ -93,7 +98,9 @@ fn merge_round(vm: &Vm, draft: &mut Draft, class: &Class, remaining: &[&[Value]]
     blocked.dedup();
     let blocked = join(blocked.iter().map(|name| format!("`{name}`")), 6);
     let text = match taken.map(name) {
-        Some(taken) if blocked.is_empty() => format!("C3 takes `{taken}`, the first head, since it is in no list's tail."),
+        Some(taken) if blocked.is_empty() => {
+            format!("C3 takes `{taken}`, the first head, since it is in no list's tail.")
+        }
         Some(taken) => format!("C3 passes over {blocked}, still in a list's tail, and takes `{taken}`."),
         None => "C3 is stuck: every head is also in the tail of some list.".into(),
     };
@@ -106,7 +113,10 @@ fn merge_round(vm: &Vm, draft: &mut Draft, class: &Class, remaining: &[&[Value]]
 
 fn ready(vm: &Vm, draft: &mut Draft, class: &Ref<Class>) {
     let summary = Difference::take(vm, &mut draft.namespace.clone(), class.dict()).summary();
-    let text = format!("The class's `__dict__` is a copy of the namespace{}.", summary.map(|it| format!(", in which `type.__new__` {it}")).unwrap_or_default());
+    let text = format!(
+        "The class's `__dict__` is a copy of the namespace{}.",
+        summary.map(|it| format!(", in which `type.__new__` {it}")).unwrap_or_default()
+    );
     let changes = Difference::take(vm, &mut draft.class_dict, class.dict()).into_changes(Mapping::ClassDict);
     draft.say(Stage::Construction, Kind::ClassDict, text).changes = changes;
 
@@ -122,9 +132,17 @@ fn ready(vm: &Vm, draft: &mut Draft, class: &Ref<Class>) {
 
     let base = class.base().into_value(vm);
     let slots = class.slot_names().filter(|names| !names.is_empty());
-    let slots = slots.map(|names| format!(", and add the slots `{}`", join(names.items().iter().map(|name| key_name(vm, name)), 12)));
-    let text = format!("Instances are laid out as those of `{}`{}.", class_names(vm, std::slice::from_ref(&base)), slots.unwrap_or_default());
-    draft.say_of(vm, &[&base], Stage::Construction, Kind::Layout, text).tabulate(&["part", "bytes"], layout_rows(class));
+    let slots = slots.map(|names| {
+        format!(", and add the slots `{}`", join(names.items().iter().map(|name| key_name(vm, name)), 12))
+    });
+    let text = format!(
+        "Instances are laid out as those of `{}`{}.",
+        class_names(vm, std::slice::from_ref(&base)),
+        slots.unwrap_or_default()
+    );
+    draft
+        .say_of(vm, &[&base], Stage::Construction, Kind::Layout, text)
+        .tabulate(&["part", "bytes"], layout_rows(class));
 
     let count = class.as_value().reference_count().unwrap_or_default();
     let text = format!(
@@ -137,7 +155,8 @@ fn ready(vm: &Vm, draft: &mut Draft, class: &Ref<Class>) {
 
 fn init_subclass(vm: &Vm, draft: &mut Draft, class: &Ref<Class>, hook: &Value, keywords: Args) {
     draft.settle(vm, class.as_value());
-    let has_it = |each: &&Ref<Class>| each.dict().get_str(name!(vm, "__init_subclass__")).is_some_and(|own| own.is(hook));
+    let has_it =
+        |each: &&Ref<Class>| each.dict().get_str(name!(vm, "__init_subclass__")).is_some_and(|own| own.is(hook));
     let Some(owner) = class.mro().and_then(|order| classes(&order).skip(1).find(has_it).cloned()) else { return };
     let is_idle = owner.is(vm.class::<Object>()) && keywords.is_empty();
     let text = format!(
@@ -155,7 +174,10 @@ pub fn end(vm: &Vm, draft: &mut Draft, class: &Value) {
     draft.settle(vm, class);
     let metaclass = vm.type_of(class);
     if !metaclass.shares_slot(vm.class::<Class>(), Slot::New) {
-        let text = format!("`type.__new__` returns the class to `{}`, which goes on.", method_of(&metaclass, vm.slot_name(Slot::New)));
+        let text = format!(
+            "`type.__new__` returns the class to `{}`, which goes on.",
+            method_of(&metaclass, vm.slot_name(Slot::New))
+        );
         draft.say_of(vm, &[class], Stage::Metaclass, Kind::MetaclassNew, text);
         draft.credit_latest();
     }

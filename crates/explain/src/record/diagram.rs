@@ -34,7 +34,8 @@ impl Diagram {
         self.0.insert(class.serial(), index);
         let metaclass = self.node_within(vm, nodes, &vm.type_of(class.as_value()), MOST_NODES);
         nodes[index].instance_of = metaclass.or_else(|| self.node_within(vm, nodes, vm.class::<Class>(), 0))?;
-        nodes[index].bases = classes(&class.bases()).filter_map(|it| self.node_within(vm, nodes, it, MOST_NODES)).collect();
+        nodes[index].bases =
+            classes(&class.bases()).filter_map(|it| self.node_within(vm, nodes, it, MOST_NODES)).collect();
         Some(index)
     }
 

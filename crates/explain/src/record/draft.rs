@@ -56,7 +56,14 @@ impl Draft {
     }
 
     /// A step about some classes or instances, which the diagram then shows.
-    pub fn say_of(&mut self, vm: &Vm, about: &[&Value], stage: Stage, kind: Kind, text: impl Into<String>) -> &mut Step {
+    pub fn say_of(
+        &mut self,
+        vm: &Vm,
+        about: &[&Value],
+        stage: Stage,
+        kind: Kind,
+        text: impl Into<String>,
+    ) -> &mut Step {
         let nodes = about.iter().filter_map(|each| self.diagram.node_of(vm, &mut self.story.diagram, each)).collect();
         let step = self.say(stage, kind, text);
         step.nodes = nodes;
@@ -128,7 +135,8 @@ impl Difference {
     /// Such as "adds `a` and removes `b`".
     pub fn summary(&self) -> Option<String> {
         let names = |pairs: &[(String, String)]| pairs.iter().map(|(name, _)| name.clone()).collect();
-        let groups = [("adds", names(&self.added)), ("replaces", names(&self.replaced)), ("removes", self.removed.clone())];
+        let groups =
+            [("adds", names(&self.added)), ("replaces", names(&self.replaced)), ("removes", self.removed.clone())];
         let phrase = |(verb, names): &(&str, Vec<String>)| {
             format!("{verb} {}", join(names.iter().map(|name| format!("`{name}`")), 12))
         };

@@ -48,7 +48,8 @@ pub fn initialise(vm: &Vm, draft: &mut Draft, object: &Value) {
 pub fn end(vm: &Vm, draft: &mut Draft, serial: u64, is_initialised: bool, object: &Value) {
     let order = vm.type_of(object).mro();
     if !order.is_some_and(|order| keelback_core::class::classes(&order).any(|class| class.serial() == serial)) {
-        let text = format!("It gives `{}`, which is no instance of the class, so no `__init__` runs.", describe(vm, object));
+        let text =
+            format!("It gives `{}`, which is no instance of the class, so no `__init__` runs.", describe(vm, object));
         draft.say(Stage::Instance, Kind::InstanceNew, text);
         return;
     }

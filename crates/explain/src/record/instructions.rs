@@ -45,9 +45,16 @@ impl<'a> Seen<'a> {
 
 /// A step that can be finished only when its instruction has run.
 pub enum Pending {
-    Load { step: usize, opcode: Opcode, arg: u32 },
+    Load {
+        step: usize,
+        opcode: Opcode,
+        arg: u32,
+    },
     /// With the address of the class that the decorator was given.
-    Decorator { step: usize, given: usize },
+    Decorator {
+        step: usize,
+        given: usize,
+    },
 }
 
 impl Draft {
@@ -68,7 +75,9 @@ impl Draft {
         }
         let (name, stage) = (seen.name(vm), if listing == BODY { Stage::Body } else { Stage::Statement });
         match opcode {
-            _ if listing == STATEMENT => drop(self.say_at(vm, listing, seen, stage, Kind::Instruction, effect(vm, seen))),
+            _ if listing == STATEMENT => {
+                drop(self.say_at(vm, listing, seen, stage, Kind::Instruction, effect(vm, seen)))
+            }
             Opcode::LoadName | Opcode::LoadGlobal | Opcode::LoadFromDictOrDeref | Opcode::LoadFromDictOrGlobals => {
                 self.say_at(vm, listing, seen, stage, Kind::Load, format!("The body reads `{name}`."));
                 self.pending[listing] = Some(Pending::Load { step, opcode, arg: seen.arg });

@@ -10,7 +10,8 @@ use crate::words::{class_name, class_names, definer, describe, join, key_name};
 /// Arguments as a call would spell them.
 pub fn spell_arguments(vm: &Vm, args: Args) -> String {
     let positional = args.positional().iter().map(|value| describe(vm, value));
-    let keywords = args.keywords().map(|(name, value)| format!("{}={}", key_name(vm, name.as_value()), describe(vm, value)));
+    let keywords =
+        args.keywords().map(|(name, value)| format!("{}={}", key_name(vm, name.as_value()), describe(vm, value)));
     join(positional.chain(keywords), 12)
 }
 
@@ -43,7 +44,13 @@ pub fn hear(vm: &Vm, draft: &mut Draft, event: Event) {
         }
         Event::MetaclassChosen { named, bases, chosen } => {
             let (name, reason) = (class_names(vm, std::slice::from_ref(chosen)), why_chosen(vm, named, bases, chosen));
-            draft.say_of(vm, &[chosen], Stage::Preparation, Kind::Metaclass, format!("The metaclass is `{name}`, {reason}."));
+            draft.say_of(
+                vm,
+                &[chosen],
+                Stage::Preparation,
+                Kind::Metaclass,
+                format!("The metaclass is `{name}`, {reason}."),
+            );
         }
         Event::Prepared { metaclass, namespace } => {
             let made = match namespace.downcast_exact::<Dict>() {
@@ -51,14 +58,17 @@ pub fn hear(vm: &Vm, draft: &mut Draft, event: Event) {
                 _ => format!("`{}`", describe(vm, namespace)),
             };
             let text = match metaclass.downcast::<Class>().and_then(|class| definer(class, name!(vm, "__prepare__"))) {
-                Some(owner) => format!("`{}.__prepare__` gives the namespace for the body: {made}.", class_name(&owner)),
+                Some(owner) => {
+                    format!("`{}.__prepare__` gives the namespace for the body: {made}.", class_name(&owner))
+                }
                 None => format!("The namespace for the body is {made}."),
             };
             say_with_namespace(vm, draft, namespace, Stage::Preparation, Kind::Prepare, text);
         }
         Event::CallingMetaclass { metaclass, namespace } => {
             let name = class_names(vm, std::slice::from_ref(metaclass));
-            let mut text = format!("The body is done, and `{name}` is called with the name, the bases and the namespace.");
+            let mut text =
+                format!("The body is done, and `{name}` is called with the name, the bases and the namespace.");
             if metaclass.is_a::<Class>() {
                 text += &format!(" That runs `{}`.", method_of(&vm.type_of(metaclass), vm.slot_name(Slot::Call)));
             }
@@ -81,7 +91,10 @@ fn why_chosen(vm: &Vm, named: Option<&Value>, bases: &Tuple, chosen: &Value) -> 
         (Some(named), _) if named.is(chosen) => "because the `metaclass` keyword says so".into(),
         (Some(named), Some(index)) => {
             let named = class_names(vm, std::slice::from_ref(named));
-            format!("because it is the class of the base `{}`, and derives from the `{named}` that was asked for", base(index))
+            format!(
+                "because it is the class of the base `{}`, and derives from the `{named}` that was asked for",
+                base(index)
+            )
         }
         (None, Some(0)) => format!("because it is the class of the first base, `{}`", base(0)),
         (None, Some(index)) => {

@@ -117,7 +117,8 @@ impl Recorder {
     fn begin_statement(&mut self, vm: &Vm, seen: &Seen) -> Option<usize> {
         let code = seen.frame.code();
         let statement = self.statements.get(&address(code))?.iter().find(|each| each.first == seen.offset)?.clone();
-        let draft = self.add_draft(&statement.name, Origin::Statement, &code.filename.get().to_string(), statement.line);
+        let draft =
+            self.add_draft(&statement.name, Origin::Statement, &code.filename.get().to_string(), statement.line);
         if let Some(draft) = draft.map(|draft| &mut self.drafts[draft]) {
             draft.story.listings = statement.listings.to_vec();
             draft.whereabouts = Whereabouts::new(vm, seen.frame.globals(), code, statement.lines);
@@ -247,8 +248,10 @@ impl Recorder {
         let is_ours = |open: &Open, phase| open.draft == number && open.phase == phase;
         match event {
             Event::CallingMetaclass { namespace, .. } => {
-                let waiting = |open: &Open| is_ours(open, Phase::BeforeMetaclass) || is_ours(open, Phase::AwaitingClass);
-                if let Some(open) = self.latest_open(waiting).filter(|_| number.is_some()).map(|at| &mut self.open[at]) {
+                let waiting =
+                    |open: &Open| is_ours(open, Phase::BeforeMetaclass) || is_ours(open, Phase::AwaitingClass);
+                if let Some(open) = self.latest_open(waiting).filter(|_| number.is_some()).map(|at| &mut self.open[at])
+                {
                     (open.phase, open.namespace) = (Phase::AwaitingClass, namespace.id());
                 }
             }
