@@ -134,6 +134,12 @@ fn each_name_that_the_body_reads_is_traced_to_its_place() {
 }
 
 #[test]
+fn a_name_that_is_nowhere_is_not_said_to_be_found() {
+    let (report, _) = record("nowhere", &["-c", "class C:\n    try: absent\n    except: pass"]);
+    assert_eq!(told(story(&report, "C"), "load")[1], "The body reads `absent`. That raises `NameError`.");
+}
+
+#[test]
 fn nested_generic_and_called_classes_have_a_story_each() {
     let program = "
 class Outer[T]:

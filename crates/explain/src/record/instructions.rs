@@ -118,6 +118,13 @@ impl Draft {
         self.say_at(vm, STATEMENT, seen, Stage::Completion, Kind::Binding, text).changes.push(change);
     }
 
+    /// The body's instruction has raised an exception, so what comes next on the stack is not its result.
+    pub fn interrupt_body(&mut self, vm: &Vm, exception: &Value) {
+        if let Some(Pending::Load { step, .. }) = self.pending[BODY].take() {
+            self.story.steps[step].text += &format!(" That raises `{}`.", vm.type_name(exception));
+        }
+    }
+
     fn say_at(&mut self, vm: &Vm, listing: usize, seen: &Seen, stage: Stage, kind: Kind, text: String) -> &mut Step {
         const MOST_SHOWN: usize = 24;
         self.line = seen.frame.line().or(self.line);

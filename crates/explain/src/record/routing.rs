@@ -105,6 +105,9 @@ impl Recorder {
                 return statements::is_class_body(vm, frame.code());
             }
             Moment::Raise(exception) | Moment::Throw(exception) | Moment::Unwind(exception) => {
+                if let Some(draft) = self.open_with_body(frame.code().as_value()).and_then(|at| self.open[at].draft) {
+                    self.drafts[draft].interrupt_body(vm, exception);
+                }
                 if let Some(draft) = running.and_then(|index| self.open.remove(index).draft) {
                     self.drafts[draft].fail(vm, exception);
                 }

@@ -61,7 +61,8 @@ pub fn linearise(vm: &Vm, class: &Ref<Class>) -> PyResult<Ref<Tuple>> {
         let taken = next_in_merge(&remaining);
         vm.tell(Event::Merging { class, remaining: &remaining, taken });
         let Some(next) = taken else {
-            return inconsistent(vm, &remaining).map_err(|raised| Fault::order(&remaining, &bases).explains(vm, raised));
+            return inconsistent(vm, &remaining)
+                .map_err(|raised| Fault::order(&remaining, &bases).explains(vm, raised));
         };
         for order in &mut remaining {
             if order.first().is_some_and(|head| head.is(next)) {
