@@ -4,8 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::ptr;
 
 use super::{Class, Place, Shape, Slot};
+use crate::heap::release_in_order;
 use crate::heap::weak::Link;
 use crate::object::{HEADER_SIZE, Header};
+use crate::value::Word;
 use crate::{Dict, Field, Ref, Str, Trace, Value, Visitor, Vm};
 
 /// What the extra word points to, once there is anything to keep.
@@ -93,8 +95,8 @@ impl Shape {
         // SAFETY: each part is initialised, and dropped once.
         unsafe {
             let extra = self.extra_word(object).map_or(ptr::null_mut(), Cell::get);
-            self.slots(object).iter().for_each(|slot| drop(ptr::read(slot)));
-            self.inline_attributes(object).iter().for_each(|attribute| drop(ptr::read(attribute)));
+            release_in_order(self.slots(object).iter().map(|slot| slot.peek().as_ref().map_or(Word(0), Value::word)));
+            release_in_order(self.inline_attributes(object).iter().map(|attribute| attribute.peek().word()));
             if !extra.is_null() {
                 drop_extra(extra);
             }

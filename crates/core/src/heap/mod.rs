@@ -17,7 +17,7 @@ pub(crate) use mark::{Mark, State};
 pub(crate) use pages::Bin;
 use pages::Pages;
 use release::Deferred;
-pub(crate) use release::{free, free_instance, free_leaf, free_payload, free_plain_instance};
+pub(crate) use release::{free, free_instance, free_leaf, free_payload, free_plain_instance, release_in_order};
 
 use crate::class::Shape;
 use crate::native::Payload;

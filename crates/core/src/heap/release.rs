@@ -1,7 +1,7 @@
 //! What happens when an object's count reaches zero.
 //!
 //! Releasing never runs Python code. An object is freed at once, unless it has a finaliser or weak references, or lies
-//! too deep in a teardown: then it is deferred, and so is each container that dies after it. `run_deferred` takes them
+//! too deep in a teardown: then it is deferred, and so are the releases that follow it. `run_deferred` takes them
 //! depth first, which is the order in which CPython's recursion would have met them.
 
 use std::cell::{Cell, RefCell};
@@ -28,13 +28,27 @@ impl Deferred {
         self.depth.get() != 0
     }
 
+    #[inline(always)]
+    pub fn is_deferring(&self) -> bool {
+        self.depth.get() >= DEEPEST_TEARDOWN
+    }
+
+    /// # Safety
+    /// Each word is zero or an owned value.
+    #[inline(always)]
+    pub unsafe fn push_all(&self, words: impl Iterator<Item = Word>) {
+        std::hint::cold_path();
+        // SAFETY: the caller's promise.
+        words.filter(|word| word.0 != 0 && word.is_object()).for_each(|word| self.push(unsafe { word.own() }));
+    }
+
     #[cold]
-    fn push(&self, object: &Header) {
+    fn push(&self, object: Value) {
         let mut queue = self.queue.borrow_mut();
         if queue.is_empty() {
             self.depth.set(self.depth.get() + DEEPEST_TEARDOWN);
         }
-        queue.push(object.to_value());
+        queue.push(object);
     }
 
     /// Moves the queue to the top of `stack`, with its first entry uppermost.
@@ -53,6 +67,27 @@ impl Deferred {
 pub(crate) unsafe fn free(word: Word) {
     // SAFETY: the caller's promise, which is also what a shape's `free` needs.
     unsafe { (word.header().shape().free)(word) }
+}
+
+/// Releases references in order. Once a death has been deferred, so are the releases after it: a count that the
+/// deferred object will lower must not be lowered early, or its owner would die out of turn.
+///
+/// # Safety
+/// Each word is zero or an owned value.
+#[inline(always)]
+pub(crate) unsafe fn release_in_order(mut words: impl Iterator<Item = Word>) {
+    while let Some(word) = words.next() {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if word.0 != 0 && word.is_object() && word.header().release() {
+                let deferred = &word.header().shape().vm().heap.deferred;
+                free(word);
+                if deferred.is_deferring() {
+                    return deferred.push_all(words);
+                }
+            }
+        }
+    }
 }
 
 impl Heap {
@@ -75,7 +110,7 @@ impl Heap {
             return;
         }
         if needs_python || depth.get() >= DEEPEST_TEARDOWN {
-            return self.deferred.push(object);
+            return self.deferred.push(object.to_value());
         }
         self.untrack(object);
         depth.set(depth.get() + 1);
@@ -126,10 +161,10 @@ pub(crate) unsafe fn free_plain_instance(word: Word) {
         {
             return free_instance(word);
         }
-        let (first, mut class) = (object.at::<Option<Value>>(HEADER_SIZE), None);
+        let (first, mut class) = (object.at::<Word>(HEADER_SIZE), None);
         shape.vm().heap.tear_down(object, false, || {
             class = Some(shape.class().as_value().word().own());
-            (0..shape.plain_words()).for_each(|index| first.add(index).drop_in_place());
+            release_in_order((0..shape.plain_words()).map(|index| first.add(index).read()));
         });
         drop(class);
     }

@@ -227,6 +227,18 @@ pub(super) fn take(operand: Word, is_temp: u8) -> Word {
     if is_temp != 0 { operand } else { operand.retained() }
 }
 
+/// The order of releases decides that of finalisers. CPython's tests and stores release from the top of its stack down,
+/// and its operators from the left.
+#[inline(always)]
+pub(super) fn release_operands_from_top(ip: Ip, fp: Fp) {
+    if ip.mode() & mode::B_TEMP != 0 {
+        drop(fp.get(ip.b()).owned());
+    }
+    if ip.mode() & mode::A_TEMP != 0 {
+        drop(fp.get(ip.a()).owned());
+    }
+}
+
 #[inline(always)]
 pub(super) fn release_operands(ip: Ip, fp: Fp) {
     if ip.mode() & mode::A_TEMP != 0 {

@@ -192,9 +192,22 @@ impl Frame {
             }
             None => {}
         }
-        drop((self.values.take(), self.trace.take(), self.extra_locals.take()));
+        drop((self.trace.take(), self.extra_locals.take()));
+        release_last_first(self.values.take());
         Ok(())
     }
+}
+
+impl Drop for Frame {
+    fn drop(&mut self) {
+        release_last_first(self.values.take());
+    }
+}
+
+/// As a frame's locals go when it ends on the stack.
+fn release_last_first(values: Vec<Option<Value>>) {
+    // SAFETY: each word was an owned value.
+    unsafe { crate::heap::release_in_order(values.into_iter().rev().flatten().map(Value::into_word)) };
 }
 
 impl Vm {

@@ -112,7 +112,8 @@ impl Window {
     /// Releases live registers, last to first.
     #[inline(always)]
     pub fn release(self, count: usize) {
-        (0..count).rev().for_each(|index| drop(self.get(index).owned()));
+        // SAFETY: live registers own their values.
+        unsafe { crate::heap::release_in_order((0..count).rev().map(|index| self.get(index))) };
     }
 }
 

@@ -381,7 +381,7 @@ impl Drop for List {
         // SAFETY: the vector forgets its items, and each is dropped once.
         unsafe {
             items.set_len(0);
-            (0..len).rev().for_each(|index| first.add(index).drop_in_place());
+            crate::heap::release_in_order((0..len).rev().map(|index| (*first.add(index)).word()));
         }
     }
 }

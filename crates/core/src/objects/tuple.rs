@@ -82,7 +82,7 @@ impl Drop for Tuple {
     #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: each item is owned, and dropped once.
-        (0..self.len).rev().for_each(|index| unsafe { self.first().add(index).drop_in_place() });
+        unsafe { crate::heap::release_in_order(self.items().iter().rev().map(Value::word)) };
     }
 }
 

@@ -251,7 +251,7 @@ shims! {
 
 continuations! {
     op_after_getter = after_getter;
-    op_after_setter = after_setter;
+    op_after_setter = after_store;
 }
 
 /// Ends a load. `receiver` is set only for a site that wants a method.
@@ -377,14 +377,17 @@ fn store_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         {
             return call_for_instruction(vm, fp, setter, &[owner.word(), value.word()], op_after_setter);
         }
-        _ => return finish(vm, ip, fp, WORDS, vm.set_attr(&owner, name, &value).map(|()| Value::NONE)),
+        _ if vm.set_attr(&owner, name, &value).is_err() => return unwind(vm, fp),
+        _ => {}
     }
-    finish(vm, ip, fp, WORDS, Ok(Value::NONE))
+    after_store(vm, ip, fp, Value::NONE)
 }
 
-#[inline(never)]
-fn after_setter(vm: &Vm, ip: Ip, fp: Fp, ignored: Value) -> Resume {
-    finish(vm, ip, fp, WORDS, Ok(ignored))
+/// The owner is above the value on CPython's stack, so it goes first.
+#[inline]
+fn after_store(vm: &Vm, ip: Ip, fp: Fp, ignored: Value) -> Resume {
+    drop((ignored, consumed(fp.get(ip.a()), ip.mode() & A_TEMP).owned()));
+    deliver(vm, ip, fp, consumed(ip.right(fp, ip.mode()), ip.mode() & B_TEMP).owned(), ip.after(WORDS))
 }
 
 /// Replaces the context manager in temporary `a` with its method and receiver. It is otherwise a routine, which binds.

@@ -76,8 +76,8 @@ fn op_compare_objects<const BRANCH: bool>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: 
         ip,
         fp,
         holds == (mode & IF_TRUE != 0),
-        consumed(left, mode & A_TEMP),
         consumed(right, mode & B_TEMP),
+        consumed(left, mode & A_TEMP),
     )
 }
 
@@ -116,7 +116,7 @@ pub fn identity(branches: bool, mode: u8) -> Handler {
 
 fn op_identity<const BRANCH: bool, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     let (left, right) = (fp.get(ip.a()), ip.right(fp, M));
-    decide::<BRANCH, M>(vm, ip, fp, left == right, consumed(left, M & A_TEMP), consumed(right, M & B_TEMP))
+    decide::<BRANCH, M>(vm, ip, fp, left == right, consumed(right, M & B_TEMP), consumed(left, M & A_TEMP))
 }
 
 /// The truth of `a`.
@@ -161,7 +161,7 @@ fn poll_and_loop(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
 fn conclude(vm: &Vm, ip: Ip, fp: Fp, holds: PyResult<bool>) -> Resume {
     let Ok(holds) = holds else { return unwind(vm, fp) };
     let outcome = holds == (ip.mode() & IF_TRUE != 0);
-    release_operands(ip, fp);
+    release_operands_from_top(ip, fp);
     if ip.aux() & BRANCHES == 0 {
         return deliver(vm, ip, fp, Value::bool(outcome), ip.after(CONDITION_WORDS));
     }
@@ -176,7 +176,9 @@ fn comparison(ip: Ip) -> CompareOp {
 #[inline(always)]
 fn conclude_comparison(vm: &Vm, ip: Ip, fp: Fp, result: PyResult) -> Resume {
     if ip.aux() & (BRANCHES | AS_BOOL) == 0 {
-        return finish(vm, ip, fp, CONDITION_WORDS, result);
+        let Ok(result) = result else { return unwind(vm, fp) };
+        release_operands_from_top(ip, fp);
+        return deliver(vm, ip, fp, result, ip.after(CONDITION_WORDS));
     }
     conclude(vm, ip, fp, result.and_then(|result| vm.is_true(&result)))
 }

@@ -206,8 +206,9 @@ fn set_item_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
 
 #[inline]
 fn after_set_item(vm: &Vm, ip: Ip, fp: Fp, ignored: Value) -> Resume {
-    drop((ignored, consumed(fp.get(ip.dst()), !ip.mode() & TO_LOCAL).owned()));
-    release_operands(ip, fp);
+    drop(ignored);
+    release_operands_from_top(ip, fp);
+    drop(consumed(fp.get(ip.dst()), !ip.mode() & TO_LOCAL).owned());
     vm.run_deferred();
     Resume(ip.after(WORDS), fp)
 }

@@ -13,7 +13,7 @@ pub mod returns;
 mod prelude {
     pub(super) use super::super::dispatch::{
         Extra, Handler, Out, Resume, consumed, continuations, deliver, finish, go, next, pick, produce,
-        release_operands, release_then, shims, slowly, take,
+        release_operands, release_operands_from_top, release_then, shims, slowly, take,
     };
     pub(super) use super::super::entry::call_for_instruction;
     pub(super) use super::super::op::mode::*;

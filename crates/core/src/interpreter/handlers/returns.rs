@@ -58,7 +58,13 @@ fn free_the_rest(vm: &Vm, fp: Fp, count: i16, below: i16) {
     // SAFETY: its count has just reached zero.
     unsafe { heap::free(if below == 0 { function } else { fp.get(Reg(-below)) }) };
     if below != 0 {
-        fp.window(Reg(-count)).release((count - below) as usize);
+        let (rest, left) = (fp.window(Reg(-count)), (count - below) as usize);
+        if vm.heap.deferred.is_deferring() {
+            // SAFETY: the locals own their values.
+            unsafe { vm.heap.deferred.push_all((0..left).rev().map(|index| rest.get(index))) };
+        } else {
+            rest.release(left);
+        }
         drop(function.owned());
     }
     after_frame(vm, fp);

@@ -5,6 +5,7 @@
 use std::collections::TryReserveError;
 
 use crate::Value;
+use crate::value::Word;
 
 const SMALL: usize = 8;
 const FREE: u32 = u32::MAX;
@@ -297,5 +298,18 @@ impl Table {
     pub fn last(&mut self) -> Option<usize> {
         while self.entries.pop_if(|entry| entry.key.is_none()).is_some() {}
         self.entries.len().checked_sub(1)
+    }
+}
+
+impl Drop for Table {
+    #[inline]
+    fn drop(&mut self) {
+        let words = |entry: &Entry| [entry.key.as_ref().map_or(Word(0), Value::word), entry.value.word()];
+        let entries = std::ptr::from_ref(&self.entries[..]);
+        // SAFETY: the vector forgets its entries, and each is released once.
+        unsafe {
+            self.entries.set_len(0);
+            crate::heap::release_in_order((*entries).iter().flat_map(words));
+        }
     }
 }
