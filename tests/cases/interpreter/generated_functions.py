@@ -54,10 +54,11 @@ def boom(): raise ValueError
 
 
 # E is an expression, P one that may stand in a comprehension, V a variable, and B a block.
+# There is no O()[E]: CPython finalises those two operands in one order when cold, and in the other when warm.
 ATOMS = [*"abcdabcd", "O()", "O()", "1", "2.5", "None", "0"]
 PLAIN = [
     "f()", "f(E)", "f(E, E, E)", "(E if E else E)", "(E and E)", "(E or E)", "(E < E < E)", "(E, E)", "[E, E]",
-    "O().m(E, k=E)", "g(E)", "O()[E]", "O().p", "[P for a in (P, 1)]", "[P for e in (P, 1)]", "(not E)", "(E is V)",
+    "O().m(E, k=E)", "g(E)", "o[E]", "O()[V]", "O().p", "[P for a in (P, 1)]", "[P for e in (P, 1)]", "(not E)", "(E is V)",
     "f(*[E], z=E)", "{1: E}", "g(b=E, a=E)", "(O() + E)", "(E + O())", "V", "V", "(boom() if V else V)",
     "f(a, 1, " * 12 + "E" + ")" * 12,
 ]
