@@ -8,7 +8,7 @@
 
 mod assemble;
 mod codegen;
-mod evaluate;
+pub mod evaluate;
 mod flow;
 mod instruction;
 pub mod scopes;

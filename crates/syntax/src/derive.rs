@@ -51,7 +51,7 @@ macro_rules! entry {
         variants!($kind of $name as $python, located: true, $variants);
 
         impl Visit for $name {
-            fn visit<V: Visitor>(&self, visitor: &mut V) -> Result<(), SyntaxError> {
+            fn visit<'a, V: Visitor<'a>>(&'a self, visitor: &mut V) -> Result<(), SyntaxError> {
                 $crate::check_stack()?;
                 visitor.$python(self)
             }
@@ -118,7 +118,7 @@ macro_rules! struct_entry {
         node_type!($name as $python, $form, !stringify!($($span)?).is_empty(), [class!($class $($field: $ty),*)]);
 
         impl Visit for $name {
-            fn visit<V: Visitor>(&self, visitor: &mut V) -> Result<(), SyntaxError> {
+            fn visit<'a, V: Visitor<'a>>(&'a self, visitor: &mut V) -> Result<(), SyntaxError> {
                 $(self.$field.visit(visitor)?;)*
                 Ok(())
             }
@@ -155,7 +155,7 @@ macro_rules! variants {
         node_type!($name as $python, Sum, $located, [$(class!($variant $($($field: $ty),*)?)),*]);
 
         impl Visit for $kind {
-            fn visit<V: Visitor>(&self, visitor: &mut V) -> Result<(), SyntaxError> {
+            fn visit<'a, V: Visitor<'a>>(&'a self, visitor: &mut V) -> Result<(), SyntaxError> {
                 match self { $(Self::$variant $({ $($field),* })? => { $($($field.visit(visitor)?;)*)? })* }
                 Ok(())
             }

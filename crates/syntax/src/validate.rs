@@ -328,7 +328,7 @@ fn pattern(node: &Pattern, in_sequence: bool) -> Result {
     }
 }
 
-impl Visitor for Validator {
+impl Visitor<'_> for Validator {
     fn stmt(&mut self, node: &Stmt) -> Result {
         statement(node)
     }

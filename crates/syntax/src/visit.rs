@@ -7,8 +7,8 @@ use crate::SyntaxError;
 use crate::ast::{Constant, Expr, Identifier, Pattern, Stmt, TypeParam};
 
 macro_rules! visitor {
-    ($name:ident, $visit:ident, $($reference:tt)+) => {
-        pub trait $name: Sized {
+    ($name:ident $(<$tree:lifetime>)?, $visit:ident, $($reference:tt)+) => {
+        pub trait $name$(<$tree>)?: Sized {
             fn stmt(&mut self, node: $($reference)+ Stmt) -> Result<(), SyntaxError> {
                 node.kind.$visit(self)
             }
@@ -28,12 +28,12 @@ macro_rules! visitor {
     };
 }
 
-visitor!(Visitor, visit, &);
+visitor!(Visitor<'a>, visit, &'a);
 visitor!(VisitorMut, visit_mut, &mut);
 
 /// A node, or a field of one. The default methods are those of a leaf.
 pub trait Visit {
-    fn visit<V: Visitor>(&self, _visitor: &mut V) -> Result<(), SyntaxError> {
+    fn visit<'a, V: Visitor<'a>>(&'a self, _visitor: &mut V) -> Result<(), SyntaxError> {
         Ok(())
     }
 
@@ -49,7 +49,7 @@ impl Visit for i32 {}
 impl Visit for bool {}
 
 impl<T: Visit> Visit for Box<T> {
-    fn visit<V: Visitor>(&self, visitor: &mut V) -> Result<(), SyntaxError> {
+    fn visit<'a, V: Visitor<'a>>(&'a self, visitor: &mut V) -> Result<(), SyntaxError> {
         T::visit(self, visitor)
     }
 
@@ -59,7 +59,7 @@ impl<T: Visit> Visit for Box<T> {
 }
 
 impl<T: Visit> Visit for Option<T> {
-    fn visit<V: Visitor>(&self, visitor: &mut V) -> Result<(), SyntaxError> {
+    fn visit<'a, V: Visitor<'a>>(&'a self, visitor: &mut V) -> Result<(), SyntaxError> {
         self.as_slice().visit(visitor)
     }
 
@@ -69,7 +69,7 @@ impl<T: Visit> Visit for Option<T> {
 }
 
 impl<T: Visit> Visit for [T] {
-    fn visit<V: Visitor>(&self, visitor: &mut V) -> Result<(), SyntaxError> {
+    fn visit<'a, V: Visitor<'a>>(&'a self, visitor: &mut V) -> Result<(), SyntaxError> {
         for item in self {
             item.visit(visitor)?;
         }

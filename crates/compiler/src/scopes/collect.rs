@@ -598,7 +598,7 @@ impl Collector {
     }
 }
 
-impl Visitor for Collector {
+impl Visitor<'_> for Collector {
     fn stmt(&mut self, node: &Stmt) -> Result {
         use StmtKind::*;
         match &node.kind {

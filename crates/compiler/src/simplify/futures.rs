@@ -25,7 +25,7 @@ pub fn futures(module: &Mod) -> Result<Futures, SyntaxError> {
 }
 
 /// What `statement` imports from `__future__`, if it is such an import.
-pub(crate) fn future_names(statement: &Stmt) -> Option<&[Alias]> {
+pub fn future_names(statement: &Stmt) -> Option<&[Alias]> {
     match &statement.kind {
         StmtKind::ImportFrom { module: Some(module), names, level: None | Some(0) } if &**module == "__future__" => {
             Some(names)

@@ -14,8 +14,8 @@ use keelback_syntax::ast::{
 use keelback_syntax::visit::{Visit, VisitorMut};
 use keelback_syntax::{Span, SyntaxError, Warning};
 
-pub(crate) use futures::future_names;
-pub use futures::{Futures, futures};
+
+pub use futures::{Futures, future_names, futures};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
