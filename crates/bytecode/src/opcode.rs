@@ -1,4 +1,6 @@
 //! The instruction table: CPython 3.14's opcodes, without the specialised forms that `co_code` never shows.
+//!
+//! `BUILD_CLASS` is Python 2's, under a number that CPython does not use. Only `-X class_protocol=2` emits it.
 
 const ARG: u8 = 1 << 0;
 const CONST: u8 = 1 << 1;
@@ -193,6 +195,7 @@ opcodes! {
     UnpackEx = 118, "UNPACK_EX", 0, [ARG], 1 => 1 + (n & 0xFF) + (n >> 8);
     UnpackSequence = 119, "UNPACK_SEQUENCE", 1, [ARG], 1 => n;
     YieldValue = 120, "YIELD_VALUE", 0, [ARG], 1 => 1;
+    BuildClass = 121, "BUILD_CLASS", 0, [], 3 => 1;
     Resume = 128, "RESUME", 0, [ARG], 0 => 0;
     InstrumentedEndFor = 234, "INSTRUMENTED_END_FOR", 0, [], 2 => 1;
     InstrumentedPopIter = 235, "INSTRUMENTED_POP_ITER", 0, [], 1 => 0;

@@ -30,6 +30,8 @@ pub struct Options {
     /// The `__future__` features that are on without being imported. Other flags are ignored.
     pub futures: CodeFlags,
     pub top_level_await: bool,
+    /// Class statements follow Python 2's protocol.
+    pub python2_classes: bool,
 }
 
 impl From<Mode> for Options {
@@ -78,9 +80,14 @@ pub fn prepare(tree: &mut Mod, options: &Options, fold: bool, warnings: &mut Vec
 }
 
 fn compile(mut tree: Mod, options: &Options, warnings: &mut Vec<Warning>) -> Result<CodeData> {
-    let &Options { optimize, top_level_await, .. } = options;
+    let &Options { optimize, top_level_await, python2_classes, .. } = options;
     let futures = prepare(&mut tree, options, true, warnings)?;
     let future_annotations = futures.contains(CodeFlags::FUTURE_ANNOTATIONS);
     let table = scopes::analyse(&tree, scopes::Settings { future_annotations, top_level_await })?;
-    codegen::generate(&tree, &table, codegen::Settings { futures, keep_asserts: optimize == 0 }, warnings)
+    codegen::generate(
+        &tree,
+        &table,
+        codegen::Settings { futures, keep_asserts: optimize == 0, python2_classes },
+        warnings,
+    )
 }

@@ -33,6 +33,8 @@ pub enum Service {
     Intrinsic2(Intrinsic2),
     /// Module and name.
     ImportFrom,
+    /// Name, bases and namespace.
+    BuildClass,
     /// Strings and interpolations.
     BuildTemplate,
     /// Value, expression, conversion (0 to 3) and format spec.

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use keelback_stdlib_runtime::Settings;
+use keelback_stdlib_syntax::ListingVersion;
 use lexopt::Arg::{Long, Short, Value};
 
 use crate::explain;
@@ -28,6 +29,8 @@ pub enum Program {
 pub struct Options {
     pub settings: Settings,
     pub program: Program,
+    /// The program is not run, but listed as this version would compile it.
+    pub listing: Option<ListingVersion>,
     pub is_unbuffered: bool,
     pub omits_columns: bool,
     pub reports_faults: bool,
@@ -86,6 +89,10 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request, String> {
             Short('u') => options.is_unbuffered = true,
             Short('v') => flags.verbose += 1,
             Short('x') => options.skips_first_line = true,
+            Long("listing") => {
+                let version = parser.value().ok().and_then(|name| ListingVersion::from_name(name.to_str()?));
+                options.listing = Some(version.ok_or("--listing must be followed by 3.9 or 2.7")?);
+            }
             Long("check-hash-based-pycs") => {
                 let choice = parser.value().ok().and_then(|choice| choice.into_string().ok());
                 let choice = choice.filter(|choice| ["always", "default", "never"].contains(&choice.as_str()));
@@ -103,6 +110,9 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request, String> {
             Long(name) => return Err(format!("Unknown option: --{name}")),
         }
     };
+    if options.listing.is_some() && !matches!(options.program, Program::Path(_)) {
+        return Err("--listing needs a file".into());
+    }
     if versions > 0 {
         return Ok(Request::Version { in_full: versions > 1 });
     }

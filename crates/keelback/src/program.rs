@@ -64,6 +64,11 @@ fn run_program(vm: &Vm, options: &Options) -> PyResult<()> {
             env::current_dir().map_or(Ok(()), |here| add_to_path(vm, options, &here))?;
             run_module(vm, text(vm, module), true)
         }
+        Program::Path(path) if let Some(version) = options.listing => {
+            let name = text(vm, path);
+            let source = fs::read(path).map_err(|error| cannot_open(vm, options, &name.to_string(), &error))?;
+            keelback_stdlib_syntax::print_listing(vm, &source, &name, version)
+        }
         Program::Path(path) => run_path(vm, options, &absolute(path.as_ref())),
         Program::StandardInput => {
             add_to_path(vm, options, Path::new(""))?;

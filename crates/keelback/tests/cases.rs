@@ -17,7 +17,8 @@ fn programs(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn without_addresses(listing: &str) -> String {
-    listing.split(" at 0x").map(|part| part.trim_start_matches(|c: char| c.is_ascii_hexdigit())).collect()
+    let trimmed = listing.lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
+    trimmed.split(" at 0x").map(|part| part.trim_start_matches(|c: char| c.is_ascii_hexdigit())).collect()
 }
 
 fn compare(expected: &str, printed: &str) -> Result<(), String> {
@@ -31,13 +32,20 @@ fn compare(expected: &str, printed: &str) -> Result<(), String> {
 }
 
 fn check(program: &Path) -> Result<(), String> {
-    let is_listing = program.starts_with("listings");
+    if program.starts_with("listings") {
+        check_run(program, &["-m", "dis"], "3.14.txt")?;
+        check_run(program, &["--listing", "3.9"], "3.9.txt")?;
+        return check_run(program, &["--listing", "2.7"], "2.7.txt");
+    }
+    check_run(program, if program.starts_with("python2") { &["-X", "class_protocol=2"] } else { &[] }, "out")
+}
+
+fn check_run(program: &Path, options: &[&str], extension: &str) -> Result<(), String> {
     let (path, mut command) = (Path::new(ROOT).join(program), support::keelback());
     command.current_dir(path.parent().ok_or("no folder")?).arg("-B");
-    command.args(if is_listing { &["-m", "dis"][..] } else { &[] }).arg(path.file_name().ok_or("no name")?);
-    let outcome = support::run(&mut command);
-    let answer = fs::read_to_string(path.with_extension(if is_listing { "3.14.txt" } else { "out" }));
-    let tidy = if is_listing { without_addresses } else { str::to_owned };
+    let outcome = support::run(command.args(options).arg(path.file_name().ok_or("no name")?));
+    let answer = fs::read_to_string(path.with_extension(extension));
+    let tidy = if extension == "out" { str::to_owned } else { without_addresses };
     match (compare(&tidy(&answer.map_err(|error| error.to_string())?), &tidy(&outcome.output)).err(), outcome.status) {
         (None, Some(0)) => Ok(()),
         (difference, status) => {
@@ -50,8 +58,7 @@ fn check(program: &Path) -> Result<(), String> {
 fn cases_print_what_cpython_prints() {
     let (wanted, programs) = (env::var("CASES").unwrap_or_default(), programs(Path::new(ROOT)));
     let relative = programs.iter().filter_map(|program| program.strip_prefix(ROOT).ok());
-    let chosen: Vec<_> =
-        relative.filter(|name| !name.starts_with("python2") && name.to_string_lossy().contains(&wanted)).collect();
+    let chosen: Vec<_> = relative.filter(|name| name.to_string_lossy().contains(&wanted)).collect();
     assert!(!chosen.is_empty(), "no case matches {wanted:?}");
     let (queue, failures) = (Mutex::new(chosen.iter()), Mutex::new(Vec::new()));
     let next = || queue.lock().unwrap().next();

@@ -58,7 +58,8 @@ impl<'a> Unit<'a> {
 
     /// 3.9's call, of which `pushed` arguments are on the stack already.
     pub fn arguments(&mut self, pushed: usize, positional: &'a [Expr], keywords: &'a [Keyword]) -> Result {
-        if positional.iter().any(|node| starred(node).is_some()) || keywords.iter().any(|keyword| keyword.arg.is_none()) {
+        if positional.iter().any(|node| starred(node).is_some()) || keywords.iter().any(|keyword| keyword.arg.is_none())
+        {
             return self.unpacked_arguments(pushed, positional, keywords);
         }
         self.expressions(positional)?;

@@ -61,7 +61,9 @@ impl Unit<'_> {
             Constant::Int(number) => number.to_string(),
             Constant::Float(number) => float::repr(*number),
             Constant::Complex(real, imaginary) => float::complex_repr(*real, *imaginary),
-            Constant::Str(text) if self.is_27() => format!("u{}", repr::escape_non_ascii(repr::quote_str(text).as_str().as_ref())),
+            Constant::Str(text) if self.is_27() => {
+                format!("u{}", repr::escape_non_ascii(repr::quote_str(text).as_str().as_ref()))
+            }
             Constant::Str(text) => repr::quote_str(text),
             Constant::Bytes(bytes) => repr::quote_bytes(bytes).split_off(usize::from(self.is_27())),
             Constant::Tuple(items) => {

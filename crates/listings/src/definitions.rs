@@ -28,7 +28,8 @@ impl<'a> Unit<'a> {
             (Body::Statements(body), _) => {
                 let doc = docstring(body).and_then(|doc| self.written_constant(doc));
                 self.constants.push(Entry::Value(doc.unwrap_or(Constant::None)));
-                self.statements(&body[usize::from(docstring(body).is_some())..])?;
+                // Only 2.7 passes over the docstring's line.
+                self.statements(&body[usize::from(self.is_27() && docstring(body).is_some())..])?;
             }
         }
         if !self.has_returned() {
@@ -43,9 +44,7 @@ impl<'a> Unit<'a> {
             self.op("SETUP_ANNOTATIONS");
         }
         let Some(doc) = docstring(body) else { return self.statements(body) };
-        if self.is_27() {
-            self.line = doc.span.end_line;
-        }
+        self.line = if self.is_27() { doc.span.end_line } else { doc.span.line };
         self.expression(doc)?;
         self.variable("__doc__", Store);
         self.statements(&body[1..])
@@ -129,11 +128,14 @@ impl<'a> Unit<'a> {
         let defaults = args.kwonlyargs.iter().zip(&args.kw_defaults);
         let defaults = defaults.filter_map(|(parameter, default)| Some((&*parameter.arg, default.as_ref()?)));
         let has_keyword_defaults = self.named_values(defaults, Self::expression)?;
-        let parameters = args.args.iter().chain(&args.posonlyargs).chain(&args.vararg).chain(&args.kwonlyargs).chain(&args.kwarg);
+        let parameters =
+            args.args.iter().chain(&args.posonlyargs).chain(&args.vararg).chain(&args.kwonlyargs).chain(&args.kwarg);
         let annotations = parameters.filter_map(|parameter| Some((&*parameter.arg, parameter.annotation.as_deref()?)));
-        let has_annotations = self.named_values(annotations.chain(returns.map(|returns| ("return", returns))), Self::annotation)?;
+        let has_annotations =
+            self.named_values(annotations.chain(returns.map(|returns| ("return", returns))), Self::annotation)?;
 
-        let parts = usize::from(has_defaults) | usize::from(has_keyword_defaults) << 1 | usize::from(has_annotations) << 2;
+        let parts =
+            usize::from(has_defaults) | usize::from(has_keyword_defaults) << 1 | usize::from(has_annotations) << 2;
         let qualname = child.qualname.clone();
         self.make_function(child, qualname, if self.is_27() { args.defaults.len() } else { parts });
         Ok(())

@@ -52,8 +52,12 @@ impl<'a> Unit<'a> {
             ExprKind::Constant { value: Constant::None | Constant::Bool(_) | Constant::Ellipsis, .. } => None,
             ExprKind::Constant { value, kind } => Some(self.literal(value, kind.is_some())),
             ExprKind::UnaryOp { op: UnaryOp::USub, operand } => match &operand.kind {
-                ExprKind::Constant { value: Constant::Complex(_, imaginary), .. } => Some(Constant::Complex(0.0, -imaginary)),
-                ExprKind::Constant { value: value @ (Constant::Int(_) | Constant::Float(_)), .. } => evaluate::negative(value),
+                ExprKind::Constant { value: Constant::Complex(_, imaginary), .. } => {
+                    Some(Constant::Complex(0.0, -imaginary))
+                }
+                ExprKind::Constant { value: value @ (Constant::Int(_) | Constant::Float(_)), .. } => {
+                    evaluate::negative(value)
+                }
                 _ => None,
             },
             _ => None,
@@ -65,7 +69,9 @@ impl<'a> Unit<'a> {
         match &node.kind {
             Name { id, ctx } => self.variable(id, *ctx),
             Constant { value: self::Constant::None, .. } => self.variable("None", ExprContext::Load),
-            Constant { value: self::Constant::Bool(flag), .. } => self.variable(if *flag { "True" } else { "False" }, ExprContext::Load),
+            Constant { value: self::Constant::Bool(flag), .. } => {
+                self.variable(if *flag { "True" } else { "False" }, ExprContext::Load)
+            }
             Constant { .. } => return self.outside("'...'"),
             Attribute { value, attr, ctx } => {
                 self.expression(value)?;
@@ -92,13 +98,18 @@ impl<'a> Unit<'a> {
             Tuple { elts, ctx } | List { elts, ctx } if *ctx != ExprContext::Load => self.targets(elts, *ctx)?,
             Tuple { elts, .. } => self.sequence("TUPLE", 0, elts)?,
             List { elts, .. } => self.sequence("LIST", 0, elts)?,
-            Set { elts } if elts.iter().any(|item| starred(item).is_some()) || (!self.is_27() && elts.len() > 2 && fold_all(elts).is_some()) => {
+            Set { elts }
+                if elts.iter().any(|item| starred(item).is_some())
+                    || (!self.is_27() && elts.len() > 2 && fold_all(elts).is_some()) =>
+            {
                 return self.outside("constant and starred sets");
             }
             Set { elts } => self.sequence("SET", 0, elts)?,
             Dict { keys, values } => self.dict(keys, values)?,
             Lambda { args, .. } => {
-                let Some(child) = self.definition.expression(self.program, node) else { return self.outside("this lambda") };
+                let Some(child) = self.definition.expression(self.program, node) else {
+                    return self.outside("this lambda");
+                };
                 self.function(child, args, None)?;
             }
             JoinedStr { values } => {
@@ -108,7 +119,9 @@ impl<'a> Unit<'a> {
                     self.arg("BUILD_STRING", values.len());
                 }
             }
-            FormattedValue { value, conversion, format_spec } => self.field(value, *conversion, format_spec.as_deref())?,
+            FormattedValue { value, conversion, format_spec } => {
+                self.field(value, *conversion, format_spec.as_deref())?
+            }
             NamedExpr { target, value } => {
                 self.needs_39("':='")?;
                 self.expression(value)?;
@@ -157,8 +170,14 @@ impl<'a> Unit<'a> {
         let is_membership = (FIRST_MEMBERSHIP..FIRST_IDENTITY).contains(&index);
         self.expression(left)?;
         match &right.kind {
-            ExprKind::List { elts, .. } if is_membership && (self.is_27() || elts.iter().all(|item| starred(item).is_none())) => {
-                match elts.iter().map(|item| if self.is_27() { self.written_constant(item) } else { fold(item) }).collect() {
+            ExprKind::List { elts, .. }
+                if is_membership && (self.is_27() || elts.iter().all(|item| starred(item).is_none())) =>
+            {
+                match elts
+                    .iter()
+                    .map(|item| if self.is_27() { self.written_constant(item) } else { fold(item) })
+                    .collect()
+                {
                     Some(items) if !self.is_27() => self.constant(Constant::Tuple(items)),
                     None if self.is_27() => self.expression(right)?,
                     _ => self.sequence("TUPLE", 0, elts)?,
@@ -195,7 +214,9 @@ impl<'a> Unit<'a> {
 
     fn targets(&mut self, items: &'a [Expr], ctx: ExprContext) -> Result {
         match items.iter().position(|item| starred(item).is_some()) {
-            Some(before) => self.needs_39("this unpacking").map(|()| self.arg("UNPACK_EX", before | (items.len() - before - 1) << 8))?,
+            Some(before) => self
+                .needs_39("this unpacking")
+                .map(|()| self.arg("UNPACK_EX", before | (items.len() - before - 1) << 8))?,
             None if ctx == ExprContext::Store => self.arg("UNPACK_SEQUENCE", items.len()),
             None => {}
         }
@@ -213,7 +234,9 @@ impl<'a> Unit<'a> {
                 self.constant(Constant::Tuple(constants));
                 self.arg("LIST_EXTEND", 1);
             }
-            (None, None) => self.expressions(items).map(|()| self.arg(&format!("BUILD_{kind}"), pushed + items.len()))?,
+            (None, None) => {
+                self.expressions(items).map(|()| self.arg(&format!("BUILD_{kind}"), pushed + items.len()))?
+            }
             (None, Some(plain)) => {
                 self.expressions(&items[..plain])?;
                 self.arg("BUILD_LIST", pushed + plain);
@@ -230,7 +253,9 @@ impl<'a> Unit<'a> {
     }
 
     fn dict(&mut self, keys: &'a [Option<Expr>], values: &'a [Expr]) -> Result {
-        let Some(keys) = keys.iter().map(Option::as_ref).collect::<Option<Vec<_>>>() else { return self.outside("this unpacking") };
+        let Some(keys) = keys.iter().map(Option::as_ref).collect::<Option<Vec<_>>>() else {
+            return self.outside("this unpacking");
+        };
         if self.is_27() {
             self.arg("BUILD_MAP", keys.len());
             return keys.into_iter().zip(values).try_for_each(|(key, value)| {
@@ -253,8 +278,13 @@ impl<'a> Unit<'a> {
         let index = conversions.iter().position(|name| i32::from(name.as_bytes()[0]) == conversion);
         self.expression(value)?;
         format_spec.map_or(Ok(()), |spec| self.expression(spec))?;
-        let notes: Vec<_> = index.map(|index| conversions[index]).into_iter().chain(format_spec.map(|_| "with format")).collect();
-        self.noted("FORMAT_VALUE", index.map_or(0, |index| index + 1) | format_spec.map_or(0, |_| 4), &notes.join(", "));
+        let notes: Vec<_> =
+            index.map(|index| conversions[index]).into_iter().chain(format_spec.map(|_| "with format")).collect();
+        self.noted(
+            "FORMAT_VALUE",
+            index.map_or(0, |index| index + 1) | format_spec.map_or(0, |_| 4),
+            &notes.join(", "),
+        );
         Ok(())
     }
 }

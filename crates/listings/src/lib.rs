@@ -79,7 +79,9 @@ impl Program<'_> {
             Ok(unit) => (Ok(unit.print()), unit.children),
             Err(unit::Outside { what, line }) => {
                 let version = self.version.name();
-                let reason = format!("# Shown as Python 3.14 has it: the {version} listing does not cover {what} (line {line}).");
+                let reason = format!(
+                    "# Shown as Python 3.14 has it: the {version} listing does not cover {what} (line {line})."
+                );
                 (Err(reason), nested::definitions(self, definition)?)
             }
         };

@@ -42,7 +42,8 @@ impl Unit<'_> {
     /// How many of the last loads `next` can be folded with, and into what.
     fn folded(&self, next: &Instruction, loaded: usize) -> Option<(usize, Constant)> {
         let operands = |count: usize| -> Option<Vec<Constant>> {
-            let loads = self.instructions.get(self.instructions.len().checked_sub(count)?..).filter(|_| count <= loaded)?;
+            let loads =
+                self.instructions.get(self.instructions.len().checked_sub(count)?..).filter(|_| count <= loaded)?;
             let value = |load: &Instruction| match &self.constants[load.argument?] {
                 Entry::Value(value) => Some(value.clone()),
                 Entry::Code(..) => None,
@@ -50,9 +51,13 @@ impl Unit<'_> {
             loads.iter().map(value).collect()
         };
         match (&*next.name, next.argument) {
-            ("BUILD_TUPLE", Some(count)) if count > 0 || self.is_27() => Some((count, Constant::Tuple(operands(count)?))),
+            ("BUILD_TUPLE", Some(count)) if count > 0 || self.is_27() => {
+                Some((count, Constant::Tuple(operands(count)?)))
+            }
             _ if !self.is_27() => None,
-            ("UNARY_NEGATIVE", _) => Some((1, evaluate::negative(operands(1)?.first().filter(|value| value.is_true())?)?)),
+            ("UNARY_NEGATIVE", _) => {
+                Some((1, evaluate::negative(operands(1)?.first().filter(|value| value.is_true())?)?))
+            }
             ("UNARY_INVERT", _) => Some((1, evaluate::invert(&operands(1)?[0])?)),
             (name, _) => {
                 let (op, operands) = (binary_operator(name.strip_prefix("BINARY_")?)?, operands(2)?);
@@ -69,8 +74,12 @@ impl Unit<'_> {
             ("UNPACK_SEQUENCE", Some(3)) => &["ROT_THREE", "ROT_TWO"],
             _ => return false,
         };
-        let builds = |name: &str| name == "BUILD_TUPLE" || (name == "BUILD_LIST" && self.program.version == crate::Version::Python27);
-        let Some(built) = self.instructions.pop_if(|last| builds(&last.name) && last.argument == next.argument) else { return false };
+        let builds = |name: &str| {
+            name == "BUILD_TUPLE" || (name == "BUILD_LIST" && self.program.version == crate::Version::Python27)
+        };
+        let Some(built) = self.instructions.pop_if(|last| builds(&last.name) && last.argument == next.argument) else {
+            return false;
+        };
         let rotation = |&name: &&str| Instruction { name: name.into(), argument: None, ..built.clone() };
         self.instructions.extend(rotations.iter().map(rotation));
         true
@@ -85,7 +94,9 @@ fn binary_operator(name: &str) -> Option<BinaryOp> {
 
 fn fold_binary(left: &Constant, op: BinaryOp, right: &Constant) -> Option<Constant> {
     match (left, op, evaluate::binary(left, op, right)?) {
-        (Constant::Bytes(_), BinaryOp::Subscr, Constant::Int(byte)) => Some(Constant::Bytes(vec![byte.try_into().ok()?])),
+        (Constant::Bytes(_), BinaryOp::Subscr, Constant::Int(byte)) => {
+            Some(Constant::Bytes(vec![byte.try_into().ok()?]))
+        }
         (Constant::Str(_), BinaryOp::Subscr, _) => None,
         (_, _, Constant::Bytes(bytes)) if bytes.len() > LONGEST_FOLDED => None,
         (_, _, Constant::Str(text)) if text.code_points().count() > LONGEST_FOLDED => None,

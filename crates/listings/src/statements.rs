@@ -36,7 +36,9 @@ impl<'a> Unit<'a> {
                 }
             }
             AugAssign { target, op, value } => self.augmented(target, *op, value)?,
-            AnnAssign { target, annotation, value, simple } => self.annotated(target, annotation, value.as_deref(), *simple)?,
+            AnnAssign { target, annotation, value, simple } => {
+                self.annotated(target, annotation, value.as_deref(), *simple)?
+            }
             Delete { targets } => self.expressions(targets)?,
             Return { value } => {
                 match value.as_deref().map(|value| (value, fold(value).filter(|_| !self.is_27()))) {
@@ -78,7 +80,8 @@ impl<'a> Unit<'a> {
                 self.op("PRINT_ITEM");
                 self.op("PRINT_NEWLINE");
             }
-            ExprKind::Constant { value, .. } if !matches!(value, Constant::None | Constant::Bool(_) | Constant::Ellipsis) => {}
+            ExprKind::Constant { value, .. }
+                if !matches!(value, Constant::None | Constant::Bool(_) | Constant::Ellipsis) => {}
             _ if !self.is_27() && fold(value).is_some() => {}
             _ => {
                 self.expression(value)?;
@@ -89,7 +92,9 @@ impl<'a> Unit<'a> {
     }
 
     fn is_print(&self, callee: &Expr) -> bool {
-        self.is_27() && !self.has_future("print_function") && matches!(&callee.kind, ExprKind::Name { id, .. } if &**id == "print")
+        self.is_27()
+            && !self.has_future("print_function")
+            && matches!(&callee.kind, ExprKind::Name { id, .. } if &**id == "print")
     }
 
     fn augmented(&mut self, target: &'a Expr, op: Operator, value: &'a Expr) -> Result {
@@ -111,7 +116,11 @@ impl<'a> Unit<'a> {
             ExprKind::Subscript { value: owner, slice, .. } if !matches!(slice.kind, ExprKind::Slice { .. }) => {
                 self.expression(owner)?;
                 self.expression(slice)?;
-                if self.is_27() { self.arg("DUP_TOPX", 2) } else { self.op("DUP_TOP_TWO") }
+                if self.is_27() {
+                    self.arg("DUP_TOPX", 2)
+                } else {
+                    self.op("DUP_TOP_TWO")
+                }
                 self.op("BINARY_SUBSCR");
                 update(self)?;
                 self.op("ROT_THREE");

@@ -36,7 +36,14 @@ pub struct Definition<'a> {
 impl<'a> Definition<'a> {
     pub fn module(body: &'a [Stmt], scope: &'a Scope) -> Self {
         let first_line = body.first().map_or(1, |first| first.span.line);
-        Self { name: "<module>", qualname: String::new(), first_line, body: Body::Statements(body), scope, class_name: None }
+        Self {
+            name: "<module>",
+            qualname: String::new(),
+            first_line,
+            body: Body::Statements(body),
+            scope,
+            class_name: None,
+        }
     }
 
     /// The function or class that `node` defines inside this one, if it does.
@@ -147,7 +154,12 @@ impl<'a> Unit<'a> {
     }
 
     pub fn noted(&mut self, name: &str, argument: usize, note: &str) {
-        self.instructions.push(Instruction { name: name.into(), argument: Some(argument), note: note.into(), line: self.line });
+        self.instructions.push(Instruction {
+            name: name.into(),
+            argument: Some(argument),
+            note: note.into(),
+            line: self.line,
+        });
     }
 
     /// An instruction whose argument is in the table of names.
@@ -212,6 +224,8 @@ impl Program<'_> {
     }
 
     pub fn free_variables(&self, scope: &Scope) -> Vec<Identifier> {
-        self.variables(scope, |symbol| symbol.resolution == Some(Resolution::Free) || symbol.flags.contains(Flags::FREE_CLASS))
+        self.variables(scope, |symbol| {
+            symbol.resolution == Some(Resolution::Free) || symbol.flags.contains(Flags::FREE_CLASS)
+        })
     }
 }

@@ -22,6 +22,8 @@ pub const ONLY_AST: u32 = 0x400;
 pub const TYPE_COMMENTS: u32 = 0x1000;
 pub const TOP_LEVEL_AWAIT: u32 = 0x2000;
 pub const ALLOW_INCOMPLETE_INPUT: u32 = 0x4000;
+/// Only the program's own source is compiled with this. `compile()` refuses it.
+const PYTHON2_CLASSES: u32 = 1 << 31;
 pub const OPTIMIZED_AST: u32 = 0x8000 | ONLY_AST;
 
 /// The core's compile hook. A negative `optimize` or `feature_version` means the interpreter's own.
@@ -49,8 +51,13 @@ pub fn compile(
             .unwrap_or(defaults.feature_version),
         ..defaults
     };
-    let options =
-        Options { parsing, optimize: optimization(vm, optimize)?, futures, top_level_await: has(TOP_LEVEL_AWAIT) };
+    let options = Options {
+        parsing,
+        optimize: optimization(vm, optimize)?,
+        futures,
+        top_level_await: has(TOP_LEVEL_AWAIT),
+        python2_classes: has(PYTHON2_CLASSES),
+    };
     let finish = |reporter: Reporter<'_>, tree| match has(ONLY_AST) {
         true => to_tree(reporter, tree, &options, has(OPTIMIZED_AST)),
         false => to_code(reporter, keelback_compiler::compile_tree(tree, &options)),
@@ -72,7 +79,18 @@ pub fn compile(
 /// Compiles the program's main file, whose errors say more about where they are than those of `compile()`.
 pub fn compile_script(vm: &Vm, source: &[u8], filename: &Ref<Str>) -> PyResult {
     Reporter { vm, filename, source: None }.check(source::check_file(source, &filename.to_string()))?;
-    compile(vm, vm.bytes(source).as_value(), filename, "exec", 0, -1, -1)
+    compile(vm, vm.bytes(source).as_value(), filename, "exec", class_protocol(vm)?, -1, -1)
+}
+
+/// The flag that `-X class_protocol` asks for.
+fn class_protocol(vm: &Vm) -> PyResult<u32> {
+    let Some(options) = vm.sys_attr(name!(vm, "_xoptions")) else { return Ok(0) };
+    let Some(chosen) = vm.find_item(&options, name!(vm, "class_protocol").as_value())? else { return Ok(0) };
+    match vm.to_str(&chosen)?.as_str() {
+        Some("2") => Ok(PYTHON2_CLASSES),
+        Some("3") => Ok(0),
+        _ => Err(vm.value_error("-X class_protocol must be 2 or 3")),
+    }
 }
 
 #[derive(Default)]

@@ -4,6 +4,7 @@
 
 mod ast;
 mod compile;
+mod listing;
 mod opcode;
 mod report;
 mod suggestions;
@@ -12,6 +13,8 @@ mod tokenize;
 
 pub use compile::{compile, compile_script, omit_columns};
 use keelback_core::native::ModuleDef;
+pub use keelback_listings::Version as ListingVersion;
+pub use listing::print_listing;
 
 pub static MODULES: &[&ModuleDef] = &[
     &ast::module::MODULE,

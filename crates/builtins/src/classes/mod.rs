@@ -10,6 +10,7 @@ pub mod fault;
 mod mapping_proxy;
 mod object;
 mod pickling;
+mod python2;
 mod reassignment;
 mod statement;
 mod type_attributes;
@@ -22,6 +23,7 @@ use keelback_core::objects::{ClassMethod, Property, StaticMethod, Super};
 use keelback_core::prelude::*;
 pub use mapping_proxy::{MappingProxy, mapping_proxy};
 pub use pickling::default_state;
+pub use python2::build_class_2;
 pub use statement::build_class;
 pub use typing::{GenericAlias, generic_alias, typing_intrinsic};
 

@@ -1,13 +1,13 @@
 //! `class`: a call of `__build_class__` with the body as a function, the name, and the bases and keywords.
 
-use keelback_bytecode::{Intrinsic1, Opcode::*};
+use keelback_bytecode::{CodeData, CodeFlags, Intrinsic1, Opcode::*};
 use keelback_syntax::ast::{Expr, ExprKind, Identifier, Keyword, Stmt, TypeParam};
 
 use super::Generator;
 use super::unit::{CLASS_CELL, CLASS_DICT_CELL, Heading, REACHED_ANNOTATIONS, UnitKind, line_start};
-use crate::Result;
 use crate::scopes::Key;
 use crate::tables::Signature;
+use crate::{Result, SyntaxError};
 
 /// Variables of the code that makes a generic class. No program can spell their names.
 const TYPE_PARAMS: &str = ".type_params";
@@ -26,7 +26,9 @@ impl<'a> Generator<'a> {
     pub(super) fn class(&mut self, class: &Class<'a>, first_line: i32) -> Result<()> {
         let &Class { statement, name, bases, keywords, type_params, .. } = class;
         let span = statement.span;
-        if type_params.is_empty() {
+        if self.settings.python2_classes {
+            return self.python2_class(class, first_line);
+        } else if type_params.is_empty() {
             self.begin_build_class(class, first_line)?;
             return self.call_with(span, 2, bases, None, keywords);
         }
@@ -45,11 +47,34 @@ impl<'a> Generator<'a> {
 
     /// Pushes `__build_class__` and its first two arguments.
     fn begin_build_class(&mut self, class: &Class<'a>, first_line: i32) -> Result<()> {
-        let heading =
-            Heading::new(UnitKind::Class, class.name, self.scope(Key::statement(class.statement))?, first_line);
-        let code = self.nested(heading, |this| this.class_body(class))?;
+        let code = self.class_code(class, first_line)?;
         self.at(class.statement.span).op(LoadBuildClass).op(PushNull).function(code, &[]).constant(&**class.name);
         Ok(())
+    }
+
+    /// Pushes the name and the bases, calls the body for its locals, and hands the three to `BUILD_CLASS`.
+    fn python2_class(&mut self, class: &Class<'a>, first_line: i32) -> Result<()> {
+        let span = class.statement.span;
+        let starred = class.bases.iter().find(|base| matches!(base.kind, ExprKind::Starred { .. }));
+        if let Some(keyword) = class.keywords.first() {
+            let message = "a class statement takes no keywords under class_protocol=2; set __metaclass__ in its body";
+            return Err(SyntaxError::new(message, keyword.span));
+        } else if let Some(newer) = class.type_params.first().map(|first| first.span).or(starred.map(|base| base.span))
+        {
+            let message = "a class statement takes only plain bases under class_protocol=2";
+            return Err(SyntaxError::new(message, newer));
+        }
+        self.at(span).constant(&**class.name);
+        self.expressions(class.bases)?;
+        let mut code = self.class_code(class, first_line)?;
+        code.flags |= CodeFlags::NEWLOCALS;
+        self.at(span).arg(BuildTuple, class.bases.len()).function(code, &[]).op(PushNull).arg(Call, 0).op(BuildClass);
+        Ok(())
+    }
+
+    fn class_code(&mut self, class: &Class<'a>, first_line: i32) -> Result<Box<CodeData>> {
+        let scope = self.scope(Key::statement(class.statement))?;
+        self.nested(Heading::new(UnitKind::Class, class.name, scope, first_line), |this| this.class_body(class))
     }
 
     fn class_body(&mut self, class: &Class<'a>) -> Result<()> {
@@ -57,8 +82,10 @@ impl<'a> Generator<'a> {
         let (scope, first_line, qualname) = (self.unit.scope, self.unit.first_line, self.unit.qualname.clone());
         let span = line_start(first_line);
         self.at(span).load(&"__name__".into()).store(&"__module__".into());
-        self.at(span).constant(&*qualname).store(&"__qualname__".into());
-        self.at(span).constant(i64::from(first_line)).store(&"__firstlineno__".into());
+        if !self.settings.python2_classes {
+            self.at(span).constant(&*qualname).store(&"__qualname__".into());
+            self.at(span).constant(i64::from(first_line)).store(&"__firstlineno__".into());
+        }
         if !class.type_params.is_empty() {
             self.at(span).load(&TYPE_PARAMS.into()).store(&"__type_params__".into());
         }
@@ -72,6 +99,14 @@ impl<'a> Generator<'a> {
         self.namespace_body(span, class.body)?;
         self.define_annotate(span, "__annotate_func__")?;
 
+        if self.settings.python2_classes {
+            // Python 2 has no such cell, but without it `super()` would not work.
+            if scope.needs_class_closure {
+                self.implicit().capture(CLASS_CELL).store(&"__classcell__".into());
+            }
+            self.implicit().op(LoadLocals).op(ReturnValue).none();
+            return Ok(());
+        }
         let attributes = std::mem::take(&mut self.unit.static_attributes);
         self.implicit().strings(attributes).store(&"__static_attributes__".into());
         // `type.__new__` fills these two cells. `__build_class__` gets the second too, to check that it did.

@@ -42,6 +42,7 @@ const MODULE_NAME: &str = "<module>";
 pub struct Settings {
     pub futures: CodeFlags,
     pub keep_asserts: bool,
+    pub python2_classes: bool,
 }
 
 struct Generator<'a> {

@@ -14,7 +14,6 @@ use keelback_syntax::ast::{
 use keelback_syntax::visit::{Visit, VisitorMut};
 use keelback_syntax::{Span, SyntaxError, Warning};
 
-
 pub use futures::{Futures, future_names, futures};
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -89,7 +89,9 @@ pub(super) fn push_frame(
     let filled = bind(vm, payload, code, receiver, args, locals)?;
     let start = enter(vm, caller, locals, filled, function.retained(), code, then);
     if !code.flags.contains(CodeFlags::OPTIMIZED) {
-        start.1.set(Reg::NAMESPACE, payload.globals.to_value().into_word());
+        // Python 2's class bodies are called like functions, and fill a dict of their own.
+        let namespace = if code.flags.contains(CodeFlags::NEWLOCALS) { vm.new_dict() } else { payload.globals.clone() };
+        start.1.set(Reg::NAMESPACE, Value::from(namespace).into_word());
     }
     Ok(start)
 }

@@ -36,6 +36,9 @@ pub fn service(vm: &Vm, service: Service, operands: &[Value]) -> PyResult {
         (Service::Intrinsic2(Intrinsic2::PrepReraiseStar), [original, outcomes]) => {
             group::merge_clauses(vm, original, outcomes)
         }
+        (Service::BuildClass, [name, bases, namespace]) => {
+            crate::classes::build_class_2(vm, name, receiver(vm, bases)?, namespace)
+        }
         (Service::BuildTemplate, [strings, interpolations]) => Ok(vm
             .alloc(Template { strings: vm.to_tuple(strings)?, interpolations: vm.to_tuple(interpolations)? })
             .into()),

@@ -63,6 +63,10 @@ pub fn format(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
     vm.format(&operands[0], operands.get(1).map_or(Ok(vm.empty_str()), |spec| expect(vm, spec))?).map(Value::from)
 }
 
+pub fn build_class(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
+    (vm.hooks.service)(vm, Service::BuildClass, operands)
+}
+
 pub fn build_template(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
     (vm.hooks.service)(vm, Service::BuildTemplate, operands)
 }

@@ -147,7 +147,7 @@ impl Doctor<'_> {
                 Star => {}
                 DoubleStar => unpacked = true,
                 Name if self.kind(at + 1) == Equal => keywords = true,
-                _ if (unpacked || keywords) && misplaced.is_none() && !self.is_sound(at..end) => return Ok(()),
+                LeftParen if (unpacked || keywords) && misplaced.is_none() && !self.is_sound(at..end) => return Ok(()),
                 _ if unpacked => misplaced = misplaced.or(Some(" unpacking")),
                 _ if keywords => misplaced = misplaced.or(Some("")),
                 _ => {}

@@ -61,6 +61,7 @@ impl Translator<'_> {
             Opcode::BuildString => all(r::build_string),
             Opcode::ConvertValue => all(r::convert_value),
             Opcode::FormatSimple | Opcode::FormatWithSpec => all(r::format),
+            Opcode::BuildClass => all(r::build_class),
             Opcode::BuildTemplate => all(r::build_template),
             Opcode::BuildInterpolation => all(r::build_interpolation),
             Opcode::ListExtend if arg > 0 => top(r::extend_list, 1),
