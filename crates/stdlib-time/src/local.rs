@@ -41,7 +41,7 @@ impl Timestamp {
 
     pub fn in_utc(self, vm: &Vm) -> PyResult<(Day, Clock)> {
         // The C library's years are 32 bits wide.
-        if self.seconds.unsigned_abs() > 366 * DAY_SECONDS.unsigned_abs() << 31 {
+        if self.seconds.unsigned_abs() > (366 * DAY_SECONDS.unsigned_abs()) << 31 {
             return Err(os_error(vm, libc::EOVERFLOW, None, None));
         }
         self.shown_at(vm, self.seconds + EPOCH)

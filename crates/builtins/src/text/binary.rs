@@ -132,6 +132,9 @@ macro_rules! binary_methods {
         }
 
         /// The bytes in hexadecimal, with `sep` between groups of `bytes_per_sep`, counted from the right if positive.
+        ///
+        /// >>> b'\x01\x02\xff'.hex(':', 2), bytearray(b'\x0a').hex()
+        /// ('01:02ff', '0a')
         #[method("sep=?, bytes_per_sep=1")]
         fn hex(vm: &Vm, this: Me, sep: Option<&Value>, bytes_per_sep: i32) -> PyResult<Ref<Str>> {
             hex_text(vm, this.text(), HexSeparator::new(vm, sep)?, bytes_per_sep)

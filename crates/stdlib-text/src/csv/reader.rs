@@ -149,6 +149,7 @@ mod methods {
         let (dialect, limit) = (&*this.dialect, vm.state::<Settings>().field_limit.get());
         let (state, fields, field) = (State::BeforeRow, Vec::new(), Wtf8Buf::with_capacity(64));
         let mut row = Row { vm, dialect, limit, state, fields, field, length: 0, quoted: false };
+        let mut lines_read = this.lines_read.get();
         while let Some(line) = vm.next(&this.lines)? {
             let line = line.downcast::<Str>().ok_or_else(|| {
                 let kind = vm.type_name(&line);
@@ -156,7 +157,10 @@ mod methods {
                     "iterator should return strings, not {kind} (the file should be opened in text mode)"
                 ))
             })?;
-            this.lines_read.update(|count| count + 1);
+            if this.lines_read.replace(lines_read + 1) != lines_read {
+                return Err(vm.raise::<Error>("iterator has already advanced the reader"));
+            }
+            lines_read += 1;
             row.read_line(line.as_wtf8())?;
             if row.state == State::BeforeRow {
                 return Ok(Some(row.fields.into_value(vm)));

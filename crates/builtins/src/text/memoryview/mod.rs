@@ -229,6 +229,9 @@ mod view_methods {
     }
 
     /// The data in hexadecimal, with `sep` between groups of `bytes_per_sep` bytes.
+    ///
+    /// >>> memoryview(b'AB').hex(' ')
+    /// '41 42'
     #[method("sep=?, bytes_per_sep=1")]
     fn hex(vm: &Vm, this: &MemoryView, sep: Option<&Value>, bytes_per_sep: i32) -> PyResult<Ref<Str>> {
         this.inspect(vm, |view| hex_text(vm, &view.to_vec(), HexSeparator::new(vm, sep)?, bytes_per_sep))?
