@@ -76,10 +76,17 @@ function placeRows(rows, left) {
 function wayToTrack(box, x, drop) {
   const side = Math.sign(x - box.x);
   if (box.isOpen[side > 0 ? "right" : "left"]) {
-    return [[box.x + (side * box.width) / 2, box.y + drop], [x, box.y + drop]];
+    return [
+      [box.x + (side * box.width) / 2, box.y + drop],
+      [x, box.y + drop],
+    ];
   }
   const [door, bottom] = [box.x + side * (box.width / 2 - 10), box.y + BOX_HEIGHT / 2];
-  return [[door, bottom], [door, bottom + 9], [x, bottom + 9]];
+  return [
+    [door, bottom],
+    [door, bottom + 6 + Math.abs(drop)],
+    [x, bottom + 6 + Math.abs(drop)],
+  ];
 }
 
 function roundedPath(points) {
@@ -97,7 +104,11 @@ function upwardPath(box, route) {
   let [x, y] = [lean(box, route[0]), box.y - half];
   let path = `M${x},${y}`;
   if (parent.isMeta !== box.isMeta && parent.isOpen.right) {
-    return roundedPath([[box.x, y], [box.x, parent.y - 7], [parent.x + parent.width / 2, parent.y - 7]]);
+    return roundedPath([
+      [box.x, y],
+      [box.x, parent.y - 7],
+      [parent.x + parent.width / 2, parent.y - 7],
+    ]);
   }
   route.forEach((stop, at) => {
     const [toX, toY] = [lean(stop, route[at - 1] ?? box), stop.y + half];
@@ -119,10 +130,12 @@ function layOut(nodes) {
     const kind = box.node.role === "instance" ? "instance-of" : "subclass-of";
     const upward = box.routes.map((route) => ({ kind, from: box, to: route.at(-1), path: upwardPath(box, route) }));
     if (kind === "instance-of") return upward;
-    const [start, tracks, drop] = box.isMeta ? [right, outer, -7] : [middle, inner, 5];
-    const x = start + tracks.indexOf(box.type) * TRACK_GAP;
+    const track = (box.isMeta ? outer : inner).indexOf(box.type);
+    const x = (box.isMeta ? right : middle) + track * TRACK_GAP;
+    // The ways to neighbouring tracks run at different heights, so that they do not seem to join.
+    const drop = 2 + (track % 3) * 5;
     // Drawn from the head, so that the dashes of arrows that share a track coincide.
-    const points = [...wayToTrack(box.type, x, drop), ...wayToTrack(box, x, 5).reverse()];
+    const points = [...wayToTrack(box.type, x, box.isMeta ? -8 : drop), ...wayToTrack(box, x, drop).reverse()];
     return [...upward, { kind: "instance-of", from: box, to: box.type, path: roundedPath(points), head: "start" }];
   });
   const height = Math.max(...boxes.map((box) => box.y)) + BOX_HEIGHT;
@@ -152,6 +165,7 @@ function drawDiagram(story, index) {
       "g",
       { class: classes({ [node.role]: true, current: isCurrent(box), unborn: !exists(box) }) },
       svg("title", {}, exists(box) ? node.name : `${node.name} does not exist yet`),
+      exists(box) && arrows.filter((arrow) => arrow.from === box).map(drawArrow),
       svg("rect", { x: x - width / 2, y: y - BOX_HEIGHT / 2, width, height: BOX_HEIGHT, rx }),
       svg("text", { x, y }, box.label),
     );
@@ -162,8 +176,6 @@ function drawDiagram(story, index) {
     "svg",
     { viewBox: `0 0 ${width} ${height}`, style: `font:${LABEL_FONT};${limits}` },
     svg("defs", {}, ["instance-of", "subclass-of"].map(arrowHead)),
-    arrows.filter((arrow) => exists(arrow.from)).map(drawArrow),
     boxes.map(drawBox),
   );
 }
-

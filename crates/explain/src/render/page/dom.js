@@ -18,14 +18,16 @@ const put = (element, ...children) => element.replaceChildren(...present(childre
 const note = (text) => html("p", { class: "note" }, text);
 
 /** The `class` attribute that has each name whose value is true. */
-const classes = (flags) => Object.keys(flags).filter((name) => flags[name]).join(" ");
+const classes = (flags) =>
+  Object.keys(flags)
+    .filter((name) => flags[name])
+    .join(" ");
 
 /** Scrolls `box`, and nothing around it, until `target` is in sight. */
 function reveal(box, target) {
   if (!target) return;
   const [outer, inner] = [box, target].map((each) => each.getBoundingClientRect());
-  if (inner.top < outer.top + 16 || inner.bottom > outer.bottom - 16) {
+  if (inner.top < outer.top + 32 || inner.bottom > outer.bottom - 16) {
     box.scrollTop += inner.top - outer.top - (outer.height - inner.height) / 2;
   }
 }
-

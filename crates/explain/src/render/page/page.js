@@ -6,20 +6,26 @@ let shownStory;
 
 /** What holds for any class at each stage. The steps say what happened to this one. */
 const BACKGROUND = {
-  statement: "A class statement declares nothing. It is code that runs, and its instructions work on a stack of values.",
-  preparation: "Before the body can run, Python must know what will make the class, and where the body's names will go.",
+  statement:
+    "A class statement declares nothing. It is code that runs, and its instructions work on a stack of values.",
+  preparation:
+    "Before the body can run, Python must know what will make the class, and where the body's names will go.",
   body: "The body is ordinary code that runs once. Each name that it binds goes into the namespace. There is no class yet.",
-  metaclass: "A class is an instance of its metaclass, so it is made as any instance is: by a call, __new__ and __init__.",
-  construction: "The name, the bases and the namespace become an object that can make instances and find their methods.",
+  metaclass:
+    "A class is an instance of its metaclass, so it is made as any instance is: by a call, __new__ and __init__.",
+  construction:
+    "The name, the bases and the namespace become an object that can make instances and find their methods.",
   memory: "A class is an object like any other. It has a reference count, and the cycle collector watches it.",
-  completion: "The class exists. Its attributes, its bases and its decorators each get a turn before it is bound to a name.",
+  completion:
+    "The class exists. Its attributes, its bases and its decorators each get a turn before it is bound to a name.",
   instance: "Calling a class is a call on its metaclass, which asks __new__ for an object and lets __init__ fill it.",
 };
 
 const link = (story, step) => `#class=${story + 1}&step=${step + 1}`;
 const sentence = (step) => step.text.map((span, at) => (at % 2 ? html("code", {}, span) : span));
 const startsStage = (steps, index) => steps[index].stage !== steps[index - 1]?.stage;
-const leftOut = (count, one, many) => count > 0 && `${count} more ${count === 1 ? `${one} is` : `${many} are`} left out.`;
+const leftOut = (count, one, many) =>
+  count > 0 && `${count} more ${count === 1 ? `${one} is` : `${many} are`} left out.`;
 
 function position() {
   const wanted = new URLSearchParams(location.hash.slice(1));
@@ -43,15 +49,26 @@ function showStory(number) {
   const { name, file, line, steps, steps_left_out } = stories[number];
   document.title = `class ${name} · Keelback explains`;
   byId("classes").selectedIndex = number;
-  put(byId("place"), file, line && `, line ${line}`);
+  byId("place").title = file;
+  put(byId("place"), file.split("/").at(-1), line && `, line ${line}`);
   const entry = (step, index) => [
     startsStage(steps, index) && html("h2", {}, step.title),
-    html("a", { href: link(number, index), class: step.kind }, html("b", {}, `${index + 1}`), html("span", {}, sentence(step))),
+    html(
+      "a",
+      { href: link(number, index), class: step.kind },
+      html("b", {}, `${index + 1}`),
+      html("span", {}, sentence(step)),
+    ),
   ];
   const omissions = [leftOut(steps_left_out, "step", "steps"), leftOut(report.classes_left_out, "class", "classes")];
   put(byId("steps"), steps.map(entry), present(omissions).map(note));
   const tick = (step, index) =>
-    html("a", { href: link(number, index), title: step.title, tabindex: -1, class: classes({ first: startsStage(steps, index) }) });
+    html("a", {
+      href: link(number, index),
+      title: step.title,
+      tabindex: -1,
+      class: classes({ first: startsStage(steps, index) }),
+    });
   put(byId("progress"), steps.map(tick));
 }
 
@@ -101,13 +118,18 @@ function show() {
   put(byId("sentence"), sentence(steps[index]));
   put(byId("background"), BACKGROUND[steps[index].stage]);
   put(byId("count"), `${index + 1} of ${steps.length}`);
-  for (const [id, direction] of [["previous", -1], ["next", 1]]) {
+  for (const [id, direction] of [
+    ["previous", -1],
+    ["next", 1],
+  ]) {
     const href = neighbour(direction);
     if (href) byId(id).href = href;
     else byId(id).removeAttribute("href");
   }
   [...byId("progress").children].forEach((tick, at) => tick.classList.toggle("done", at <= index));
-  byId("steps").querySelectorAll("a").forEach((entry, at) => (entry.ariaCurrent = at === index ? "step" : null));
+  byId("steps")
+    .querySelectorAll("a")
+    .forEach((entry, at) => (entry.ariaCurrent = at === index ? "step" : null));
   reveal(byId("steps"), byId("steps").querySelector("[aria-current]"));
   showPanels(number, index);
 }
@@ -140,7 +162,9 @@ function pressKey(event) {
 
 byId("theme").addEventListener("click", () => {
   const root = document.documentElement;
-  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const isDark = root.dataset.theme
+    ? root.dataset.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   root.dataset.theme = isDark ? "light" : "dark";
 });
 

@@ -31,7 +31,11 @@ function drawSource(story, index, linkTo) {
   if (!story.source.length) return note("The source cannot be read.");
   const row = ({ number, text }) => {
     const current = number === story.steps[index].line;
-    const attributes = { class: classes({ row: true, current }), href: linkTo((step) => step.line === number), tabindex: -1 };
+    const attributes = {
+      class: classes({ row: true, current }),
+      href: linkTo((step) => step.line === number),
+      tabindex: -1,
+    };
     return html("a", attributes, html("span", { class: "margin" }, `${number}`), colourSource(text));
   };
   return html("div", { class: "listing" }, story.source.map(row));
@@ -40,9 +44,10 @@ function drawSource(story, index, linkTo) {
 /** The instruction of the step. For a step inside the machinery, that is the statement's call that is under way. */
 function cursorAt(story, index) {
   const step = story.steps[index];
-  if (step.at || step.stage === "instance") return step.at;
+  const before = story.steps.slice(0, index);
+  if (step.at || before.some((earlier) => earlier.kind === "binding")) return step.at;
   const listing = step.stage === "body" ? 1 : 0;
-  return story.steps.slice(0, index).findLast((earlier) => earlier.at?.listing === listing)?.at;
+  return before.findLast((earlier) => earlier.at?.listing === listing)?.at;
 }
 
 function drawInstructions(story, cursor, linkTo) {
@@ -63,7 +68,7 @@ function drawInstructions(story, cursor, linkTo) {
 
 function drawStack(cursor) {
   const entries = cursor?.stack.map((value) => html("li", {}, value)).reverse();
-  return entries?.length ? html("ol", {}, entries) : note(cursor ? "empty" : "Nothing is running.");
+  return entries?.length ? html("ol", {}, entries) : note(cursor ? "empty" : "The statement is over.");
 }
 
 /** Each mapping as it stands after the step, with the names that the step changed. */
@@ -92,10 +97,13 @@ function drawNames(story, index) {
       html("td", {}, current && before && before !== value && [html("del", {}, before), " "], value),
     );
   const table = ([mapping, title]) =>
-    mappings[mapping] && [
+    mappings[mapping] &&
+    html(
+      "div",
+      {},
       html("h3", {}, title(story)),
       mappings[mapping].size ? html("table", {}, [...mappings[mapping]].map(row)) : note("empty"),
-    ];
+    );
   return Object.keys(mappings).length ? Object.entries(MAPPINGS).map(table) : note("There is no namespace yet.");
 }
 
@@ -120,9 +128,27 @@ function drawMerge(story, index) {
 }
 
 function drawTable({ columns, rows }, isCurrent) {
-  const row = (cells) => html("tr", { class: classes({ current: isCurrent(cells) }) }, cells.map((cell) => html("td", {}, cell)));
+  const row = (cells) =>
+    html(
+      "tr",
+      { class: classes({ current: isCurrent(cells) }) },
+      cells.map((cell) => html("td", {}, cell)),
+    );
   const sorted = [...rows].sort((one, other) => isCurrent(other) - isCurrent(one));
-  return html("table", {}, html("thead", {}, html("tr", {}, columns.map((title) => html("th", {}, title)))), sorted.map(row));
+  return html(
+    "table",
+    {},
+    html(
+      "thead",
+      {},
+      html(
+        "tr",
+        {},
+        columns.map((title) => html("th", {}, title)),
+      ),
+    ),
+    sorted.map(row),
+  );
 }
 
 function drawLayout({ rows }) {
@@ -130,7 +156,12 @@ function drawLayout({ rows }) {
   const part = ([title, bytes]) => {
     const start = offset;
     offset += Number(bytes);
-    return html("li", {}, html("span", { class: "margin" }, `+${start}`), html("span", {}, title, html("b", {}, `${bytes} bytes`)));
+    return html(
+      "li",
+      {},
+      html("span", { class: "margin" }, `+${start}`),
+      html("span", {}, title, html("b", {}, `${bytes} bytes`)),
+    );
   };
   return [html("ol", { class: "layout" }, rows.map(part)), note(`${offset} bytes in all`)];
 }
@@ -138,10 +169,14 @@ function drawLayout({ rows }) {
 /** What takes the bytecode's place at a step that has more to show than a sentence. */
 function drawDetail(story, index) {
   const step = story.steps[index];
-  if (step.kind === "mro") return html("p", { class: "order" }, namesOf(story, step).map((name, at) => [at > 0 && " → ", chip(name)]));
+  if (step.kind === "mro")
+    return html(
+      "p",
+      { class: "order" },
+      namesOf(story, step).map((name, at) => [at > 0 && " → ", chip(name)]),
+    );
   if (!step.table) return undefined;
   if (step.kind === "merge_round") return drawMerge(story, index);
   if (step.table.columns.at(-1) === "bytes") return drawLayout(step.table);
   return drawTable(step.table, (cells) => step.kind === "slots" && cells.at(-1) === story.name);
 }
-
