@@ -75,3 +75,19 @@ for restarts in False, True, False:
 monitoring.free_tool_id(1)
 seen = []
 print(work(), seen, monitoring.get_local_events(1, work.__code__))
+
+
+def stop_here():
+    frame = sys._getframe(1)
+    frame.f_trace, frame.f_trace_opcodes = tracer, True
+    sys.settrace(lambda *_: None)
+
+
+def interrupted():
+    stop_here()
+    sys.settrace(None)
+
+
+seen = []
+interrupted()
+print(seen[:2])

@@ -223,6 +223,16 @@ fn cross_over(ip: Ip, fp: Fp) -> Ip {
         Entry::Constant(word) => word.retained(),
     });
     values.collect::<Vec<_>>().into_iter().enumerate().for_each(|(depth, word)| fp.set(Reg::temp(depth), word));
+    // A call that turned watching on has discarded its own result, and `breakpoint()` is to stop at that instruction.
+    if let [.., call, discard] = probed.points[..switch.step]
+        && discard.opcode == Opcode::PopTop
+        && matches!(call.opcode, Opcode::Call | Opcode::CallKw | Opcode::CallFunctionEx)
+        && discard.depth == switch.stack.len() + 1
+        && fp.code().executable.known_offset(fp.header().ip.get()) == Some(call.offset)
+    {
+        fp.set(Reg::temp(switch.stack.len()), Word::NONE);
+        return probed.lowered.at(discard.position);
+    }
     probed.lowered.at(probed.points[switch.step].position)
 }
 
