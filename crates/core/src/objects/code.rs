@@ -1,5 +1,6 @@
 //! Code objects: CPython's bytecode and tables, which Python can see, and the register code that really runs.
 
+use std::collections::HashMap;
 use std::ops::Deref;
 
 use keelback_bytecode::{CodeData, Constant, LocalKind, locations};
@@ -111,53 +112,82 @@ impl Vm {
     }
 
     pub fn code_from_data(&self, data: &CodeData, filename: &Ref<Str>) -> PyResult<Ref<Code>> {
+        Importer { vm: self, filename, made: HashMap::default() }.code(data)
+    }
+
+    /// `filename` is for the code objects in it.
+    pub fn constant(&self, constant: &Constant, filename: &Ref<Str>) -> PyResult {
+        Importer { vm: self, filename, made: HashMap::default() }.make(constant)
+    }
+}
+
+/// Makes objects of the compiler's output. As in CPython, equal constants of one compilation are one object.
+struct Importer<'a> {
+    vm: &'a Vm,
+    filename: &'a Ref<Str>,
+    made: HashMap<&'a Constant, Value, foldhash::fast::RandomState>,
+}
+
+impl<'a> Importer<'a> {
+    fn code(&mut self, data: &'a CodeData) -> PyResult<Ref<Code>> {
+        let vm = self.vm;
         let names =
-            |names: &[String]| self.tuple_from(names.iter().map(|name| self.intern(name.as_str()).into()).collect());
+            |names: &[String]| vm.tuple_from(names.iter().map(|name| vm.intern(name.as_str()).into()).collect());
         let parts = CodeParts {
-            name: self.intern(data.name.as_str()),
-            qualname: self.intern(data.qualname.as_str()),
+            name: vm.intern(data.name.as_str()),
+            qualname: vm.intern(data.qualname.as_str()),
             first_line: data.first_line,
             flags: data.flags,
             arg_count: data.arg_count,
             positional_only_count: data.positional_only_count,
             keyword_only_count: data.keyword_only_count,
             stack_size: data.stack_size,
-            bytecode: self.bytes(&*data.code),
-            constants: self.tuple_from(self.constants(&data.constants, filename)?),
+            bytecode: vm.bytes(&*data.code),
+            constants: vm.tuple_from(self.constants(&data.constants)?),
             names: names(&data.names),
             local_names: names(&data.locals_plus_names),
-            local_kinds: self.bytes(data.locals_plus_kinds.iter().map(LocalKind::bits).collect::<Vec<_>>()),
-            line_table: self.bytes(&*data.line_table),
-            exception_table: self.bytes(&*data.exception_table),
+            local_kinds: vm.bytes(data.locals_plus_kinds.iter().map(LocalKind::bits).collect::<Vec<_>>()),
+            line_table: vm.bytes(&*data.line_table),
+            exception_table: vm.bytes(&*data.exception_table),
         };
-        self.new_code(parts, filename.clone())
+        vm.new_code(parts, self.filename.clone())
     }
 
-    fn constants(&self, constants: &[Constant], filename: &Ref<Str>) -> PyResult<Vec<Value>> {
-        self.check_stack(" during compilation")?;
-        constants.iter().map(|constant| self.constant(constant, filename)).collect()
+    fn constants(&mut self, constants: &'a [Constant]) -> PyResult<Vec<Value>> {
+        self.vm.check_stack(" during compilation")?;
+        constants.iter().map(|constant| self.constant(constant)).collect()
     }
 
-    /// `filename` is for the code objects in it.
-    pub fn constant(&self, constant: &Constant, filename: &Ref<Str>) -> PyResult {
+    fn constant(&mut self, constant: &'a Constant) -> PyResult {
+        if matches!(constant, Constant::Code(_) | Constant::None | Constant::Bool(_)) {
+            return self.make(constant);
+        }
+        if let Some(known) = self.made.get(constant) {
+            return Ok(known.clone());
+        }
+        self.make(constant).inspect(|value| drop(self.made.insert(constant, value.clone())))
+    }
+
+    fn make(&mut self, constant: &'a Constant) -> PyResult {
+        let vm = self.vm;
         let is_name = |text: &[u8]| text.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
         Ok(match constant {
             Constant::None => Value::NONE,
             Constant::Ellipsis => Value::ELLIPSIS,
             Constant::Bool(flag) => Value::bool(*flag),
-            Constant::Int(number) => self.big(number.clone()),
-            Constant::Float(number) => self.float(*number),
-            Constant::Complex(re, im) => self.alloc(Complex(keelback_numeric::complex::Complex::new(*re, *im))).into(),
-            Constant::Str(text) if is_name(text.as_bytes()) => self.intern(text).into(),
-            Constant::Str(text) => self.str(text).into(),
-            Constant::Bytes(bytes) => self.bytes(&**bytes).into(),
-            Constant::Tuple(items) => self.tuple_from(self.constants(items, filename)?).into(),
-            Constant::FrozenSet(items) => self.frozenset(&self.constants(items, filename)?)?.into(),
+            Constant::Int(number) => vm.big(number.clone()),
+            Constant::Float(number) => vm.float(*number),
+            Constant::Complex(re, im) => vm.alloc(Complex(keelback_numeric::complex::Complex::new(*re, *im))).into(),
+            Constant::Str(text) if is_name(text.as_bytes()) => vm.intern(text).into(),
+            Constant::Str(text) => vm.str(text).into(),
+            Constant::Bytes(bytes) => vm.bytes(&**bytes).into(),
+            Constant::Tuple(items) => vm.tuple_from(self.constants(items)?).into(),
+            Constant::FrozenSet(items) => vm.frozenset(&self.constants(items)?)?.into(),
             Constant::Slice(bounds) => {
-                let [start, stop, step] = (**bounds).each_ref().map(|bound| self.constant(bound, filename));
-                self.alloc(Slice { start: start?, stop: stop?, step: step? }).into()
+                let [start, stop, step] = (**bounds).each_ref().map(|bound| self.constant(bound));
+                vm.alloc(Slice { start: start?, stop: stop?, step: step? }).into()
             }
-            Constant::Code(data) => self.code_from_data(data, filename)?.into(),
+            Constant::Code(data) => self.code(data)?.into(),
         })
     }
 }

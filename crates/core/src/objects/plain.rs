@@ -164,7 +164,12 @@ impl Module {
 impl Vm {
     #[inline]
     pub fn bytes(&self, data: impl Into<Box<[u8]>>) -> Ref<Bytes> {
-        self.alloc(Bytes::new(data))
+        #[derive(Default)]
+        struct Empty(std::cell::OnceCell<Ref<Bytes>>);
+        match data.into() {
+            data if data.is_empty() => self.state::<Empty>().0.get_or_init(|| self.alloc(Bytes::new(data))).clone(),
+            data => self.alloc(Bytes::new(data)),
+        }
     }
 
     fn with_own_dict(&self, module: Ref<Module>) -> Ref<Module> {
