@@ -93,3 +93,5 @@ def stand_in_for_site() -> None:
 
 
 sys.path_hooks[:0] = LibraryFinder, zip_hook
+# Debuggers step over the import system by this name.
+__name__ = "importlib._startup"
