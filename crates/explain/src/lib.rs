@@ -6,7 +6,7 @@
 
 pub mod hints;
 pub mod live;
-pub mod render;
 pub mod record;
+pub mod render;
 pub mod story;
 pub mod words;

@@ -132,7 +132,7 @@ pub mod methods {
         vm.to_str(this)
     }
 
-    /// Size of object in memory, in bytes.
+    /// The bytes that the object itself occupies.
     #[method]
     fn __sizeof__(vm: &Vm, this: &Value) -> usize {
         let class = vm.type_of(this);
@@ -140,7 +140,7 @@ pub mod methods {
         this.block_size().max(class.basic_size()) + items * item_size(&class)
     }
 
-    /// Default dir() implementation.
+    /// The names of the object's attributes and of its class's.
     #[method]
     fn __dir__(vm: &Vm, this: &Value) -> PyResult<Vec<Value>> {
         directory::of_instance(vm, this)

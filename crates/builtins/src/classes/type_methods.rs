@@ -63,7 +63,7 @@ pub mod methods {
         typing::union::of_types(vm, left, right)
     }
 
-    /// Return a type's method resolution order.
+    /// Works out the order in which the class and its bases are searched.
     #[method]
     fn mro(vm: &Vm, this: &Ref<Class>) -> PyResult<Vec<Value>> {
         Ok(order::linearise(vm, this)?.items().to_vec())

@@ -161,7 +161,7 @@ pub mod methods {
         update(vm, this, other).map(|()| this.to_value())
     }
 
-    /// Return the value for key if key is in the dictionary, else default.
+    /// The key's value, or the default when there is no such key.
     #[method("key, default=None, /")]
     fn get(vm: &Vm, this: &Dict, key: &Value, default: &Value) -> PyResult {
         Ok(this.get(vm, key)?.unwrap_or_else(|| default.clone()))

@@ -152,7 +152,7 @@ pub mod methods {
         Ok(this.to_value())
     }
 
-    /// Append object to the end of the list.
+    /// Adds an item at the end.
     #[method]
     fn append(vm: &Vm, this: &List, object: Value) -> PyResult<()> {
         this.append(vm, object)

@@ -27,11 +27,7 @@ use crate::native::{NativeType, TypeDef};
 use crate::{Dict, Field, PyResult, Ref, Str, Trace, Tuple, Value, Visitor, Vm, class};
 
 #[class("object", core = Object, subclassable)]
-/// The base class of the class hierarchy.
-///
-/// When called, it accepts no arguments and returns a new featureless
-/// instance that has no instance attributes and cannot be given any.
-///
+/// The class that every other class derives from. Its own instances are bare, and can have no attributes.
 pub struct Object;
 
 bitflags::bitflags! {
@@ -78,8 +74,7 @@ pub struct ClassParts {
 }
 
 #[class("type", core = Type, subclassable, weakrefs)]
-/// type(object) -> the object's type
-/// type(name, bases, dict, **kwds) -> a new type
+/// With one argument, tells an object's class. With a name, bases, a namespace and any keywords, makes a class.
 #[repr(C)]
 pub struct Class {
     /// Zero, or an id that stands for the present contents of every dict on the MRO.

@@ -8,7 +8,7 @@ use crate::{Args, IntoValue, PyResult, Ref, Str, Value, Vm, exc};
 /// Every native class's `__new__`, bound to that class.
 pub(super) static NEW: NativeDef = NativeDef {
     name: "__new__",
-    doc: "Create and return a new object.  See help(type) for accurate signature.",
+    doc: "Makes an instance. The class's own help gives the arguments.",
     text_signature: "($type, *args, **kwargs)",
     call: checked_new,
 };

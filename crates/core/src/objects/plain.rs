@@ -7,15 +7,15 @@ use crate::native::{Member, ModuleDef};
 use crate::{Class, Dict, Field, IntoValue, PyResult, Ref, Str, Trace, Tuple, Value, Vm, class, name};
 
 #[class("NoneType", core = None)]
-/// The type of the None singleton.
+/// The class whose only instance is None.
 pub struct NoneType;
 
 #[class("NotImplementedType", core = NotImplemented)]
-/// The type of the NotImplemented singleton.
+/// The class whose only instance is NotImplemented.
 pub struct NotImplementedType;
 
 #[class("ellipsis", core = Ellipsis)]
-/// The type of the Ellipsis singleton.
+/// The class whose only instance is Ellipsis.
 pub struct EllipsisType;
 
 #[class("bytes", subclassable, match_self)]

@@ -218,7 +218,7 @@ pub mod module {
         timer_seconds(vm, filled(|timer| c::getitimer(which, timer)))
     }
 
-    /// Wait until a signal arrives.
+    /// Sleeps until some signal is delivered.
     #[function]
     fn pause(vm: &Vm) -> PyResult<()> {
         vm.blocking(|| c::pause());

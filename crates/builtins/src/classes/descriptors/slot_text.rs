@@ -32,7 +32,7 @@ pub fn signature(slot: Slot) -> String {
 
 pub fn doc(slot: Slot) -> String {
     let expression = match slot {
-        Slot::Init => return "Initialize self.  See help(type(self)) for accurate signature.".into(),
+        Slot::Init => return "Initialize self.  The class's own help gives the arguments.".into(),
         Slot::Iter => return "Implement iter(self).".into(),
         Slot::Next => return "Implement next(self).".into(),
         Slot::Call => return "Call self as a function.".into(),

@@ -23,7 +23,7 @@ mod methods {
     }
 }
 
-/// The type of the NoDefault singleton.
+/// The class whose only instance is NoDefault.
 #[class("NoDefaultType", methods = [no_default_methods])]
 #[derive(Trace)]
 struct NoDefault {}

@@ -240,7 +240,7 @@ pub mod builtins {
         vm.is_subclass(cls, class_or_tuple)
     }
 
-    /// Return the number of items in a container.
+    /// How many items an object holds.
     #[function]
     fn len(vm: &Vm, obj: &Value) -> PyResult<usize> {
         vm.len(obj)
