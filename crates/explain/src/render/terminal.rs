@@ -8,7 +8,7 @@ use crate::story::{Cursor, Instruction, Kind, Listing, Origin, Report, Step, Sto
 
 /// Sentences wrap here whatever the terminal's size, so that a story reads the same everywhere.
 const WIDTH: usize = 100;
-/// A longer cell pushes its own row out of line, and leaves the other rows narrow.
+/// In a listing, a longer operand pushes its own row out of line, and leaves the other rows narrow.
 const WIDEST_COLUMN: usize = 44;
 
 /// The story of every class in the report. Without `colour` it holds no escape sequence.
@@ -101,7 +101,7 @@ impl Printer {
             let found = cursors().find(|at| at.instruction == position);
             self.instruction_row(instruction, found)
         };
-        let rows = align(&listing.instructions.iter().enumerate().map(row).collect::<Vec<_>>());
+        let rows = align(&listing.instructions.iter().enumerate().map(row).collect::<Vec<_>>(), WIDEST_COLUMN);
         let mut shown = None;
         for (instruction, row) in listing.instructions.iter().zip(rows) {
             if let Some(line) = instruction.line.filter(|&line| line > 0 && shown != Some(line)) {
@@ -160,7 +160,7 @@ impl Printer {
         let head = table.columns.iter().map(|title| self.paint(Ink::Faint, title)).collect();
         let body = table.rows.iter().map(|row| row.iter().map(|cell| self.paint(Ink::Plain, cell)).collect());
         let rows: Vec<_> = std::iter::once(head).chain(body).collect();
-        self.lines.extend(align(&rows).iter().map(|row| format!("        {row}")));
+        self.lines.extend(align(&rows, WIDTH).iter().map(|row| format!("        {row}")));
     }
 }
 
@@ -172,10 +172,10 @@ fn top_of_stack(stack: &[String]) -> String {
 }
 
 /// Joins each row's cells so that they stand in columns, by the room that they take on the screen.
-fn align(rows: &[Vec<String>]) -> Vec<String> {
+fn align(rows: &[Vec<String>], widest: usize) -> Vec<String> {
     let width = |column: usize| {
         let widths = rows.iter().filter_map(|row| row.get(column)).map(|cell| display_width(cell));
-        widths.filter(|&width| width <= WIDEST_COLUMN).max().unwrap_or_default()
+        widths.filter(|&width| width <= widest).max().unwrap_or_default()
     };
     let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
     let pad =
