@@ -114,5 +114,5 @@ fn other_failures_get_no_hint() {
 #[test]
 fn a_name_cannot_steer_the_terminal() {
     let program = "type('C', (type('\\x1b[2J\\n', (list,), {}), dict), {})";
-    assert_hint(program, "TypeError", &["`\\u{1b}[2J\\n` has the built-in fields of `list`"], "alone");
+    assert_hint(program, "TypeError", &["`\\x1b[2J\\n` has the built-in fields of `list`"], "alone");
 }

@@ -5,6 +5,8 @@ mod scope;
 use keelback_builtins::classes::fault::{Fault, Fields, Precedence};
 use keelback_core::prelude::*;
 
+use crate::render::visible;
+
 /// Who is at fault and why, and the way out. Code stands between backticks.
 pub struct Hint {
     pub cause: String,
@@ -19,13 +21,8 @@ impl Hint {
 
     /// As it follows a traceback.
     pub fn lines(&self) -> String {
-        format!("Hint: {}\n      {}\n", printable(&self.cause), printable(&self.remedy))
+        format!("Hint: {}\n      {}\n", visible(&self.cause), visible(&self.remedy))
     }
-}
-
-/// A line of text in which no name of the program can steer the terminal.
-pub(crate) fn printable(line: &str) -> String {
-    line.chars().map(|each| if each.is_control() { each.escape_debug().to_string() } else { each.into() }).collect()
 }
 
 /// "`a`, `b` and `c`".

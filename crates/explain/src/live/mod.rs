@@ -7,12 +7,12 @@ mod lookup;
 use keelback_core::native::ModuleDef;
 use keelback_core::prelude::*;
 
-use crate::hints::printable;
+use crate::render::visible;
 
 pub static MODULES: &[&ModuleDef] = &[&package::MODULE, &explain::MODULE];
 
 fn print(vm: &Vm, lines: &[String], file: Option<Value>) -> PyResult<()> {
-    let text: String = lines.iter().map(|line| printable(line) + "\n").collect();
+    let text: String = lines.iter().map(|line| visible(line) + "\n").collect();
     let file = file.or_else(|| vm.sys_attr(name!(vm, "stdout"))).filter(|file| !file.is_none());
     file.map_or(Ok(()), |file| vm.call_method(&file, name!(vm, "write"), &[text.into_value(vm)]).map(drop))
 }

@@ -6,3 +6,4 @@ mod text;
 
 pub use self::page::page;
 pub use self::terminal::terminal;
+pub(crate) use self::text::visible;

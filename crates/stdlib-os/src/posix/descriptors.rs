@@ -7,6 +7,7 @@ use keelback_core::prelude::*;
 
 use crate::arguments::{DirFd, Fileno, Path, audit, fill, flag, zeros};
 use crate::locale::locale_encoding;
+use crate::signals;
 use crate::sys::{self, Errno, Status, SysResult, Text, c, descriptor};
 
 struct_sequence! {
@@ -143,7 +144,8 @@ pub mod functions {
     #[function]
     fn write(vm: &Vm, fd: i32, data: Data) -> PyResult<usize> {
         let data = &*data;
-        sys::blocking(vm, || descriptor::write(fd, data))
+        // A signal cuts a write short without failing it.
+        sys::blocking(vm, || descriptor::write(fd, data)).and_then(|count| signals(vm).map(|()| count))
     }
 
     /// Write a sequence of buffers, and return how many bytes were taken.

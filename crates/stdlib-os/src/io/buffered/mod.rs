@@ -35,8 +35,9 @@ pub struct Buffered {
     raw_position: Cell<Option<i64>>,
     #[trace(skip)]
     lock: Mutex,
-    /// The thread that holds the lock, and how many forks lay behind the process then.
-    holder: Cell<Option<(u64, u32)>>,
+    holder: Cell<Option<u64>>,
+    /// How many forks lay behind the process when the lock was last taken.
+    forks: Cell<u32>,
     pub(super) finalizer: Finalizer,
 }
 
@@ -171,16 +172,15 @@ impl Buffered {
     }
 
     fn hold<'a>(vm: &Vm, this: &'a Ref<Self>) -> PyResult<Held<'a>> {
-        let us = (thread::ident(), thread::fork_count(vm));
-        match this.holder.get() {
-            Some(holder) if holder == us => {
-                return Err(vm.runtime_error(format!("reentrant call inside {}", vm.repr(this.as_value())?)));
-            }
-            // The holder will never run again. It took along the bytes that it was moving, so the rest is in order.
-            Some((_, forks)) if forks != us.1 || thread::is_finalizing(vm) => {}
-            _ => this.lock.acquire_uninterrupted(vm),
+        let forks = thread::fork_count(vm);
+        if this.holder.get() == Some(thread::ident()) {
+            return Err(vm.runtime_error(format!("reentrant call inside {}", vm.repr(this.as_value())?)));
+        } else if this.forks.replace(forks) != forks || thread::is_finalizing(vm) {
+            // Any holder will never run again. It took along the bytes that it was moving, so the rest is in order.
+            this.lock.release();
         }
-        this.holder.set(Some(us));
+        this.lock.acquire_uninterrupted(vm);
+        this.holder.set(Some(thread::ident()));
         Ok(Held(this))
     }
 
