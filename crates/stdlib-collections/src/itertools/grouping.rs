@@ -10,6 +10,9 @@ use keelback_core::prelude::*;
 use super::Source;
 
 /// Tuples of n items. The last may be shorter, or with strict raises ValueError.
+///
+/// >>> list(batched(range(5), 2))
+/// [(0, 1), (2, 3), (4,)]
 #[class("itertools.batched", subclassable, methods = [self_iterating, batched])]
 #[derive(Trace)]
 pub struct Batched {

@@ -196,6 +196,11 @@ fn set_item_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let ((container, key), value) = (ip.operands(fp), fp.get(ip.dst()).value());
     let result = if let Some(dict) = container.word().exact::<Dict>(vm) {
         dict.set(vm, &key, value.clone())
+    } else if let Some(Slice { start, stop, step }) = key.word().exact(vm)
+        && let Some(bounds) = plain_bounds(start, stop, step)
+        && let Some(result) = assign_plainly(vm, &container, bounds, &value)
+    {
+        result
     } else if let Some(method) = vm.shape_of(&container).class().packed(Slot::SetItem).function() {
         return call_for_instruction(vm, fp, method, &[container.word(), key.word(), value.word()], op_after_set_item);
     } else {
@@ -321,4 +326,11 @@ pub fn slice_plainly(vm: &Vm, container: &Value, bounds: SliceIndices) -> Option
     } else {
         vm.str(text.substring(start as usize..start as usize + count)).into()
     })
+}
+
+/// Assigns an exact list or tuple to a slice of another exact list.
+#[inline(always)]
+pub fn assign_plainly(vm: &Vm, container: &Value, bounds: SliceIndices, new: &Value) -> Option<PyResult<()>> {
+    let list = container.word().exact::<List>(vm).filter(|_| !container.is(new))?;
+    Some(list.assign_slice(vm, bounds, items(vm, new.word())?))
 }

@@ -265,10 +265,7 @@ fn step_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
 #[inline(never)]
 fn step_other(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let iterator = fp.get(ip.a()).value();
-    let is_known = items(vm, iterator.word()).is_some()
-        || iterator.is_a::<ListIterator>()
-        || iterator.is_a::<RangeIterator>()
-        || iterator.is_a::<Generator>();
+    let is_known = vm.shape_of(&iterator).native.is_some_and(|class| class.core.is_some());
     if is_known || vm.wants_poll() {
         return step_slowly(vm, ip, fp);
     }

@@ -1,6 +1,6 @@
 //! Routines that build, change and format values.
 
-use super::super::handlers::items::{items, plain_bounds, slice_plainly};
+use super::super::handlers::items::{assign_plainly, plain_bounds, slice_plainly};
 use super::*;
 use crate::native::Core;
 
@@ -19,11 +19,10 @@ pub fn get_slice(vm: &Vm, cx: &mut Context, operands: &[Value]) -> PyResult {
 }
 
 pub fn set_slice(vm: &Vm, cx: &mut Context, operands: &[Value]) -> PyResult {
-    if let Some(list) = operands[1].word().exact::<List>(vm).filter(|_| !operands[0].is(&operands[1]))
-        && let Some(bounds) = plain_bounds(&operands[2], &operands[3], Value::NONE_REF)
-        && let Some(new) = items(vm, operands[0].word())
+    if let Some(bounds) = plain_bounds(&operands[2], &operands[3], Value::NONE_REF)
+        && let Some(result) = assign_plainly(vm, &operands[1], bounds, &operands[0])
     {
-        return done(list.assign_slice(vm, bounds, new));
+        return done(result);
     }
     done(vm.set_item(&operands[1], &build_slice(vm, cx, &operands[2..])?, &operands[0]))
 }

@@ -6,7 +6,7 @@ mod table;
 
 use std::cell::{Cell, UnsafeCell};
 
-use table::{Bucket, Table};
+use table::{Bucket, Table, Walk};
 
 use super::order::plainly_equal;
 use crate::{Dict, Field, OrRaise, PyResult, Ref, Trace, Value, Visitor, Vm, class};
@@ -65,6 +65,15 @@ impl Set {
         self.with(
             #[inline(always)]
             |table| {
+                // The first bucket settles most searches.
+                let first = hash as usize & table.buckets.len().wrapping_sub(1);
+                match table.buckets.get(first) {
+                    Some(Bucket { item: Some(known), hash: theirs }) if known.is(item) && *theirs == hash => {
+                        return Some(Place::Taken(first));
+                    }
+                    Some(Bucket { item: None, hash: 0 }) => return Some(Place::Free(first)),
+                    _ => {}
+                }
                 let (mut probe, mut vacated) = (table.probe(hash), None);
                 loop {
                     let position = probe.position();
@@ -174,24 +183,39 @@ impl Set {
         drop(self.with(|table| std::mem::replace(table, other.table.into_inner())));
     }
 
+    #[inline(always)]
+    fn entry_at(&self, position: usize) -> Option<SetEntry> {
+        let Bucket { hash, item } = self.with(
+            #[inline(always)]
+            |table| table.buckets.get(position).cloned(),
+        )?;
+        Some(SetEntry { position, hash, item: item? })
+    }
+
     /// The first entry at or after a position.
     #[inline(always)]
-    pub fn entry_from(&self, position: usize) -> Option<SetEntry> {
-        self.with(
+    fn entry_from(&self, position: usize) -> Option<SetEntry> {
+        self.entry_at(self.with(
             #[inline(always)]
-            |table| {
-                let position = table.next_taken(position)?;
-                let Bucket { hash, item } = table.buckets[position].clone();
-                Some(SetEntry { position, hash, item: item? })
-            },
-        )
+            |table| table.next_taken(position),
+        )?)
     }
 
     /// The entries by position. Changing the set meanwhile is safe, and may skip or repeat some.
-    #[inline]
+    #[inline(always)]
     pub fn entries(&self) -> impl Iterator<Item = SetEntry> {
-        let mut position = 0;
-        std::iter::from_fn(move || self.entry_from(position).inspect(|entry| position = entry.position + 1))
+        let mut walk = Walk::default();
+        std::iter::from_fn(
+            #[inline(always)]
+            move || loop {
+                if let Some(entry) = self.entry_at(self.with(
+                    #[inline(always)]
+                    |table| table.step(&mut walk),
+                )?) {
+                    return Some(entry);
+                }
+            },
+        )
     }
 
     #[inline]
@@ -307,7 +331,9 @@ impl Trace for Set {
     const HOLDS_OBJECTS: bool = true;
 
     fn trace(&self, visitor: &mut Visitor) {
-        self.with(|table| table.buckets.iter().for_each(|bucket| bucket.item.trace(visitor)));
+        self.with(|table| {
+            table.buckets.iter().take_while(|_| table.holds_objects).for_each(|bucket| bucket.item.trace(visitor))
+        });
     }
 
     fn break_cycles(&self) {

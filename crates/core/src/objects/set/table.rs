@@ -8,6 +8,7 @@ use crate::Value;
 
 const SMALLEST: usize = 8;
 const NEIGHBOURS: usize = 9;
+const MAPPED: usize = u64::BITS as usize;
 /// No value hashes to this, so it can mark a bucket whose item was removed.
 const VACATED: i64 = -1;
 
@@ -55,6 +56,43 @@ pub(super) struct Table {
     pub len: usize,
     /// Buckets that hold an item or once did.
     filled: usize,
+    /// A bit for each of the first `MAPPED` buckets that has an item, so that small sets are never scanned.
+    map: u64,
+    /// False while every item has been an immediate. Those need no counting or tracing.
+    pub holds_objects: bool,
+}
+
+/// A place in a walk over the buckets that have items.
+#[derive(Default)]
+pub(super) struct Walk {
+    /// A bit for each bucket still to come, from `base` up to `end`.
+    pending: u64,
+    base: usize,
+    end: usize,
+}
+
+impl Drop for Table {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.holds_objects {
+            // SAFETY: forgetting elements is always sound, and these own nothing.
+            unsafe { Vec::from(std::mem::take(&mut self.buckets)).set_len(0) };
+        }
+    }
+}
+
+#[inline(always)]
+fn empty_buckets(count: usize) -> Result<Box<[Bucket]>, TryReserveError> {
+    let count = count.max(SMALLEST);
+    let mut buckets = Vec::with_capacity(if count <= 1024 { count } else { 0 });
+    buckets.try_reserve_exact(count)?;
+    buckets.resize_with(count, Bucket::default);
+    Ok(buckets.into())
+}
+
+#[inline(always)]
+fn bit(position: usize) -> u64 {
+    u64::from(position < MAPPED) << (position % MAPPED)
 }
 
 impl Table {
@@ -68,18 +106,41 @@ impl Table {
         Probe { start: hash as usize & self.mask(), offset: 0, perturbation: hash as usize, mask: self.mask() }
     }
 
+    /// The next bucket that had an item when the walk came near it.
+    #[inline(always)]
+    pub fn step(&self, walk: &mut Walk) -> Option<usize> {
+        while walk.pending == 0 {
+            walk.base = walk.end;
+            (walk.pending, walk.end) = match walk.base {
+                0 => (self.map, MAPPED),
+                // Which buckets are taken is unpredictable, so several are tested for each branch.
+                base => {
+                    let buckets = self.buckets.get(base..)?.first_chunk::<16>()?;
+                    ((0..16).fold(0, |bits, index| bits | u64::from(buckets[index].item.is_some()) << index), base + 16)
+                }
+            };
+        }
+        let offset = walk.pending.trailing_zeros() as usize;
+        walk.pending &= walk.pending - 1;
+        Some(walk.base + offset)
+    }
+
     /// The first bucket at or after a position that has an item.
     #[inline(always)]
-    pub fn next_taken(&self, mut position: usize) -> Option<usize> {
-        // Which buckets are taken is unpredictable, so four are tested for each branch.
-        while let Some(buckets) = self.buckets.get(position..)?.first_chunk::<4>() {
-            let taken = (0..4).fold(0, |bits, index| bits | u32::from(buckets[index].item.is_some()) << index);
-            if taken != 0 {
-                return Some(position + taken.trailing_zeros() as usize);
-            }
-            position += 4;
+    pub fn next_taken(&self, position: usize) -> Option<usize> {
+        if position < MAPPED && self.map >> position != 0 {
+            return Some(position + (self.map >> position).trailing_zeros() as usize);
         }
-        (position..self.buckets.len()).find(|&position| self.buckets[position].item.is_some())
+        (position.max(MAPPED)..self.buckets.len()).find(|&position| self.buckets[position].item.is_some())
+    }
+
+    #[inline(always)]
+    fn occupy(&mut self, position: usize, hash: i64, item: Value) {
+        self.holds_objects |= item.word().is_object();
+        self.map |= bit(position);
+        self.len += 1;
+        // The bucket had no item to release.
+        std::mem::forget(std::mem::replace(&mut self.buckets[position], Bucket { hash, item: Some(item) }));
     }
 
     /// Puts an item in a bucket that has none.
@@ -95,8 +156,7 @@ impl Table {
             self.insert_distinct(hash, item);
             return Ok(());
         }
-        self.buckets[position] = Bucket { hash, item: Some(item) };
-        self.len += 1;
+        self.occupy(position, hash, item);
         self.filled += usize::from(!was_vacated);
         if !was_vacated && self.filled * 5 >= self.mask() * 3 { self.rebuild() } else { Ok(()) }
     }
@@ -107,8 +167,7 @@ impl Table {
         while self.buckets[probe.position()].item.is_some() {
             probe.advance();
         }
-        self.buckets[probe.position()] = Bucket { hash, item: Some(item) };
-        self.len += 1;
+        self.occupy(probe.position(), hash, item);
         self.filled += 1;
     }
 
@@ -117,6 +176,7 @@ impl Table {
         let bucket = self.buckets.get_mut(position)?;
         let item = bucket.item.take()?;
         bucket.hash = VACATED;
+        self.map &= !bit(position);
         self.len -= 1;
         Some(item)
     }
@@ -138,16 +198,19 @@ impl Table {
     /// Moves the items to the smallest table with more than `least` buckets.
     #[inline(never)]
     fn resize(&mut self, least: usize) -> Result<(), TryReserveError> {
-        let (size, mut buckets) = ((least + 1).next_power_of_two().max(SMALLEST), Vec::new());
-        buckets.try_reserve_exact(size)?;
-        buckets.resize_with(size, Bucket::default);
-        let old = std::mem::replace(self, Self { buckets: buckets.into(), len: 0, filled: 0 });
-        for bucket in old.buckets {
-            if let Some(item) = bucket.item {
-                self.insert_distinct(bucket.hash, item);
-            }
+        let mut old = std::mem::replace(self, Self::with_buckets(empty_buckets((least + 1).next_power_of_two())?));
+        let mut walk = Walk::default();
+        while let Some(position) = old.step(&mut walk) {
+            let bucket = &mut old.buckets[position];
+            bucket.item.take().into_iter().for_each(|item| self.insert_distinct(bucket.hash, item));
         }
+        old.holds_objects = false;
         Ok(())
+    }
+
+    #[inline(always)]
+    fn with_buckets(buckets: Box<[Bucket]>) -> Self {
+        Self { buckets, len: 0, filled: 0, map: 0, holds_objects: false }
     }
 
     /// Whether no item has been here since the last resizing.
@@ -157,16 +220,18 @@ impl Table {
 
     /// Fills an unused table that expects this many items.
     pub fn copy_from(&mut self, other: &Self) {
-        if self.mask() == other.mask() && other.filled == other.len {
-            *self = Self { buckets: other.buckets.clone(), ..*other };
-            return;
-        }
         if self.buckets.is_empty() {
             self.buckets = Box::<[Bucket; SMALLEST]>::default();
         }
-        for bucket in &other.buckets {
-            if let Some(item) = &bucket.item {
-                self.insert_distinct(bucket.hash, item.clone());
+        let (keeps_places, mut walk) = (self.mask() == other.mask() && other.filled == other.len, Walk::default());
+        while let Some(position) = other.step(&mut walk)
+            && let Bucket { hash, item: Some(item) } = other.buckets[position].clone()
+        {
+            if keeps_places {
+                self.occupy(position, hash, item);
+                self.filled += 1;
+            } else {
+                self.insert_distinct(hash, item);
             }
         }
     }
