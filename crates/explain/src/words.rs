@@ -41,13 +41,29 @@ pub fn definer(class: &Class, name: &Ref<Str>) -> Option<Ref<Class>> {
 pub fn slot_rows(vm: &Vm, class: &Class) -> Vec<Vec<String>> {
     let mut rows: Vec<[String; 3]> = Vec::new();
     for &slot in Slot::ALL.iter().filter(|&&slot| class.has(slot)) {
-        let source = definer(class, vm.slot_name(slot)).map(|source| class_name(&source)).unwrap_or_default();
-        match rows.iter_mut().find(|[field, _, known]| field == slot.c_name() && *known == source) {
-            Some([_, methods, _]) => *methods += &format!(" {}", slot.method()),
-            None => rows.push([slot.c_name().into(), slot.method().into(), source]),
+        let Some(owner) = definer(class, vm.slot_name(slot)) else { continue };
+        let source = class_name(&owner);
+        for name in slot_fields(&owner, slot) {
+            match rows.iter_mut().find(|[field, _, known]| field == name && *known == source) {
+                Some([_, methods, _]) => *methods += &format!(" {}", slot.method()),
+                None => rows.push([name.into(), slot.method().into(), source.clone()]),
+            }
         }
     }
     rows.into_iter().map(Vec::from).collect()
+}
+
+/// CPython's names for a slot that `owner` fills. A Python method serves both mappings and sequences.
+pub fn slot_fields(owner: &Class, slot: Slot) -> impl Iterator<Item = &'static str> + use<> {
+    let sequence_field = match slot {
+        Slot::Len => Some("sq_length"),
+        Slot::GetItem => Some("sq_item"),
+        Slot::SetItem | Slot::DelItem => Some("sq_ass_item"),
+        _ => None,
+    };
+    [slot.c_name()]
+        .into_iter()
+        .chain(sequence_field.filter(|_| owner.is_heap() || owner.flags().contains(Flags::SEQUENCE)))
 }
 
 /// The parts of an instance in their order, and the bytes of each.

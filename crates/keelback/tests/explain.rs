@@ -113,6 +113,12 @@ Point(3)";
 }
 
 #[test]
+fn the_first_instance_is_told_when_a_decorator_replaces_the_class() {
+    let program = "import dataclasses\n@dataclasses.dataclass(slots=True)\nclass Point: x: int\nPoint(3)";
+    assert_eq!(replay(story(&record("replaced", &["-c", program]).0, "Point"), "instance"), ["x"]);
+}
+
+#[test]
 fn a_failing_class_is_told_up_to_the_failure() {
     let (report, outcome) = record("failure", &["-c", "class A: pass\nclass B(A): pass\nclass C(A, B): pass"]);
     let failed = story(&report, "C");
@@ -154,6 +160,21 @@ except TypeError: pass";
     assert_eq!(story(&report, "Made")["origin"], "call");
     assert_eq!(story(&report, "Refused")["failure"], "TypeError: type 'bool' is not an acceptable base type");
     items(&report, "stories")[..3].iter().for_each(|story| assert_eq!(told(story, "allocation").len(), 1));
+}
+
+#[test]
+fn python_2s_protocol_runs_the_body_first_and_then_build_class() {
+    let program = root().join("tests/cases/python2/metaclass_attribute.py");
+    let (report, _) = record("python2", &["-X", "class_protocol=2", program.to_str().unwrap()]);
+    assert_eq!(names(&report), ["Shouting", "ByFunction", "ByClass", "Inherits", "ByModule", "BaseComesFirst"]);
+    let by_module = story(&report, "ByModule");
+    let position = |kind: &str| items(by_module, "steps").iter().position(|step| step["kind"] == kind);
+    assert!([Some(0), position("store"), position("build_class"), position("allocation")].is_sorted());
+    let at = &by_module["steps"][position("build_class").unwrap()]["at"];
+    let instruction = at["instruction"].as_u64().unwrap() as usize;
+    assert_eq!(by_module["listings"][0]["instructions"][instruction]["opcode"], "BUILD_CLASS");
+    assert!(told(by_module, "metaclass")[0].ends_with("the module has a `__metaclass__`."));
+    assert_eq!(position("prepare"), None);
 }
 
 #[test]

@@ -225,7 +225,7 @@ pub mod module {
 
     /// The registry, the cache and the negative cache as sets of weak references, and the negative cache's token.
     #[function]
-    fn _get_dump(vm: &Vm, class: &Value) -> PyResult<(Ref<Set>, Ref<Set>, Ref<Set>, u64)> {
+    fn _get_dump(vm: &Vm, class: &Value) -> PyResult {
         let knowledge = Knowledge::of(vm, class)?;
         let set_of = |links: Vec<Ref<WeakRef>>| {
             let set = vm.alloc(Set::default());
@@ -234,7 +234,7 @@ pub mod module {
         };
         let registered = knowledge.registered.borrow().clone();
         let (subclasses, strangers) = (knowledge.subclasses.links(), knowledge.strangers.links());
-        Ok((set_of(registered)?, set_of(subclasses)?, set_of(strangers)?, knowledge.token.get()))
+        Ok((set_of(registered)?, set_of(subclasses)?, set_of(strangers)?, knowledge.token.get()).into_value(vm))
     }
 
     /// Forget the virtual subclasses.

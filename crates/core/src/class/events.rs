@@ -7,6 +7,8 @@ use crate::{Args, Class, Function, PyResult, Ref, Str, Tuple, Value, Vm};
 pub enum Activity<'a> {
     /// `__build_class__`, with all its arguments.
     Statement { body: &'a Ref<Function>, name: &'a Ref<Str>, args: Args<'a> },
+    /// `BUILD_CLASS`, once the body has run.
+    Python2Statement,
     /// `type.__call__`.
     Call { class: &'a Ref<Class>, args: Args<'a> },
     /// `type.__new__`, with the arguments after the metaclass.
@@ -28,6 +30,11 @@ pub enum Event<'a> {
         named: Option<&'a Value>,
         bases: &'a Tuple,
         chosen: &'a Value,
+    },
+    /// Under Python 2's protocol.
+    MetaclassFound {
+        chosen: &'a Value,
+        source: MetaclassSource,
     },
     Prepared {
         metaclass: &'a Value,
@@ -62,6 +69,15 @@ pub enum Event<'a> {
     },
     /// The class's first instance is being allocated. It is told again when instances need more room.
     Instantiated(&'a Ref<Class>),
+}
+
+/// Where Python 2's protocol looks for the metaclass, in order.
+#[derive(Clone, Copy)]
+pub enum MetaclassSource {
+    Body,
+    FirstBase,
+    Module,
+    Default,
 }
 
 /// It must run no Python code, and leave any exception as it finds it.

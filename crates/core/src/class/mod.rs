@@ -15,7 +15,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ptr;
 
-pub use events::{Activity, ClassObserver, Event};
+pub use events::{Activity, ClassObserver, Event, MetaclassSource};
 pub(crate) use lookup::LookupCache;
 pub(crate) use native::bootstrap;
 pub(crate) use shape::{Place, Shape};

@@ -6,7 +6,7 @@ use keelback_core::prelude::*;
 use super::draft::{Difference, Draft};
 use super::preparation::{method_of, say_with_namespace, spell_arguments};
 use crate::story::{Kind, Mapping, Origin, Stage};
-use crate::words::{class_name, class_names, definer, describe, join, key_name, layout_rows, slot_rows};
+use crate::words::{class_name, class_names, definer, describe, join, key_name, layout_rows, slot_fields, slot_rows};
 
 /// `type.__call__` on a metaclass.
 pub fn call(vm: &Vm, draft: &mut Draft, metaclass: &Ref<Class>, args: Args) {
@@ -14,6 +14,10 @@ pub fn call(vm: &Vm, draft: &mut Draft, metaclass: &Ref<Class>, args: Args) {
     if let (Origin::Call, [], [.., namespace]) = (draft.story.origin, &draft.story.steps[..], args.positional()) {
         let text = format!("`{}({})` is called, with no statement.", class_name(metaclass), spell_arguments(vm, args));
         say_with_namespace(vm, draft, namespace, Stage::Metaclass, Kind::MetaclassCall, text);
+    }
+    if draft.story.steps.last().is_some_and(|step| step.kind == Kind::MetaclassNew) {
+        let text = format!("That makes the class by a call of its own, of `{}`.", class_name(metaclass));
+        draft.say(Stage::Metaclass, Kind::MetaclassCall, text);
     }
     let text = format!("`type.__call__` runs `{}` first.", method_of(metaclass, vm.slot_name(Slot::New)));
     draft.say_of(vm, &[metaclass.as_value()], Stage::Metaclass, Kind::MetaclassNew, text);
@@ -115,13 +119,18 @@ fn ready(vm: &Vm, draft: &mut Draft, class: &Ref<Class>) {
     let summary = Difference::take(vm, &mut draft.namespace.clone(), class.dict()).summary();
     let text = format!(
         "The class's `__dict__` is a copy of the namespace{}.",
-        summary.map(|it| format!(", in which `type.__new__` {it}")).unwrap_or_default()
+        summary.map(|it| format!(". There `type.__new__` {it}")).unwrap_or_default()
     );
     let changes = Difference::take(vm, &mut draft.class_dict, class.dict()).into_changes(Mapping::ClassDict);
     draft.say(Stage::Construction, Kind::ClassDict, text).changes = changes;
 
     let has_own = |slot: &&Slot| class.has(**slot) && class.dict().get_str(vm.slot_name(**slot)).is_some();
-    let mut own: Vec<_> = Slot::ALL.iter().filter(has_own).map(|slot| format!("`{}`", slot.c_name())).collect();
+    let mut own: Vec<_> = Slot::ALL
+        .iter()
+        .filter(has_own)
+        .flat_map(|&slot| slot_fields(class, slot))
+        .map(|field| format!("`{field}`"))
+        .collect();
     own.sort();
     own.dedup();
     let text = match own.is_empty() {

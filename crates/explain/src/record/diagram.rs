@@ -16,6 +16,10 @@ const MOST_NODES: usize = 40;
 pub struct Diagram(HashMap<u64, usize>);
 
 impl Diagram {
+    pub fn has(&self, class: &Class) -> bool {
+        self.0.contains_key(&class.serial())
+    }
+
     /// The node of a class, which is added with all that is above it if need be.
     pub fn node_of(&mut self, vm: &Vm, nodes: &mut Vec<Node>, value: &Value) -> Option<usize> {
         self.node_within(vm, nodes, value.downcast()?, MOST_NODES)

@@ -141,7 +141,7 @@ impl Difference {
             format!("{verb} {}", join(names.iter().map(|name| format!("`{name}`")), 12))
         };
         let phrases: Vec<_> = groups.iter().filter(|(_, names)| !names.is_empty()).map(phrase).collect();
-        (!phrases.is_empty()).then(|| phrases.join(" and "))
+        (!phrases.is_empty()).then(|| phrases.join("; it "))
     }
 
     pub fn into_changes(self, mapping: Mapping) -> Vec<Change> {

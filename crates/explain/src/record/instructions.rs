@@ -75,8 +75,15 @@ impl Draft {
         }
         let (name, stage) = (seen.name(vm), if listing == BODY { Stage::Body } else { Stage::Statement });
         match opcode {
+            Opcode::BuildClass => {
+                let text = format!(
+                    "`BUILD_CLASS` takes the name, the bases and the locals that the body returned: `{}`.",
+                    seen.operand(vm, 1)
+                );
+                self.say_at(vm, listing, seen, Stage::Preparation, Kind::BuildClass, text);
+            }
             _ if listing == STATEMENT => {
-                drop(self.say_at(vm, listing, seen, stage, Kind::Instruction, effect(vm, seen)))
+                self.say_at(vm, listing, seen, stage, Kind::Instruction, effect(vm, seen));
             }
             Opcode::LoadName | Opcode::LoadGlobal | Opcode::LoadFromDictOrDeref | Opcode::LoadFromDictOrGlobals => {
                 self.say_at(vm, listing, seen, stage, Kind::Load, format!("The body reads `{name}`."));
@@ -95,7 +102,9 @@ impl Draft {
                 let change = Change { mapping: Mapping::Namespace, name, value: None };
                 self.say_at(vm, listing, seen, stage, Kind::Store, text).changes.push(change);
             }
-            _ => drop(self.say_at(vm, listing, seen, stage, Kind::Instruction, effect(vm, seen))),
+            _ => {
+                self.say_at(vm, listing, seen, stage, Kind::Instruction, effect(vm, seen));
+            }
         }
     }
 

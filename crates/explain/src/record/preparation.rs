@@ -1,6 +1,6 @@
 //! The steps of `__build_class__`, around the body.
 
-use keelback_core::class::Event;
+use keelback_core::class::{Event, MetaclassSource};
 use keelback_core::prelude::*;
 
 use super::draft::{Difference, Draft};
@@ -51,6 +51,17 @@ pub fn hear(vm: &Vm, draft: &mut Draft, event: Event) {
                 Kind::Metaclass,
                 format!("The metaclass is `{name}`, {reason}."),
             );
+        }
+        Event::MetaclassFound { chosen, source } => {
+            let reason = match source {
+                MetaclassSource::Body => "the body set `__metaclass__`",
+                MetaclassSource::FirstBase => "it is the class of the first base, and the body set no `__metaclass__`",
+                MetaclassSource::Module => "there is no base, and the module has a `__metaclass__`",
+                MetaclassSource::Default => "there is no base, and no `__metaclass__` in the body or the module",
+            };
+            let text =
+                format!("The metaclass is `{}`, because {reason}.", class_names(vm, std::slice::from_ref(chosen)));
+            draft.say_of(vm, &[chosen], Stage::Preparation, Kind::Metaclass, text);
         }
         Event::Prepared { metaclass, namespace } => {
             let made = match namespace.downcast_exact::<Dict>() {

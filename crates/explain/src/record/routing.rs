@@ -14,7 +14,7 @@ use super::sources::Whereabouts;
 use super::statements::{self, Statement};
 use super::{Recorder, construction, instance, preparation};
 use crate::story::Origin;
-use crate::words::shorten;
+use crate::words::{class_name, shorten};
 
 /// A class that is being made.
 pub struct Open {
@@ -134,7 +134,7 @@ impl Recorder {
     fn continue_statement(&mut self, vm: &Vm, index: usize, seen: &Seen) {
         let open = &mut self.open[index];
         let is_last = open.site.as_ref().is_some_and(|(statement, _)| statement.last == seen.offset);
-        if open.phase != Phase::BeforeMetaclass {
+        if open.phase != Phase::BeforeMetaclass && seen.opcode != Opcode::BuildClass {
             open.phase = Phase::Built;
         }
         match open.draft.map(|draft| &mut self.drafts[draft]) {
@@ -142,8 +142,14 @@ impl Recorder {
             Some(draft) => draft.instruction(vm, STATEMENT, seen, open.phase == Phase::Built),
             None => {}
         }
-        if is_last {
-            self.open.remove(index);
+        if is_last
+            && let Open { draft: Some(draft), name, .. } = self.open.remove(index)
+            && let Some(class) = seen.stack.peek(1).and_then(Value::downcast::<Class>)
+            && class_name(class) == name
+            && !self.drafts[draft].diagram.has(class)
+        {
+            // A decorator has made the class anew, and the first instance will be of that one.
+            self.subjects.entry(class.serial()).or_insert(draft);
         }
     }
 
@@ -174,6 +180,11 @@ impl Recorder {
                 let draft = index.and_then(|index| self.open[index].draft);
                 draft.inspect(|&draft| preparation::begin(vm, &mut self.drafts[draft], args));
                 scope(Role::Statement, draft, known.is_none() && index.is_some())
+            }
+            Activity::Python2Statement => {
+                let frame = vm.current_frame().map(|frame| frame.as_value().id());
+                let index = self.latest_open(|open| open.site.as_ref().map(|&(_, site)| site) == frame);
+                scope(Role::Statement, index.and_then(|index| self.open[index].draft), false)
             }
             Activity::Call { class, args } if class.is_subclass(vm.class::<Class>()) => {
                 let (draft, owns_class) = self.claim(vm, args);
