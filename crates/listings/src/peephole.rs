@@ -18,13 +18,11 @@ impl Unit<'_> {
         let mut loaded = 0;
         for mut next in mem::take(&mut self.instructions) {
             if let Some((operands, value)) = self.folded(&next, loaded) {
-                let first = self.instructions.len() - operands;
-                let line = self.instructions.get(first).map_or(next.line, |first| first.line);
-                self.instructions.truncate(first);
+                self.instructions.truncate(self.instructions.len() - operands);
                 self.constants.push(Entry::Value(value));
                 let argument = Some(self.constants.len() - 1);
-                let line = if self.is_27() { next.line } else { line.max(next.line) };
-                self.instructions.push(Instruction { name: "LOAD_CONST".into(), argument, note: String::new(), line });
+
+                self.instructions.push(Instruction { name: "LOAD_CONST".into(), argument, ..next });
                 loaded = 1;
                 continue;
             }
