@@ -165,8 +165,7 @@ pub fn tell(vm: &Vm, object: &Value) -> Vec<String> {
             "{name} is held in the word that refers to it. It has no count, and nothing needs to keep it alive."
         )];
     };
-    let is_in = |&generation: &usize| vm.collector().objects(vm, Some(generation)).iter().any(|each| each.is(object));
-    let collector = match (0..3).find(is_in) {
+    let collector = match object.generation() {
         Some(generation) => format!("It is in generation {generation} of the cycle collector."),
         None if object.is_tracked() => "It is frozen, so the cycle collector passes it over.".into(),
         None => "The cycle collector does not track it.".into(),
