@@ -164,7 +164,7 @@ fn op_store<const KIND: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: E
             let old = if old.0 == 0 { Word::NONE } else { old };
             return release_then(vm, ip, fp, old, consumed(owner, M & A_TEMP), ip.after(WORDS));
         }
-        if access.kind == Kind::Add && (KIND != ANY || access.number != 0) {
+        if access.kind == Kind::Add && (KIND < SEVERAL || access.number != 0) {
             add(object, access, take(value, M & B_TEMP));
             return release_then(vm, ip, fp, consumed(owner, M & A_TEMP), Word::NONE, ip.after(WORDS));
         }
@@ -210,6 +210,7 @@ fn store_handler(access: Access, reach: u8, mode: u8) -> Handler {
         (Kind::Field, SEVERAL) => of::<{ FIELD | SEVERAL }>(mode),
         (Kind::Field, _) => of::<{ FIELD | SHARED }>(mode),
         (Kind::Add, 0) if access.number != 0 => of::<{ Kind::Add as u8 }>(mode),
+        (Kind::Add, SHARED) if access.number != 0 => of::<{ Kind::Add as u8 | SHARED }>(mode),
         (_, 0) => op_store_slowly,
         _ => of::<ANY>(mode),
     }
@@ -225,7 +226,9 @@ fn learn(ip: Ip, shape: &Shape, mut access: Access, handler: impl FnOnce(u8) -> 
     access.target = access.target.max(access.kind as usize);
     let is_same = ip.read::<u64>(NUMBER) == access.number && ip.read::<usize>(TARGET) == access.target;
     if !(is_same && knows(ip, shape)) {
-        let [first, second, third, _] = if is_same { ip.read::<[u32; 4]>(IDS) } else { [u32::MAX; 4] };
+        // Other kinds meet the same access again mostly when their one shape has been given a new id.
+        let is_shareable = is_same && matches!(access.kind, Kind::Field | Kind::Method | Kind::Property);
+        let [first, second, third, _] = if is_shareable { ip.read::<[u32; 4]>(IDS) } else { [u32::MAX; 4] };
         let id = Some(shape.short_id.get()).filter(|&id| id != 0).unwrap_or(u32::MAX);
         ip.write(IDS, [id, first]);
         ip.write(IDS + 1, [second, third]);
