@@ -2,7 +2,7 @@
 
 use keelback_core::prelude::*;
 
-use super::{as_arguments, equality, spell, spell_all, substitution, union};
+use super::{as_arguments, equality, spell, substitution, union};
 
 /// The attributes that are the alias's own, and not its origin's.
 const OWN_ATTRIBUTES: [&str; 9] = [
@@ -49,6 +49,12 @@ impl GenericAlias {
     }
 }
 
+/// An item's `repr` may shorten the list, which is an error.
+fn spell_list(vm: &Vm, list: &List) -> PyResult<String> {
+    let item = |index| spell(vm, &list.get(index).ok_or_else(|| vm.index_error("list index out of range"))?);
+    Ok(format!("[{}]", (0..list.len()).map(item).collect::<PyResult<Vec<_>>>()?.join(", ")))
+}
+
 #[methods(GenericAlias)]
 mod methods {
     #[new]
@@ -59,7 +65,7 @@ mod methods {
     #[slot(repr)]
     fn repr(vm: &Vm, this: &GenericAlias) -> PyResult<String> {
         let spell_argument = |argument: &Value| match argument.downcast_exact::<List>() {
-            Some(list) => Ok(format!("[{}]", spell_all(vm, &list.to_vec(), ", ")?)),
+            Some(list) => spell_list(vm, list),
             None => spell(vm, argument),
         };
         let (star, origin) = (if this.is_starred { "*" } else { "" }, spell(vm, &this.origin)?);
