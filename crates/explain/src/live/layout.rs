@@ -3,7 +3,7 @@
 use keelback_core::class::{Flags, classes};
 use keelback_core::prelude::*;
 
-use crate::words::{class_name, class_names, definer, describe};
+use crate::words::{class_name, class_names, describe, slot_rows};
 
 const FLAGS: [(Flags, &str); 7] = [
     (Flags::HEAP, "heap type"),
@@ -50,12 +50,11 @@ pub fn tell(vm: &Vm, class: &Ref<Class>) -> PyResult<Vec<String>> {
     ];
     let mut lines = vec![format!("The layout of {}", describe(vm, class.as_value()))];
     lines.extend(facts.iter().filter(|(_, fact)| !fact.is_empty()).map(|(label, fact)| format!("  {label:12}{fact}")));
-    let filled = Slot::ALL.iter().filter(|&&slot| class.has(slot) && !slot.method().is_empty());
-    let filled: Vec<_> = filled.filter_map(|slot| Some((definer(class, &vm.intern(slot.method()))?, slot))).collect();
-    for owner in classes(&order).filter(|&owner| filled.iter().any(|(definer, _)| definer.is(owner))) {
-        lines.push(format!("Slots from {}", class_name(owner)));
-        let slots = filled.iter().filter(|(definer, _)| definer.is(owner));
-        lines.extend(slots.map(|(_, slot)| format!("  {:28}{}", slot.c_name(), slot.method())));
+    let mut slots = slot_rows(vm, class);
+    for owner in classes(&order).map(|owner| class_name(owner)) {
+        let own: Vec<_> = slots.extract_if(.., |row| row[2] == owner).collect();
+        lines.extend(own.first().map(|_| format!("Slots from {owner}")));
+        lines.extend(own.iter().map(|row| format!("  {:28}{}", row[0], row[1])));
     }
     Ok(lines)
 }
