@@ -70,3 +70,10 @@ fn alive_finds_the_shortest_chain() {
     );
     assert_tells("explain.alive([])\nexplain.alive(1)", &["generation 0", "No variable or module", "no count"]);
 }
+
+#[test]
+fn the_manual_shows_what_is_really_printed() {
+    let manual = include_str!("../../../docs/questions.md");
+    let block = |language: &str| manual.split("```").find_map(|block| block.strip_prefix(language)).unwrap();
+    assert_eq!(run(keelback().args(["-c", block("python\n")])).output, block("text\n"));
+}
