@@ -1,0 +1,5 @@
+//! `_asyncio`.
+
+use keelback_core::native::ModuleDef;
+
+pub static MODULES: &[&ModuleDef] = &[];

@@ -1,0 +1,5 @@
+//! `_sqlite3`.
+
+use keelback_core::native::ModuleDef;
+
+pub static MODULES: &[&ModuleDef] = &[];

@@ -1,0 +1,5 @@
+//! `_ssl` and `_hashlib`.
+
+use keelback_core::native::ModuleDef;
+
+pub static MODULES: &[&ModuleDef] = &[];
