@@ -1,11 +1,11 @@
 //! Completes the options from `-X`, the environment and where the executable lies.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
-use keelback_stdlib_os::{adopt_environment_locale, locale_encoding};
+use keelback_stdlib_os::{adopt_environment_locale, coerce_locale, locale_encoding};
 use keelback_stdlib_runtime::{LEAST_MAX_STR_DIGITS, Settings, VERSION};
 
 use crate::options::Options;
@@ -64,8 +64,13 @@ pub fn apply(mut options: Options) -> Result<Options, String> {
     let settings = &mut options.settings;
     let sources =
         Sources { x_options: settings.x_options.clone(), heeds_variables: !settings.flags.ignore_environment };
-    let locale = adopt_environment_locale();
-    read_flags(settings, &sources, locale == "C" || locale == "POSIX")?;
+    let mut locale = adopt_environment_locale();
+    let is_c_locale = locale == "C" || locale == "POSIX";
+    if is_c_locale && coerces_locale(&sources) {
+        locale = coerce_locale().unwrap_or(locale);
+    }
+    read_flags(settings, &sources, is_c_locale)?;
+    refuse_missing_features(&sources)?;
     order_warning_options(settings, &sources);
     locate(settings, &sources);
 
@@ -87,6 +92,22 @@ pub fn apply(mut options: Options) -> Result<Options, String> {
     options.reports_faults = settings.flags.dev_mode || sources.setting("faulthandler", "PYTHONFAULTHANDLER").is_some();
     options.needs_site = site_has_work(settings);
     Ok(options)
+}
+
+/// Whether a C locale should give way to one with UTF-8, for this process and its children (PEP 538).
+fn coerces_locale(sources: &Sources) -> bool {
+    env::var_os("LC_ALL").is_none_or(|all| all.is_empty())
+        && sources.text("PYTHONCOERCECLOCALE").as_deref() != Some("0")
+}
+
+fn refuse_missing_features(sources: &Sources) -> Result<(), String> {
+    if sources.switch("gil", "PYTHON_GIL")? == Some(false) {
+        return Err("Disabling the GIL is not supported by this build".into());
+    }
+    match sources.setting("tracemalloc", "PYTHONTRACEMALLOC") {
+        Some((frames, source)) if frames != "0" => Err(format!("{source}: Keelback cannot trace memory allocations")),
+        _ => Ok(()),
+    }
 }
 
 fn read_flags(settings: &mut Settings, sources: &Sources, is_c_locale: bool) -> Result<(), String> {
@@ -118,6 +139,14 @@ fn read_flags(settings: &mut Settings, sources: &Sources, is_c_locale: bool) -> 
         _ => count.parse().ok().filter(|&count| count > 0).map(Some),
     });
     settings.cpu_count = count?.flatten();
+    let wanted = "bad value (expected \"on\" or \"off\")";
+    let thaws = sources.parsed("frozen_modules", "PYTHON_FROZEN_MODULES", wanted, |choice| match choice {
+        "" | "on" => Some(false),
+        "off" => Some(true),
+        _ => None,
+    });
+    settings.thaws_modules = thaws? == Some(true);
+    settings.platform_library = sources.variable("PYTHONPLATLIBDIR");
     let prefix = sources.setting("pycache_prefix", "PYTHONPYCACHEPREFIX").filter(|(prefix, _)| !prefix.is_empty());
     settings.pycache_prefix = prefix.map(|(prefix, _)| prefix.into());
     Ok(())
@@ -170,21 +199,48 @@ fn invoked_as(name: &OsStr) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|folder| absolute(&folder.join(name))).find(|path| path.is_file())
 }
 
+fn prefix_of(executable: &Path) -> PathBuf {
+    executable.ancestors().nth(2).unwrap_or(Path::new("/")).to_owned()
+}
+
+fn packages_folder(prefix: &Path, library: impl AsRef<Path>) -> PathBuf {
+    prefix.join(library).join(format!("python{}.{}/site-packages", VERSION[0], VERSION[1]))
+}
+
+/// The virtual environment that a shell has activated, if it is one for this version of Python.
+fn activated_environment(sources: &Sources) -> Option<PathBuf> {
+    let prefix = absolute(sources.variable("VIRTUAL_ENV")?.as_ref()).components().collect::<PathBuf>();
+    (prefix.join("pyvenv.cfg").is_file() && packages_folder(&prefix, "lib").is_dir()).then_some(prefix)
+}
+
+/// The executable that an environment's own is a copy of.
+fn copied_from(configuration: &Path) -> Option<PathBuf> {
+    let text = fs::read_to_string(configuration).ok()?;
+    let setting = |key| text.lines().filter_map(|line| line.split_once('=')).find(|(name, _)| name.trim() == key);
+    let name = Path::new(setting("executable")?.1.trim()).file_name()?;
+    Some(Path::new(setting("home")?.1.trim()).join(name))
+}
+
 fn locate(settings: &mut Settings, sources: &Sources) {
-    let prefix_of = |executable: &Path| executable.ancestors().nth(2).unwrap_or(Path::new("/")).to_owned();
     let invoked = settings.original_argv.first().and_then(|name| invoked_as(name));
-    settings.base_executable = env::current_exe().ok().or_else(|| invoked.clone()).unwrap_or_default();
-    settings.executable = invoked.unwrap_or_else(|| settings.base_executable.clone());
-    settings.base_prefix = prefix_of(&settings.base_executable);
-    let is_virtual = settings.executable.ancestors().skip(1).take(2).any(|folder| folder.join("pyvenv.cfg").is_file());
-    settings.prefix = if is_virtual { prefix_of(&settings.executable) } else { settings.base_prefix.clone() };
+    let real = env::current_exe().ok().or_else(|| invoked.clone()).unwrap_or_default();
+    settings.executable = invoked.unwrap_or_else(|| real.clone());
+    let folders = settings.executable.ancestors().skip(1).take(2);
+    let configuration = folders.map(|folder| folder.join("pyvenv.cfg")).find(|path| path.is_file());
+    let own_environment = configuration.is_some().then(|| prefix_of(&settings.executable));
+    let is_copy = |environment: &PathBuf| fs::canonicalize(environment).is_ok_and(|folder| real.starts_with(folder));
+    let original = configuration.filter(|_| own_environment.iter().any(is_copy)).and_then(|path| copied_from(&path));
+    let home = sources.variable("PYTHONHOME").and_then(|home| env::split_paths(&home).next());
+    settings.base_prefix = home.unwrap_or_else(|| prefix_of(original.as_ref().unwrap_or(&real)));
+    settings.base_executable = original.filter(|original| original.is_file()).unwrap_or(real);
+    let environment = own_environment.or_else(|| activated_environment(sources));
+    settings.prefix = environment.unwrap_or_else(|| settings.base_prefix.clone());
     let folders = sources.variable("PYTHONPATH");
     settings.search_path =
         distinct(folders.iter().flat_map(env::split_paths).map(|folder| absolute(&folder).components().collect()));
 }
 
 fn site_has_work(settings: &Settings) -> bool {
-    let packages = format!("lib/python{}.{}/site-packages", VERSION[0], VERSION[1]);
     let user_base = || {
         let chosen = env::var_os("PYTHONUSERBASE").filter(|base| !base.is_empty());
         chosen.map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".local")))
@@ -194,7 +250,8 @@ fn site_has_work(settings: &Settings) -> bool {
         entry.is_file() || names.iter().any(|name| entry.join(name).exists())
     };
     settings.prefix != settings.base_prefix
-        || settings.prefix.join(&packages).is_dir()
-        || !settings.flags.no_user_site && user_base().is_some_and(|base| base.join(&packages).is_dir())
+        || settings.platform_library.is_some()
+        || packages_folder(&settings.prefix, "lib").is_dir()
+        || !settings.flags.no_user_site && user_base().is_some_and(|base| packages_folder(&base, "lib").is_dir())
         || settings.search_path.iter().any(customises)
 }

@@ -10,7 +10,7 @@ use keelback_builtins::runtime::audit;
 use keelback_builtins::text::codecs::fs_decode;
 use keelback_core::prelude::*;
 use keelback_explain::hints::Hint;
-use keelback_stdlib_runtime::{load_compiled_file, path_importer, report, set_script_folder, shutdown, version_text};
+use keelback_stdlib_runtime::{load_compiled_file, path_importer, report, set_script_folder, shutdown};
 use keelback_stdlib_syntax::{compile, compile_script};
 
 use crate::environment::absolute;
@@ -42,12 +42,14 @@ pub fn run(vm: &Vm, options: &Options) -> Ending {
     let flags = &options.settings.flags;
     let has_user = || flags.interactive > 0 || io::stdin().is_terminal();
     if matches!(options.program, Program::StandardInput) && has_user() {
-        let banner = format!("Python {}", version_text());
-        return conclude(vm, add_to_path(vm, options, Path::new("")).and_then(|()| interact(vm, &banner)), true);
+        return conclude(vm, add_to_path(vm, options, Path::new("")).and_then(|()| interact(vm, true)), true);
     }
-    let inspects = flags.inspect > 0 && has_user();
-    let ending = conclude(vm, run_program(vm, options), !inspects);
-    if inspects { conclude(vm, interact(vm, ""), true) } else { ending }
+    let result = run_program(vm, options);
+    // The program itself may have set the variable.
+    let is_asked = || !flags.ignore_environment && env::var_os("PYTHONINSPECT").is_some_and(|value| !value.is_empty());
+    let inspects = (flags.inspect > 0 || is_asked()) && has_user();
+    let ending = conclude(vm, result, flags.inspect == 0);
+    if inspects { conclude(vm, interact(vm, false), true) } else { ending }
 }
 
 fn add_to_path(vm: &Vm, options: &Options, folder: &Path) -> PyResult<()> {
@@ -62,6 +64,9 @@ fn run_program(vm: &Vm, options: &Options) -> PyResult<()> {
         }
         Program::Module(module) => {
             env::current_dir().map_or(Ok(()), |here| add_to_path(vm, options, &here))?;
+            if module == "pip" && options.settings.prefix == options.settings.base_prefix {
+                vm.call(&vm.import_attr("_startup", "offer_bundled_pip")?, &[])?;
+            }
             run_module(vm, text(vm, module), true)
         }
         Program::Path(path) if let Some(version) = options.listing => {
@@ -164,8 +169,8 @@ fn run_file_code(vm: &Vm, code: Ref<Code>, name: &Ref<Str>) -> PyResult<()> {
     execute(vm, code)
 }
 
-fn interact(vm: &Vm, banner: &str) -> PyResult<()> {
-    vm.call(&vm.import_attr("_prompt", "run")?, &[banner.into_value(vm)]).map(drop)
+fn interact(vm: &Vm, is_whole_session: bool) -> PyResult<()> {
+    vm.call(&vm.import_attr("_prompt", "run")?, &[is_whole_session.into()]).map(drop)
 }
 
 /// Reports how a program ended. Unless it `may_exit`, `SystemExit` is an exception like any other.

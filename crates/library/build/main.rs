@@ -83,13 +83,14 @@ fn write_out(files: impl Iterator<Item = Packed>) -> io::Result<()> {
         count += 1;
     }
     let mut hasher = DefaultHasher::new();
+    hasher.write(env!("CARGO_PKG_VERSION").as_bytes());
     hasher.write(&all_bytecode);
     let index = format!(
         "static FILES: [File; {count}] = [{rows}];
         static PATHS: &str = include_str!(\"paths\");
         static BYTECODE: &[u8] = include_bytes!(\"bytecode\");
         static CONTENTS: &[u8] = include_bytes!(\"contents\");
-        /// Changes whenever the compiler's output for the library does, so it tells builds apart.
+        /// Changes with the version and with the compiler's output for the library, so it tells builds apart.
         pub static FINGERPRINT: u64 = {};",
         hasher.finish()
     );

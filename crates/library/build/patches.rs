@@ -46,10 +46,59 @@ const PATCHES: &[(&str, &str, &str)] = &[
                                                  source_path=source_path)
 ",
         "                        try:
-                            return _compile_bytecode(bytes_data, fullname, bytecode_path, source_path)
+                            if not _imp._is_cache_damaged(bytes_data):
+                                return _compile_bytecode(bytes_data, fullname, bytecode_path, source_path)
                         except (EOFError, SystemError, TypeError, ValueError):
                             pass
 ",
+    ),
+    (
+        "importlib/_bootstrap_external.py",
+        "(bytecode_path, data, _mode",
+        "(bytecode_path, _imp._seal_cache(data), _mode",
+    ),
+    ("py_compile.py", "(cfile, bytecode, mode)", "(cfile, __import__('_imp')._seal_cache(bytecode), mode)"),
+    // A C extension is a missing module, so that packages fall back on their pure code, but the error says why.
+    (
+        "importlib/_bootstrap.py",
+        "        raise ModuleNotFoundError(f'{_ERR_MSG_PREFIX}{name!r}', name=name)\n",
+        "        found = _extension_file(name, path)
+        reason = f': {found} is a C extension, which Keelback cannot load' if found else ''
+        raise ModuleNotFoundError(f'{_ERR_MSG_PREFIX}{name!r}{reason}', name=name, path=found)\n",
+    ),
+    ("importlib/_bootstrap.py", "(exc.name == from_name and", "(exc.name == from_name and exc.path is None and"),
+    (
+        "importlib/_bootstrap.py",
+        "def _find_and_load_unlocked(",
+        "def _extension_file(name, path):
+    stem = name.rpartition('.')[2] + '.'
+    try:
+        for entry in sys.path if path is None else path:
+            finder = sys.path_importer_cache.get(entry or _bootstrap_external._os.getcwd())
+            for file in getattr(finder, '_path_cache', ()):
+                if file.startswith(stem) and file.endswith('.so'):
+                    return f'{finder.path}/{file}'
+    except (AttributeError, OSError, TypeError):
+        pass
+
+def _find_and_load_unlocked(",
+    ),
+    // The environment may be one that is only activated, and does not hold the executable.
+    (
+        "site.py",
+        "    exe_dir = os.path.dirname(os.path.abspath(executable))\n",
+        "    exe_dir = os.path.dirname(os.path.abspath(executable))
+    if sys.prefix != sys.base_prefix and sys.prefix != os.path.dirname(exe_dir):
+        exe_dir = os.path.join(sys.prefix, 'bin')\n",
+    ),
+    // `-m asyncio` gives its prompt without the means to look into other processes.
+    ("asyncio/tools.py", "from _remote_debugging import RemoteUnwinder, FrameInfo\n", ""),
+    ("asyncio/tools.py", "= RemoteUnwinder(", "= __import__('_remote_debugging').RemoteUnwinder("),
+    // The library is read-only, but what is copied from it should not be.
+    (
+        "venv/__init__.py",
+        "shutil.copymode(srcfile, dstfile)\n",
+        "shutil.copymode(srcfile, dstfile)\n                os.chmod(dstfile, os.stat(dstfile).st_mode | 0o200)\n",
     ),
 ];
 

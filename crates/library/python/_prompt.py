@@ -1,52 +1,148 @@
 """The interactive prompt: the library's line editor at a terminal, and a plain one elsewhere."""
 
-import code
-import linecache
-import os
 import sys
-from types import CodeType
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import CodeType
+    from typing import Any
 
 
-class Console(code.InteractiveConsole):
-    statements = 0
+def from_library(name: str) -> Any:
+    """Imports a module without letting files beside the program, such as a `code.py`, stand in for what it needs."""
+    path, sys.path = sys.path, [sys._stdlib_dir]  # type: ignore[attr-defined]
+    try:
+        __import__(name)
+        return sys.modules[name]
+    finally:
+        sys.path = path
 
-    def raw_input(self, prompt: object = "") -> str:
-        if os.isatty(0) and os.isatty(1):
-            return input(prompt)
-        self.write(str(prompt))
+
+def setting(name: str) -> str | None:
+    return None if sys.flags.ignore_environment else from_library("os").environ.get(name)
+
+
+def reporting(action: Callable[[], object], complaint: str = "") -> None:
+    """Runs `action`, and shows what it raises without this module's frames."""
+    try:
+        action()
+    except SystemExit:
+        raise
+    except BaseException as error:
+        traceback = error.__traceback__
+        while traceback and traceback.tb_frame.f_globals is globals():
+            traceback = traceback.tb_next
+        sys.last_exc = sys.last_value = error.with_traceback(traceback)
+        sys.last_type, sys.last_traceback = type(error), traceback
+        sys.stderr.write(complaint)
+        sys.excepthook(type(error), error, traceback)
+
+
+class Plain:
+    """Reads a statement a line at a time."""
+
+    def __init__(self) -> None:
+        self.compiler = from_library("codeop").CommandCompiler()
+        self.linecache = from_library("linecache")
+        self.at_terminal = all(map(from_library("os").isatty, (0, 1)))
+        self.input = input
+        self.statements = 0
+        self.has_ended = False
+
+    def read_line(self, prompt: str) -> str:
+        try:
+            text = str(getattr(sys, prompt))
+        except Exception:
+            text = ""
+        if self.at_terminal:
+            return self.input(text)
+        sys.stderr.write(text)
         sys.stderr.flush()
-        return input()
+        if not (line := sys.__stdin__ and sys.__stdin__.readline()):
+            raise EOFError
+        if not line.endswith("\n"):
+            sys.stderr.write("\n")
+        return line.removesuffix("\n")
 
-    def showsyntaxerror(self, filename: str | None = None, **details: str) -> None:
-        super().showsyntaxerror("<stdin>", **details)
+    def compile(self, source: str, is_last: bool) -> CodeType | None:
+        name = f"<stdin-{self.statements}>"
+        try:
+            if is_last:
+                code = self.compiler.compiler(source + "\n", name, "single", incomplete_input=False)
+            else:
+                code = self.compiler(source, name, "single")
+        except SyntaxError as error:
+            error.filename = "<stdin>"
+            raise error.with_traceback(None) from None
+        if code:
+            self.linecache._register_code(code, source + "\n", "<stdin>")
+        return code  # type: ignore[no-any-return]
 
-    def runcode(self, code: CodeType) -> None:
-        linecache._register_code(code, "\n".join(self.buffer), "<stdin>")  # type: ignore[attr-defined]
-        self.statements += 1
-        self.filename = f"<stdin-{self.statements}>"
-        super().runcode(code)
-        sys.stdout.flush()
+    def read_statement(self) -> CodeType | None:
+        lines: list[str] = []
+        while True:
+            try:
+                lines.append(self.read_line("ps2" if lines else "ps1"))
+            except UnicodeError:
+                raise
+            except (EOFError, OSError, ValueError):  # The input has ended, or has been closed.
+                sys.stderr.write("\n")
+                self.has_ended = not lines
+                return self.compile("\n".join(lines), True) if lines else None
+            except KeyboardInterrupt:
+                sys.stderr.write("\n")
+                raise
+            if code := self.compile("\n".join(lines), False):
+                return code
+
+    def step(self) -> None:
+        if code := self.read_statement():
+            self.statements += 1
+            exec(code, vars(sys.modules["__main__"]))
 
 
 def plain() -> None:
-    Console(vars(sys.modules["__main__"]), "<stdin-0>").interact(banner="", exitmsg="")
-
-
-def run(banner: str) -> None:
-    """Gives a prompt. One with a banner is the whole session, and so runs PYTHONSTARTUP."""
-    settings = {} if sys.flags.ignore_environment else dict(os.environ)
-    if banner:
-        if not sys.flags.quiet:
-            print(banner, file=sys.stderr)
-        if path := settings.get("PYTHONSTARTUP"):
+    vars(sys).setdefault("ps1", ">>> ")
+    vars(sys).setdefault("ps2", "... ")
+    prompt = Plain()
+    while not prompt.has_ended:
+        reporting(prompt.step)
+        for stream in sys.stderr, sys.stdout:
             try:
-                with open(path, "rb") as file:
-                    exec(compile(file.read(), path, "exec"), vars(sys.modules["__main__"]))
-            except Exception as error:
-                sys.excepthook(type(error), error, error.__traceback__)
+                stream.flush()
+            except Exception:
+                pass  # The program may have closed or replaced it.
+
+
+def run_startup_file(path: str) -> None:
+    sys.audit("cpython.run_startup", path)
+    with open(path, "rb") as file:
+        source = file.read()
+    names = vars(sys.modules["__main__"])
+    names["__file__"] = path
+    try:
+        exec(compile(source, path, "exec"), names)
+    finally:
+        names.pop("__file__", None)
+
+
+def run(is_whole_session: bool) -> None:
+    """Gives a prompt. One that follows no program has a banner, and runs PYTHONSTARTUP."""
+    at_terminal = from_library("os").isatty(0)
+    if at_terminal and not sys.flags.isolated:
+        from_library("rlcompleter")
+    if is_whole_session and not sys.flags.quiet:
+        print(f"Python {sys.version} on {sys.platform}", file=sys.stderr)
+        if not sys.flags.no_site:
+            print('Type "help", "copyright", "credits" or "license" for more information.', file=sys.stderr)
+    if is_whole_session and (path := setting("PYTHONSTARTUP")):
+        reporting(lambda: run_startup_file(path))
     if hook := getattr(sys, "__interactivehook__", None):
-        hook()
-    if os.isatty(0) and not settings.get("PYTHON_BASIC_REPL"):
-        __import__("_pyrepl.main").main.interactive_console(sys.modules["__main__"])
+        sys.audit("cpython.run_interactivehook", hook)
+        reporting(hook, "Failed calling sys.__interactivehook__\n")
+    sys.audit("cpython.run_stdin")
+    if at_terminal and not setting("PYTHON_BASIC_REPL"):
+        from_library("_pyrepl.main").interactive_console(sys.modules["__main__"])
     else:
         plain()

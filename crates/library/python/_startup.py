@@ -92,6 +92,13 @@ def stand_in_for_site() -> None:
         sys.__interactivehook__ = lambda: __import__("site").register_readline()
 
 
+def offer_bundled_pip() -> None:
+    """Lets `-m pip` run the copy that `ensurepip` holds, where none is installed."""
+    if external.PathFinder.find_spec("pip") is None:
+        folder = f"{sys._stdlib_dir}/ensurepip/_bundled"  # type: ignore[attr-defined]
+        sys.path += [f"{folder}/{wheel}" for wheel in _library.list(folder)]
+
+
 sys.path_hooks[:0] = LibraryFinder, zip_hook
 # Debuggers step over the import system by this name.
 __name__ = "importlib._startup"

@@ -5,21 +5,33 @@ import sys
 _version = "{}.{}".format(*sys.version_info)
 _multiarch = sys.implementation._multiarch
 _abi = f"{sys.implementation.cache_tag}-{_multiarch}"
+# Build tools take its failure as any compiler's, so a package whose extension is optional installs without it.
+_compiler = f"'{sys.executable}' -m _no_compiler"
 
 build_time_vars = {
     "ABIFLAGS": sys.abiflags,
+    "AR": "ar",
+    "ARFLAGS": "rcs",
     "BINDIR": sys.executable.rpartition("/")[0],
     "BINLIBDEST": f"{sys.base_prefix}/lib/python{_version}",
+    "CC": _compiler,
+    "CCSHARED": "-fPIC",
+    "CFLAGS": "",
     "CONFIG_ARGS": "",
+    "CXX": _compiler,
     "EXE": "",
     "EXT_SUFFIX": f".{_abi}.so",
     "HOST_GNU_TYPE": _multiarch,
     "INCLUDEPY": f"{sys.base_prefix}/include/python{_version}",
+    "LDCXXSHARED": f"{_compiler} -shared",
+    "LDFLAGS": "",
+    "LDSHARED": f"{_compiler} -shared",
     "LDVERSION": _version,
     "LIBDEST": f"{sys.base_prefix}/lib/python{_version}",
     "LIBDIR": f"{sys.base_prefix}/lib",
     "MACHDEP": sys.platform,
     "MULTIARCH": _multiarch,
+    "PLATLIBDIR": sys.platlibdir,
     "Py_DEBUG": 0,
     "Py_ENABLE_SHARED": 0,
     "Py_GIL_DISABLED": 0,

@@ -24,7 +24,7 @@ mod time;
 use keelback_core::native::ModuleDef;
 
 pub use crate::io::{open_code, standard_stream};
-pub use crate::locale::{adopt_environment_locale, locale_encoding};
+pub use crate::locale::{adopt_environment_locale, coerce_locale, locale_encoding};
 pub use crate::signal::delivery::signals;
 pub use crate::signal::{exit_by_interrupt, install_signal_handlers};
 pub use crate::sys::embedded::mount_library;

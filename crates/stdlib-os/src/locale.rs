@@ -23,6 +23,15 @@ pub fn adopt_environment_locale() -> String {
     String::from_utf8_lossy(name.map_or(b"C", Text::as_bytes)).into()
 }
 
+/// Makes the character type UTF-8, here and in child processes, if the system has such a locale. Gives its name.
+pub fn coerce_locale() -> Option<String> {
+    let name = Text::new(c"C.UTF-8");
+    c::setlocale(libc::LC_CTYPE, Some(name))?;
+    // SAFETY: a command does this as it starts, before there is another thread.
+    unsafe { std::env::set_var("LC_CTYPE", "C.UTF-8") };
+    Some(String::from_utf8_lossy(name.as_bytes()).into())
+}
+
 #[class("locale.Error", base = exc::Exception, subclassable, weakrefs)]
 pub struct Error;
 

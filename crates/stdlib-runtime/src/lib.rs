@@ -6,6 +6,7 @@ mod atexit;
 mod import;
 mod marshal;
 mod module;
+mod profiler;
 pub mod report;
 mod settings;
 pub mod shutdown;
@@ -29,6 +30,7 @@ pub static MODULES: &[&ModuleDef] = &[
     &import::imp::MODULE,
     &import::library::MODULE,
     &marshal::module::MODULE,
+    &profiler::module::MODULE,
     &sys::module::MODULE,
     &sys::sysconfig::MODULE,
 ];

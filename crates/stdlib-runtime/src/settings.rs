@@ -1,6 +1,6 @@
 //! What a host decides before an interpreter starts.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 /// `sys.flags`. Those that are numbers count how often their option was given.
@@ -42,6 +42,10 @@ pub struct Settings {
     /// The same two, outside any virtual environment.
     pub base_executable: PathBuf,
     pub base_prefix: PathBuf,
+    /// `sys.platlibdir`, unless it is `lib`.
+    pub platform_library: Option<OsString>,
+    /// Only the modules that importing itself needs come ahead of `sys.path`.
+    pub thaws_modules: bool,
     pub pycache_prefix: Option<OsString>,
     /// 1 reports how long each import takes, and 2 names the modules that were loaded already too.
     pub import_time: u8,
@@ -51,6 +55,10 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub fn platform_library(&self) -> &OsStr {
+        self.platform_library.as_deref().unwrap_or("lib".as_ref())
+    }
+
     /// Where the embedded library appears to be: inside the executable, where no real file can hide it.
     pub fn library_folder(&self) -> PathBuf {
         self.base_executable.join("lib")

@@ -28,7 +28,7 @@ pub use locals::frame_locals;
 pub use namespace::{SimpleNamespace, namespace};
 pub use observers::monitoring::module as monitoring;
 pub use observers::tracing::functions as tracing;
-pub use services::{service, shadowing_advice};
+pub use services::{ScriptFolder, service, shadowing_advice};
 pub use warnings::{warn, warn_explicit, warn_of_resource};
 
 /// Methods of the types that the core lays out.

@@ -22,7 +22,7 @@ pub fn keelback() -> Command {
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PYTHON")) {
         command.env_remove(name);
     }
-    command.env("PYTHONNOUSERSITE", "1").env("NO_COLOR", "1").stdin(Stdio::null());
+    command.env_remove("VIRTUAL_ENV").env("PYTHONNOUSERSITE", "1").env("NO_COLOR", "1").stdin(Stdio::null());
     command
 }
 

@@ -16,19 +16,22 @@ pub struct Frozen {
     pub is_package: bool,
 }
 
-/// The modules that importing itself needs.
-const ESSENTIAL: &str = "_frozen_importlib _frozen_importlib_external zipimport _startup";
+/// The modules that importing itself needs, and the prompt.
+const ESSENTIAL: &str = "_frozen_importlib _frozen_importlib_external zipimport _startup _prompt";
 /// CPython's other frozen modules, and those that it has always imported by the time a program could hide them.
 const OTHERS: &str = "abc codecs encodings io _collections_abc _sitebuiltins genericpath linecache ntpath posixpath os \
                       site stat importlib.util importlib.machinery runpy __hello__ __phello__ __phello__.ham \
                       __phello__.ham.eggs __phello__.spam";
 
+/// Overrides `Settings::thaws_modules`.
 #[derive(Default)]
-pub struct OnlyEssentials(pub Cell<bool>);
+pub struct OnlyEssentials(pub Cell<Option<bool>>);
 
 impl Frozen {
     pub fn names(vm: &Vm) -> impl Iterator<Item = &'static str> + use<> {
-        let others = if vm.state::<OnlyEssentials>().0.get() { "" } else { OTHERS };
+        let only_essentials = vm.state::<OnlyEssentials>().0.get();
+        let others =
+            if only_essentials.unwrap_or(vm.state::<Started>().settings().thaws_modules) { "" } else { OTHERS };
         ESSENTIAL.split_ascii_whitespace().chain(others.split_ascii_whitespace())
     }
 

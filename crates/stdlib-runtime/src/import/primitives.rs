@@ -67,6 +67,17 @@ fn rename_file(code: &Code, old: &Str, new: &Ref<Str>) {
     }
 }
 
+fn hash(key: u64, data: &[u8]) -> [u8; 8] {
+    let mut hasher = SipHasher13::new_with_keys(key, 0);
+    hasher.write(data);
+    hasher.finish().to_le_bytes()
+}
+
+/// A cache's header, which tools rewrite, is left out of its checksum.
+const CACHE_HEADER_SIZE: usize = 16;
+/// Follows the marshalled code in a cache, and is followed by that code's checksum.
+const SEAL: &[u8] = b"checksum";
+
 /// The primitives beneath importlib.
 #[module("_imp")]
 pub mod imp {
@@ -197,7 +208,7 @@ pub mod imp {
     /// With a negative number, import all but the essential frozen modules through `sys.path`.
     #[function]
     fn _override_frozen_modules_for_tests(vm: &Vm, choice: i32) {
-        vm.state::<OnlyEssentials>().0.set(choice < 0);
+        vm.state::<OnlyEssentials>().0.set((choice != 0).then_some(choice < 0));
     }
 
     /// Give cached code the path that its source has now.
@@ -211,8 +222,25 @@ pub mod imp {
     /// The hash by which a cache is checked against its source.
     #[function("key, source")]
     fn source_hash(key: i64, source: BytesLike) -> Vec<u8> {
-        let mut hasher = SipHasher13::new_with_keys(key as u64, 0);
-        source.with(|source| hasher.write(source));
-        hasher.finish().to_le_bytes().to_vec()
+        source.with(|source| hash(key as u64, source)).to_vec()
+    }
+
+    /// A cache's contents, with a checksum after them. The checksum holds only for this build.
+    #[function]
+    fn _seal_cache(cache: BytesLike) -> Vec<u8> {
+        cache.with(|cache| {
+            let code = cache.get(CACHE_HEADER_SIZE..).unwrap_or_default();
+            [cache, SEAL, &hash(keelback_library::FINGERPRINT, code)].concat()
+        })
+    }
+
+    /// Whether what follows a cache's header has a checksum that does not match it.
+    #[function]
+    fn _is_cache_damaged(body: BytesLike) -> bool {
+        body.with(|body| {
+            let sealed =
+                body.split_last_chunk().and_then(|(rest, checksum)| Some((rest.strip_suffix(SEAL)?, checksum)));
+            sealed.is_some_and(|(code, checksum)| hash(keelback_library::FINGERPRINT, code) != *checksum)
+        })
     }
 }

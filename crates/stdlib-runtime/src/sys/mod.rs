@@ -8,7 +8,7 @@ use std::env::consts::{ARCH, OS};
 use std::ffi::OsStr;
 
 use keelback_builtins::numbers::max_str_digits;
-use keelback_builtins::runtime::{BUILTINS, monitoring, namespace};
+use keelback_builtins::runtime::{BUILTINS, ScriptFolder, monitoring, namespace};
 use keelback_builtins::text::codecs::fs_decode;
 use keelback_core::native::ModuleDef;
 use keelback_core::prelude::*;
@@ -88,7 +88,6 @@ fn describe_implementation(vm: &Vm, sys: &Dict) -> PyResult<()> {
         ("platform", platform),
         ("abiflags", ""),
         ("_framework", ""),
-        ("platlibdir", "lib"),
         ("float_repr_style", "short"),
         ("byteorder", if cfg!(target_endian = "big") { "big" } else { "little" }),
         (
@@ -133,6 +132,7 @@ fn describe_run(vm: &Vm, sys: &Dict, settings: &Settings) -> PyResult<()> {
     ];
     paths.into_iter().for_each(|(name, path)| sys.define(vm, name, os_text(vm, path)));
     sys.define(vm, "_stdlib_dir", library);
+    sys.define(vm, "platlibdir", os_text(vm, settings.platform_library()));
     ["_home", "stdin", "stdout", "stderr"].into_iter().for_each(|name| sys.define(vm, name, ()));
     sys.define(vm, "path", [os_list(vm, &settings.search_path), vec![library.to_value()]].concat());
     sys.define(vm, "modules", modules(vm));
@@ -158,6 +158,7 @@ fn describe_run(vm: &Vm, sys: &Dict, settings: &Settings) -> PyResult<()> {
 
 /// Puts the program's own folder first on `sys.path`.
 pub fn set_script_folder(vm: &Vm, folder: &OsStr) -> PyResult<()> {
+    vm.state::<ScriptFolder>().0.get_or_init(|| folder.into());
     let path = vm.get_attr(vm.sys().as_value(), name!(vm, "path"))?;
     vm.call_method(&path, name!(vm, "insert"), &[Value::small(0), os_text(vm, folder).into()]).map(drop)
 }

@@ -4,10 +4,17 @@ use std::slice::from_ref;
 
 use keelback_core::prelude::*;
 
-use crate::runtime::{audit, required_sys_attr};
+use crate::runtime::{audit, imported_module, required_sys_attr};
 
 fn flush(vm: &Vm, file: &Value) -> PyResult<()> {
     vm.call_method(file, name!(vm, "flush"), &[]).map(drop)
+}
+
+/// A line from the editor, if the program has imported `readline` and the user is at a terminal.
+fn edited_line(vm: &Vm, prompt: Option<&Value>) -> PyResult<Option<Value>> {
+    let Some(module) = imported_module(vm, name!(vm, "readline"))? else { return Ok(None) };
+    let Some(edit) = vm.find_attr(&module, name!(vm, "_edit_line"))? else { return Ok(None) };
+    Ok(vm.call(&edit, prompt.map_or(&[], from_ref))?.into_ref::<Str>().ok().map(Into::into))
 }
 
 fn punctuation<'a>(vm: &'a Vm, value: &'a Value, name: &str, default: u8) -> PyResult<&'a Ref<Str>> {
@@ -50,6 +57,9 @@ pub mod functions {
             (stream(name!(vm, "stdin"))?, stream(name!(vm, "stdout"))?, stream(name!(vm, "stderr"))?);
         audit(vm, "builtins.input", &[prompt.into_value(vm)])?;
         vm.catch::<exc::Exception, _>(flush(vm, &errors))?;
+        if let Some(line) = edited_line(vm, prompt)? {
+            return Ok(line);
+        }
         if let Some(prompt) = prompt {
             vm.call_method(&output, name!(vm, "write"), &[vm.to_str(prompt)?.into()])?;
         }

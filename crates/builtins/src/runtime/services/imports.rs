@@ -1,6 +1,7 @@
 //! `from module import name` and `from module import *`, once the module is there.
 
-use std::path::Path;
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
 
 use keelback_core::objects::set::Set;
 use keelback_core::prelude::*;
@@ -71,7 +72,7 @@ pub fn shadowing_advice(
     origin: &Ref<Str>,
     is_initializing: bool,
 ) -> PyResult<Option<String>> {
-    if !lies_beside_the_script(vm, origin)? {
+    if !lies_beside_the_script(vm, origin) {
         return Ok(None);
     }
     let advice = format!("(consider renaming {}", vm.repr(origin.as_value())?);
@@ -86,14 +87,16 @@ pub fn shadowing_advice(
     Ok(is_initializing.then(|| format!("{advice} if it has the same name as a library you intended to import)")))
 }
 
-/// Whether a module is in the folder that comes first on the path, where it hides any library of its name.
-fn lies_beside_the_script(vm: &Vm, origin: &Str) -> PyResult<bool> {
-    let first = vm.sys_attr(name!(vm, "path")).and_then(|path| path.downcast::<List>()?.get(0)?.into_ref::<Str>().ok());
-    let is_safe = has_flag(vm, &vm.sys_attr(name!(vm, "flags")).unwrap_or_default(), name!(vm, "safe_path"))?;
-    let Some(first) = first.filter(|_| !is_safe) else { return Ok(false) };
-    let folder = if first.is_empty() { std::env::current_dir().unwrap_or_default() } else { first.to_string().into() };
+/// The entry that start-up put first on `sys.path`, if it put one there.
+#[derive(Default)]
+pub struct ScriptFolder(pub OnceCell<PathBuf>);
+
+/// Whether a module is in the program's own folder, where it hides any library of its name.
+fn lies_beside_the_script(vm: &Vm, origin: &Str) -> bool {
+    let Some(first) = vm.state::<ScriptFolder>().0.get() else { return false };
+    let folder = if first.as_os_str().is_empty() { std::env::current_dir().unwrap_or_default() } else { first.clone() };
     let origin = origin.to_string();
-    Ok(Path::new(origin.strip_suffix("/__init__.py").unwrap_or(&origin)).parent() == Some(&folder))
+    Path::new(origin.strip_suffix("/__init__.py").unwrap_or(&origin)).parent() == Some(&folder)
 }
 
 pub fn import_star(vm: &Vm, module: &Value) -> PyResult<()> {

@@ -8,7 +8,7 @@ use keelback_core::Service;
 use keelback_core::native::receiver;
 use keelback_core::prelude::*;
 
-pub use imports::shadowing_advice;
+pub use imports::{ScriptFolder, shadowing_advice};
 
 use super::exceptions::group;
 use super::required_sys_attr;
