@@ -33,7 +33,7 @@ pub use crate::hooks::{Hooks, Service};
 pub use crate::native::{Args, IntoValue, Keywords, NativeType, Payload};
 pub use crate::object::Ref;
 pub use crate::objects::{Bytes, Code, Dict, Exception, Float, Function, Int, List, Module, Str, Tuple};
-pub use crate::thread::ThreadState;
+pub use crate::thread::{Door, ThreadState};
 pub use crate::trace::{Trace, Visitor};
 pub use crate::value::Value;
 pub use crate::vm::{Interrupt, Vm};

@@ -41,6 +41,9 @@ pub struct ThreadState {
     pub locals: Field<Option<Ref<crate::Dict>>>,
     /// The `contextvars` context.
     pub context: Field<Option<Value>>,
+    /// The event loop and the task that `asyncio` is running.
+    pub running_loop: Field<Option<Value>>,
+    pub running_task: Field<Option<Value>>,
     /// The hooks of `sys.set_asyncgen_hooks`.
     pub first_iteration_hook: Field<Option<Value>>,
     pub finalizer_hook: Field<Option<Value>>,
@@ -82,6 +85,8 @@ impl ThreadState {
             in_repr: RefCell::default(),
             locals: Field::default(),
             context: Field::default(),
+            running_loop: Field::default(),
+            running_task: Field::default(),
             first_iteration_hook: Field::default(),
             finalizer_hook: Field::default(),
             trace_function: Field::default(),
@@ -109,11 +114,13 @@ impl ThreadState {
         }
     }
 
-    fn values(&self) -> [&Field<Option<Value>>; 7] {
+    fn values(&self) -> [&Field<Option<Value>>; 9] {
         [
             &self.raised,
             &self.handled,
             &self.context,
+            &self.running_loop,
+            &self.running_task,
             &self.first_iteration_hook,
             &self.finalizer_hook,
             &self.trace_function,
@@ -139,6 +146,8 @@ pub(crate) struct Lock {
     pub parked: RefCell<Vec<*const ThreadState>>,
     /// How many threads could want the lock, apart from its holder. With none, it need not be released.
     rivals: Cell<usize>,
+    /// Threads that C code has made may `enter`. Together they count as one rival.
+    expects_visitors: Cell<bool>,
     is_kept: Cell<bool>,
     /// A thread that cannot handle signals has taken their interrupt, and the next holder gets it.
     owes_signal: Cell<bool>,
@@ -150,6 +159,8 @@ pub(crate) struct Lock {
 struct Turn {
     is_free: bool,
     is_overdue: bool,
+    /// The thread that took the lock last.
+    holder: usize,
     waiting: VecDeque<Thread>,
     /// How often a waiting thread has got the lock.
     handovers: u64,
@@ -177,6 +188,47 @@ unsafe impl<T> Send for UnderLock<T> {}
 impl<T> UnderLock<T> {
     fn open(self) -> T {
         self.0
+    }
+}
+
+/// Lets C code call back into an interpreter, from any thread, whether or not that thread holds the lock.
+#[derive(Clone, Copy)]
+pub struct Door(*const Vm);
+
+// SAFETY: until `enter` has the lock, it touches only the lock's own mutex and atomics.
+unsafe impl Send for Door {}
+
+impl Door {
+    /// Runs `body` under the lock. Inside `blocking` it continues the thread's own state; a strange thread gets a new one.
+    ///
+    /// # Safety
+    /// The interpreter is alive.
+    pub unsafe fn enter<R>(self, body: impl FnOnce(&Vm) -> R) -> R {
+        // SAFETY: the caller's promise.
+        let (vm, ident) = (unsafe { &*self.0 }, pthread_self());
+        let turn = vm.lock.turn();
+        let is_held = !turn.is_free && turn.holder == ident;
+        drop(turn);
+        if is_held {
+            return body(vm);
+        }
+        vm.acquire_lock();
+        // SAFETY: a parked state stays where it is until its thread returns from `blocking`.
+        let parked = vm.lock.parked.borrow().iter().map(|&state| unsafe { &*state }).find(|s| s.ident.get() == ident);
+        let visitor = ThreadState::for_this_thread(vm.recursion_limit());
+        let state = parked.unwrap_or(&visitor);
+        vm.lock.parked.borrow_mut().retain(|&other| !ptr::eq(other, state));
+        vm.resume_thread(state);
+        let result = body(vm);
+        if parked.is_none() {
+            vm.thread.drop_values();
+        }
+        vm.run_deferred();
+        vm.thread.swap(state);
+        vm.lock.parked.borrow_mut().extend(parked.map(ptr::from_ref));
+        drop(visitor);
+        vm.release_lock();
+        result
     }
 }
 
@@ -268,7 +320,7 @@ impl Vm {
             turn.handovers += 1;
             turn.is_overdue = false;
         }
-        turn.is_free = false;
+        (turn.is_free, turn.holder) = (false, pthread_self());
     }
 
     fn resume_thread(&self, state: &ThreadState) {
@@ -293,6 +345,19 @@ impl Vm {
         self.lock.parked.borrow_mut().retain(|&state| !ptr::eq(state, &parked));
         self.resume_thread(&parked);
         result
+    }
+
+    /// From now on `blocking` always releases the lock, since a thread that C code has made may want to `enter`.
+    pub fn expect_visitors(&self) {
+        if !self.lock.expects_visitors.replace(true) {
+            self.lock.rivals.update(|count| count + 1);
+        }
+    }
+
+    /// The way back in, for a callback from C.
+    pub fn door(&self) -> Door {
+        self.lock.turn().holder = pthread_self();
+        Door(self)
     }
 
     /// This thread never releases the lock again, so the others stay where they are. Shutting down needs that.
@@ -343,7 +408,7 @@ impl Vm {
         if fork() {
             turn.waiting.clear();
             turn.is_overdue = false;
-            self.lock.rivals.set(0);
+            self.lock.rivals.set(self.lock.expects_visitors.get().into());
             self.lock.parked.borrow_mut().clear();
         }
     }

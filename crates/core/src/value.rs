@@ -174,6 +174,15 @@ impl Value {
         self.0.get() as usize
     }
 
+    /// Takes over a reference to the value whose `id` this is.
+    ///
+    /// # Safety
+    /// The value is alive, and the caller owns that reference.
+    pub unsafe fn from_id(id: usize) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Word(id as u64).own() }
+    }
+
     /// How many references there are. Immediates have no count.
     #[inline]
     pub fn reference_count(&self) -> Option<u32> {

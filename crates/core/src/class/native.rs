@@ -39,7 +39,15 @@ impl Vm {
 
     #[inline(always)]
     pub fn class_of_def(&self, def: &'static TypeDef) -> &Ref<Class> {
-        self.classes.get(&def.key).unwrap_or_else(|| self.classes.insert(&def.key, self.make_native_class(def)))
+        self.classes.get(&def.key).unwrap_or_else(|| self.classes.insert(&def.key, self.make_native_class(def, None)))
+    }
+
+    /// `class`, for a native class with a metaclass of its own. Its module calls this before anything else uses it.
+    pub fn class_of_metaclass<T: NativeType, Metaclass: NativeType>(&self) -> &Ref<Class> {
+        let (def, metaclass) = (T::def(), self.class::<Metaclass>());
+        assert!(ptr::eq(metaclass.payload, Class::def()), "a metaclass derives from `type`");
+        let make = || self.classes.insert(&def.key, self.make_native_class(def, Some(metaclass)));
+        self.classes.get(&def.key).unwrap_or_else(make)
     }
 
     fn members_of(&self, def: &'static TypeDef) -> impl Iterator<Item = &'static Member> + Clone + use<> {
@@ -49,7 +57,7 @@ impl Vm {
     }
 
     #[cold]
-    fn make_native_class(&self, def: &'static TypeDef) -> Ref<Class> {
+    fn make_native_class(&self, def: &'static TypeDef, metaclass: Option<&Class>) -> Ref<Class> {
         let implied = (def.bases.is_empty() && !ptr::eq(def, Object::def())).then(Object::def);
         let bases = def.bases.iter().map(|base| base()).chain(implied).map(|base| self.class_of_def(base).to_value());
         let bases = self.tuple_from(bases.collect());
@@ -62,7 +70,8 @@ impl Vm {
         let inherited: Vec<_> =
             classes(&bases).filter_map(|base| base.mro()).flat_map(|mro| mro.items().to_vec()).collect();
         let is_last = |&(at, class): &(usize, &Value)| !inherited[at + 1..].iter().any(|later| later.is(class));
-        let class = self.alloc_with_shape(self.core_shape(Core::Type), class);
+        let shape = metaclass.map_or_else(|| self.core_shape(Core::Type), Class::root_shape);
+        let class = self.alloc_with_shape(shape, class);
         self.heap.untrack(class.header());
         let mro = inherited.iter().enumerate().filter(is_last).map(|(_, class)| class.clone());
         class.set_mro(Some(self.tuple_from(std::iter::once(class.to_value()).chain(mro).collect())));

@@ -11,7 +11,7 @@ use std::slice::from_ref;
 
 use keelback_core::native::{FromArg, Parameter};
 use keelback_core::prelude::*;
-pub use store::{Pinned, Snapshot, Store};
+pub use store::{Foreign, Pinned, Snapshot, Store};
 pub use view::{Axis, View};
 
 use super::{ByteArray, MemoryView};

@@ -10,11 +10,25 @@ use std::rc::Rc;
 use keelback_core::objects::SliceIndices;
 use keelback_core::prelude::*;
 
+/// Memory of a fixed size that something else owns, and may change at any time. Readers get copies.
+pub trait Foreign {
+    fn size(&self) -> usize;
+
+    fn address(&self) -> usize;
+
+    /// `borrower` runs no Python code.
+    fn lend(&self, borrower: &mut dyn FnMut(&mut [u8]));
+}
+
 #[derive(Default)]
 struct Contents {
     bytes: RefCell<Rc<Vec<u8>>>,
     /// Bytes before this offset are deleted, which makes a queue cheap.
     start: Cell<usize>,
+    /// The bytes must stay at their address, so snapshots are copies.
+    is_anchored: Cell<bool>,
+    /// Takes the place of `bytes`.
+    foreign: Option<Box<dyn Foreign>>,
 }
 
 impl Contents {
@@ -25,8 +39,16 @@ impl Contents {
 
     #[inline]
     fn snapshot(&self, range: Range<usize>) -> Snapshot {
+        if self.is_anchored.get() {
+            return self.copy(range);
+        }
         let start = self.start.get();
         Snapshot(self.bytes.borrow().clone(), start + range.start..start + range.end)
+    }
+
+    #[cold]
+    fn copy(&self, range: Range<usize>) -> Snapshot {
+        Snapshot(Rc::new(self.write(|bytes| bytes[range.clone()].to_vec())), 0..range.len())
     }
 
     #[inline]
@@ -36,7 +58,10 @@ impl Contents {
 
     #[inline]
     fn write<R>(&self, write: impl FnOnce(&mut [u8]) -> R) -> R {
-        write(&mut self.vec()[self.start.get()..])
+        let Some(foreign) = &self.foreign else { return write(&mut self.vec()[self.start.get()..]) };
+        let (mut write, mut result) = (Some(write), None);
+        foreign.lend(&mut |bytes| result = write.take().map(|write| write(bytes)));
+        result.expect("memory is lent once")
     }
 }
 
@@ -57,7 +82,7 @@ pub struct Store(#[trace(skip)] Rc<Contents>);
 
 impl From<Vec<u8>> for Store {
     fn from(bytes: Vec<u8>) -> Self {
-        Self(Rc::new(Contents { bytes: RefCell::new(Rc::new(bytes)), start: Cell::new(0) }))
+        Self(Rc::new(Contents { bytes: RefCell::new(Rc::new(bytes)), ..Contents::default() }))
     }
 }
 
@@ -114,6 +139,7 @@ impl Store {
     #[inline]
     fn resizable(&self, vm: &Vm, more: usize) -> PyResult<RefMut<'_, Vec<u8>>> {
         self.check_resizable(vm)?;
+        self.0.is_anchored.set(false);
         let mut bytes = self.0.vec();
         bytes.try_reserve(more).or_raise(vm)?;
         Ok(bytes)
@@ -214,6 +240,17 @@ impl Store {
 pub struct Pinned(Rc<Contents>);
 
 impl Pinned {
+    pub(super) fn foreign(memory: Box<dyn Foreign>) -> Self {
+        Self(Rc::new(Contents { is_anchored: Cell::new(true), foreign: Some(memory), ..Contents::default() }))
+    }
+
+    /// Where the bytes are, and will be for as long as they are pinned.
+    pub(super) fn anchor(&self) -> usize {
+        self.0.is_anchored.set(true);
+        let own = || self.write(|bytes| bytes.as_mut_ptr().expose_provenance());
+        self.0.foreign.as_ref().map_or_else(own, |foreign| foreign.address())
+    }
+
     #[inline]
     pub(super) fn snapshot(&self, range: Range<usize>) -> Snapshot {
         self.0.snapshot(range)

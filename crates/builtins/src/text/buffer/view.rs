@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use keelback_core::prelude::*;
 
-use super::{Data, Pinned, Store};
+use super::{Data, Foreign, Pinned, Store};
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Axis {
@@ -64,6 +64,34 @@ impl View {
             item_size,
             axes: Axes::One(Axis { len: store.len() / item_size, stride: item_size as isize }),
         }
+    }
+
+    /// A dense view of the whole of `memory`, whose size is `item_size` times the product of `shape`.
+    pub fn of_foreign(
+        exporter: &Value,
+        memory: Box<dyn Foreign>,
+        format: &'static str,
+        item_size: usize,
+        shape: &[usize],
+    ) -> Self {
+        let mut stride = item_size;
+        let axis = |&len: &usize| {
+            let axis = Axis { len, stride: stride as isize };
+            stride *= len;
+            axis
+        };
+        let mut axes: Vec<_> = shape.iter().rev().map(axis).collect();
+        axes.reverse();
+        assert!(stride <= memory.size(), "every item lies within the memory");
+        let (exporter, pinned) = (exporter.clone(), Some(Pinned::foreign(memory)));
+        let axes = Axes::Many(axes.into());
+        Self { exporter, frozen: None, pinned, offset: 0, readonly: false, format, item_size, axes }
+    }
+
+    /// The address of the first item, which holds while this view or a clone of it is alive.
+    pub fn address(&self) -> usize {
+        let frozen = || self.frozen.as_ref().map_or(0, |bytes| bytes.as_slice().as_ptr().expose_provenance());
+        self.pinned.as_ref().map_or_else(frozen, Pinned::anchor) + self.offset
     }
 
     #[inline]

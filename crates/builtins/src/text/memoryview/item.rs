@@ -20,13 +20,18 @@ pub fn native_format(format: &str) -> Option<(&'static str, Scalar)> {
 impl View {
     #[inline]
     pub(super) fn native_scalar(&self) -> Option<Scalar> {
-        self.format.bytes().next_back().and_then(Scalar::native)
+        // `ctypes` names its byte order, and picks the letters whose standard and native sizes agree.
+        let ([code] | [b'@' | b'<', code]) = *self.format.as_bytes() else { return None };
+        Scalar::native(code)
     }
 
     #[inline]
     pub(super) fn scalar(&self, vm: &Vm) -> PyResult<Scalar> {
-        let unsupported = || format!("memoryview: format {} not supported", self.format);
-        self.native_scalar().ok_or_else(|| vm.raise::<exc::NotImplementedError>(unsupported()))
+        let unsupported = || match self.format.trim_start_matches('@') {
+            code if code.len() == 1 => format!("memoryview: format {code} not supported"),
+            format => format!("memoryview: unsupported format {format}"),
+        };
+        self.native_scalar().filter(|_| !self.format.starts_with('<')).ok_or_else(|| vm.raise::<exc::NotImplementedError>(unsupported()))
     }
 
     pub(super) fn has_byte_format(&self) -> bool {
