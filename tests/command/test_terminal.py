@@ -71,6 +71,17 @@ class Input(CommandTest):
         terminal = self.terminal(self.write("ask.py", program)).expect("0? ").type("har\t\r").expect("1? ")
         terminal.type(f"{UP}{HOME}a \r").expect("['harbour', 'a harbour'] 2")
 
+    def test_a_program_can_list_the_matches(self):
+        program = """
+            import readline
+            readline.parse_and_bind("tab: complete")
+            readline.set_completer(lambda text, n: ["port", "post", None][n])
+            readline.set_completion_display_matches_hook(lambda *details: print(details))
+            print(input("? ").upper())
+        """
+        terminal = self.terminal(self.write("ask.py", program)).expect("? ").type("po\t\t")
+        terminal.expect("('po', ['port', 'post'], 4)").type("em\r").expect("POEM")
+
     def test_the_debugger_completes_names(self):
         terminal = self.terminal(self.write("app.py", "abracadabra = 6 * 7\nbreakpoint()\nprint('done')"))
         terminal.expect("(Pdb) ").type("p abrac\t\r").expect("42").expect("(Pdb) ").type("c\r").expect("done")

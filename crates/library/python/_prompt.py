@@ -33,10 +33,12 @@ def reporting(action: Callable[[], object], complaint: str = "") -> None:
         traceback = error.__traceback__
         while traceback and traceback.tb_frame.f_globals is globals():
             traceback = traceback.tb_next
-        sys.last_exc = sys.last_value = error.with_traceback(traceback)
-        sys.last_type, sys.last_traceback = type(error), traceback
-        sys.stderr.write(complaint)
-        sys.excepthook(type(error), error, traceback)
+        uncaught = error.with_traceback(traceback)
+    else:
+        return
+    if complaint:
+        print(complaint, file=sys.stderr)
+    sys._report_uncaught(uncaught)  # type: ignore[attr-defined]
 
 
 class Plain:
@@ -73,6 +75,8 @@ class Plain:
             else:
                 code = self.compiler(source, name, "single")
         except SyntaxError as error:
+            if not is_last:  # A finished statement gets the better message.
+                return self.compile(source, True)
             error.filename = "<stdin>"
             raise error.with_traceback(None) from None
         if code:
@@ -128,21 +132,22 @@ def run_startup_file(path: str) -> None:
 
 
 def run(is_whole_session: bool) -> None:
-    """Gives a prompt. One that follows no program has a banner, and runs PYTHONSTARTUP."""
+    """Gives a prompt. One that follows no program has a banner."""
     at_terminal = from_library("os").isatty(0)
+    has_editor = at_terminal and not setting("PYTHON_BASIC_REPL")
     if at_terminal and not sys.flags.isolated:
         from_library("rlcompleter")
     if is_whole_session and not sys.flags.quiet:
         print(f"Python {sys.version} on {sys.platform}", file=sys.stderr)
         if not sys.flags.no_site:
             print('Type "help", "copyright", "credits" or "license" for more information.', file=sys.stderr)
-    if is_whole_session and (path := setting("PYTHONSTARTUP")):
+    if (is_whole_session or has_editor) and (path := setting("PYTHONSTARTUP")):
         reporting(lambda: run_startup_file(path))
     if hook := getattr(sys, "__interactivehook__", None):
         sys.audit("cpython.run_interactivehook", hook)
-        reporting(hook, "Failed calling sys.__interactivehook__\n")
+        reporting(hook, "Failed calling sys.__interactivehook__")
     sys.audit("cpython.run_stdin")
-    if at_terminal and not setting("PYTHON_BASIC_REPL"):
+    if has_editor:
         from_library("_pyrepl.main").interactive_console(sys.modules["__main__"])
     else:
         plain()

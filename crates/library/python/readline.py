@@ -28,6 +28,7 @@ class _State:
     completer: Completer | None = None
     delimiters = " \t\n`~!@#$%^&*()-=+[{]}\\|;:'\",<>/?"
     hooks: dict[str, Hook | None] = {"startup": None, "pre_input": None}
+    display_matches: Callable[[str, list[str], int], object] | None = None
     editor: Any = None
     # What `insert_text` has been given outside any editing.
     loose_text = ""
@@ -44,7 +45,23 @@ def _make_editor() -> Any:
     # The line is not Python.
     editor.can_colorize = False
     editor.get_module_completions = lambda: None
+    find_matches = editor.get_completions
+    editor.get_completions = lambda word: _unless_displayed(word, find_matches(word))
     return editor
+
+
+def _unless_displayed(word: str, matches: list[str]) -> list[str]:
+    """Hands the program the matches that would be listed, if it has asked to show them itself."""
+    if not _State.display_matches or len(matches) < 2 or os.path.commonprefix(matches) != word:
+        return matches
+    _State.editor.console.restore()
+    try:
+        _State.display_matches(word, matches, max(map(len, matches)))
+    finally:
+        sys.stdout.flush()
+        _State.editor.console.prepare()
+        _State.editor.dirty = True
+    return []
 
 
 def _run_hooks() -> None:
@@ -211,6 +228,11 @@ def set_startup_hook(function: Hook | None = None, /) -> None:
 def set_pre_input_hook(function: Hook | None = None, /) -> None:
     """Have a function called before each line is edited, after the start-up hook."""
     _State.hooks["pre_input"] = _function(function, "pre_input_hook")
+
+
+def set_completion_display_matches_hook(function: Callable[[str, list[str], int], object] | None = None, /) -> None:
+    """Have `function(word, matches, longest_length)` show the completions when there are several."""
+    _State.display_matches = _function(function, "completion_display_matches_hook")
 
 
 def set_completer(function: Completer | None = None, /) -> None:

@@ -98,6 +98,7 @@ pub mod functions {
         // SAFETY: the name is a C string, and the pointer and the length are those of a slice.
         let length = path.call(vm, |name| unsafe {
             match path.fd {
+                None if sys::embedded::holds(name) => 0,
                 Some(fd) => libc::flistxattr(fd, names.as_mut_ptr().cast(), names.len()),
                 None if follow_symlinks => libc::listxattr(name.as_pointer(), names.as_mut_ptr().cast(), names.len()),
                 None => libc::llistxattr(name.as_pointer(), names.as_mut_ptr().cast(), names.len()),

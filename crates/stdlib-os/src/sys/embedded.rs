@@ -38,6 +38,10 @@ pub fn find(path: Text, refusal: Errno) -> SysResult<Node> {
     keelback_library::file(&path).map(Node::File).or_else(folder).ok_or(Errno(libc::ENOENT))
 }
 
+pub fn holds(path: Text) -> bool {
+    find(path, Errno(libc::ENOTDIR)).is_ok()
+}
+
 impl Node {
     /// A descriptor of a private copy in memory.
     pub fn open(self, flags: i32) -> SysResult<i32> {

@@ -137,6 +137,12 @@ pub mod module {
         vm.call(&vm.import_attr("_prompt", "plain")?, &[])
     }
 
+    /// Report an exception as one that nothing caught, through sys.excepthook.
+    #[function]
+    fn _report_uncaught(vm: &Vm, exception: &Ref<Exception>) -> PyResult<()> {
+        report::uncaught(vm, exception.as_value())
+    }
+
     /// Have `hook` called with every audit event.
     #[function("hook")]
     fn addaudithook(vm: &Vm, hook: Value) -> PyResult<()> {
