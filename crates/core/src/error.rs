@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 use keelback_numeric as numeric;
 
-use crate::{Class, Exception, Field, IntoValue, NativeType, Ref, Tuple, Value, Vm, exc};
+use crate::{Class, Exception, Field, IntoValue, NativeType, Ref, Termination, Tuple, Value, Vm, exc};
 
 /// Proof that an exception is on its way up. To handle it, use `Vm::catch` or `Vm::take_exception`.
 #[derive(Debug)]
@@ -27,6 +27,9 @@ impl Raised {
 
 /// An error from outside the core that stands for a Python exception.
 pub trait ToException {
+    /// Whether success means that memory was reserved, which a limit must hear of before it is touched.
+    const IS_RESERVATION: bool = false;
+
     fn raise(self, vm: &Vm) -> Raised;
 }
 
@@ -37,11 +40,16 @@ pub trait OrRaise<T> {
 impl<T, E: ToException> OrRaise<T> for Result<T, E> {
     #[inline]
     fn or_raise(self, vm: &Vm) -> PyResult<T> {
+        if E::IS_RESERVATION && vm.wants_poll() {
+            vm.check_room(0)?;
+        }
         self.map_err(|error| error.raise(vm))
     }
 }
 
 impl ToException for std::collections::TryReserveError {
+    const IS_RESERVATION: bool = true;
+
     fn raise(self, vm: &Vm) -> Raised {
         vm.memory_error()
     }
@@ -83,8 +91,12 @@ impl Vm {
         system_error: SystemError
     );
 
+    /// Under a memory limit, running out of memory is reaching that limit.
     #[cold]
     pub fn memory_error(&self) -> Raised {
+        if self.supervision.account.get().is_some() || self.termination().is_some() {
+            return self.terminate(Termination::Memory);
+        }
         self.raise_exception(self.bare_exception(self.class::<exc::MemoryError>(), self.empty_tuple().clone()))
     }
 

@@ -16,6 +16,7 @@ mod object;
 pub mod objects;
 pub mod ops;
 mod registry;
+mod supervision;
 mod thread;
 mod trace;
 mod value;
@@ -23,6 +24,7 @@ mod vm;
 
 pub use keelback_bytecode::{BinaryOp, CodeFlags, CompareOp};
 pub use keelback_macros::{Trace, class, functions, methods, module};
+pub use keelback_meter::refusably;
 pub use keelback_numeric::IBig;
 pub use rustpython_wtf8::{CodePoint, Wtf8, Wtf8Buf};
 
@@ -33,6 +35,7 @@ pub use crate::hooks::{Hooks, Service};
 pub use crate::native::{Args, IntoValue, Keywords, NativeType, Payload};
 pub use crate::object::Ref;
 pub use crate::objects::{Bytes, Code, Dict, Exception, Float, Function, Int, List, Module, Str, Tuple};
+pub use crate::supervision::{Supervision, Supervisor, Termination};
 pub use crate::thread::{Door, ThreadState};
 pub use crate::trace::{Trace, Visitor};
 pub use crate::value::Value;

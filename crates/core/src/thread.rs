@@ -70,17 +70,16 @@ impl ThreadState {
     pub(crate) const DEFAULT_RECURSION_LIMIT: i32 = 1000;
 
     pub(crate) fn for_this_thread(recursion_limit: i32) -> Self {
-        let size = stacker::remaining_stack().unwrap_or(2 * NATIVE_RESERVE);
-        Self {
+        let state = Self {
             frames_left: Cell::new(recursion_limit),
             frame: Cell::new(None),
             raised: Field::default(),
             handled: Field::default(),
             handled_outside: RefCell::default(),
             stack: Stack::default(),
-            ident: Cell::new(pthread_self()),
-            native_floor: Cell::new(stack_pointer() - size + NATIVE_RESERVE.min(size / 2)),
-            native_size: Cell::new(size),
+            ident: Cell::new(0),
+            native_floor: Cell::new(0),
+            native_size: Cell::new(0),
             recursion_limit: Cell::new(recursion_limit),
             in_repr: RefCell::default(),
             locals: Field::default(),
@@ -93,7 +92,18 @@ impl ThreadState {
             profile_function: Field::default(),
             is_observing: Cell::new(false),
             coroutine_origin_depth: Cell::new(0),
-        }
+        };
+        state.settle();
+        state
+    }
+
+    /// Notes the calling thread, and how much native stack it has.
+    #[inline]
+    fn settle(&self) {
+        let size = stacker::remaining_stack().unwrap_or(2 * NATIVE_RESERVE);
+        self.ident.set(pthread_self());
+        self.native_floor.set(stack_pointer() - size + NATIVE_RESERVE.min(size / 2));
+        self.native_size.set(size);
     }
 
     fn swap(&self, other: &Self) {
@@ -237,6 +247,18 @@ impl Vm {
         &self.thread
     }
 
+    /// Takes the calling thread, and the stack that it is on, for the one that holds the lock.
+    #[inline]
+    pub fn move_to_this_thread(&self) {
+        self.thread.settle();
+    }
+
+    /// Whether any thread that this interpreter started is still running.
+    #[inline]
+    pub fn has_other_threads(&self) -> bool {
+        self.lock.rivals.get() > 0
+    }
+
     /// Each thread's identifier and innermost frame, this thread's first.
     pub fn thread_frames(&self) -> Vec<(usize, Option<Ref<Frame>>)> {
         self.ask_each_thread(|thread| self.innermost_frame_of(thread))
@@ -276,7 +298,9 @@ impl Vm {
         self.recursion_limit() - self.thread.frames_left.get()
     }
 
+    /// It stays within the host's.
     pub fn set_recursion_limit(&self, limit: i32) {
+        let limit = limit.min(self.supervision.depth.get().unwrap_or(i32::MAX));
         self.recursion_limit.set(limit);
         self.thread.adopt_limit(limit);
     }
@@ -391,9 +415,16 @@ impl Vm {
             vm.acquire_lock();
             let state = ThreadState::for_this_thread(vm.recursion_limit());
             vm.resume_thread(&state);
-            body(vm);
-            vm.thread.drop_values();
-            vm.run_deferred();
+            let mut body = Some(body);
+            let mut life = || {
+                body.take().into_iter().for_each(|body| body(vm));
+                vm.thread.drop_values();
+                vm.run_deferred();
+            };
+            match vm.supervision.supervisor.get() {
+                Some(supervisor) => (supervisor.around_thread)(vm, &mut life),
+                None => life(),
+            }
             vm.thread.swap(&state);
             drop(state);
             vm.lock.rivals.update(|count| count.saturating_sub(1));

@@ -15,7 +15,7 @@ use crate::native::{Core, Key, NativeType};
 use crate::objects::{InternTable, ReadyMade};
 use crate::registry::Registry;
 use crate::thread::Lock;
-use crate::{Class, Dict, Hooks, Module, PyResult, Ref, Str, ThreadState, Value, name};
+use crate::{Class, Dict, Hooks, Module, PyResult, Ref, Str, Supervision, ThreadState, Value, name};
 
 bitflags::bitflags! {
     /// Work for the next poll.
@@ -25,6 +25,12 @@ bitflags::bitflags! {
         const SIGNAL = 2;
         /// Another thread has waited long enough for the lock.
         const SWITCH = 4;
+        /// The host wants the run to end.
+        const STOP = 8;
+        /// The deadline may have passed.
+        const CLOCK = 16;
+        /// Memory is nearing its limit.
+        const MEMORY = 32;
     }
 }
 
@@ -57,6 +63,7 @@ pub struct Vm {
     pub(crate) recursion_limit: Cell<i32>,
     pub(crate) hash_key: (u64, u64),
     pub hooks: &'static Hooks,
+    pub supervision: Supervision,
 }
 
 impl Vm {
@@ -86,6 +93,7 @@ impl Vm {
             recursion_limit: Cell::new(ThreadState::DEFAULT_RECURSION_LIMIT),
             hash_key,
             hooks,
+            supervision: Supervision::default(),
         });
         vm.collector.arm(&vm);
         crate::class::bootstrap(&vm);
@@ -157,6 +165,10 @@ impl Vm {
         self.stack_limit.store(0, SeqCst);
     }
 
+    pub(crate) fn take_interrupts(&self, kinds: Interrupt) -> Interrupt {
+        Interrupt::from_bits_retain(self.interrupts.fetch_and(!kinds.bits(), SeqCst)) & kinds
+    }
+
     #[inline(always)]
     pub(crate) fn wants_poll(&self) -> bool {
         cfg!(feature = "stress") || self.stack_limit.load(Relaxed) == 0
@@ -171,8 +183,14 @@ impl Vm {
 
     #[cold]
     pub(crate) fn serve_interrupts(&self) -> PyResult<()> {
-        self.stack_limit.store(self.thread.stack.end(), SeqCst);
-        let reasons = Interrupt::from_bits_retain(self.interrupts.swap(0, SeqCst));
+        self.stack_limit.store(self.stack_end(), SeqCst);
+        if self.is_supervised() {
+            self.enforce_limits()?;
+        }
+        let reasons = self.take_interrupts(!(Interrupt::STOP | Interrupt::CLOCK));
+        if reasons.contains(Interrupt::MEMORY) {
+            self.relieve_memory()?;
+        }
         if reasons.contains(Interrupt::COLLECT) || cfg!(feature = "stress") {
             self.collector.collect_if_due(self);
         }
@@ -182,7 +200,8 @@ impl Vm {
         if reasons.contains(Interrupt::SIGNAL) {
             (self.hooks.signals)(self)?;
         }
-        Ok(())
+        // A finaliser or another thread may have met a limit meanwhile.
+        self.termination().map_or(Ok(()), |reason| Err(self.terminate(reason)))
     }
 }
 

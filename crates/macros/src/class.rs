@@ -6,7 +6,7 @@ use syn::{Fields, ItemStruct};
 
 use crate::options::{Options, documentation};
 
-const FLAGS: [&str; 6] = ["subclassable", "dict", "weakrefs", "sequence", "mapping", "match_self"];
+pub const FLAGS: [&str; 6] = ["subclassable", "dict", "weakrefs", "sequence", "mapping", "match_self"];
 
 pub fn expand(options: &Options, item: &ItemStruct) -> syn::Result<TokenStream> {
     options.allow(&[&FLAGS[..], &["base", "payload", "slots", "methods", "core"]].concat())?;

@@ -4,6 +4,7 @@
 //! `docs/natives.md` shows how to use them.
 
 mod class;
+mod host;
 mod members;
 mod options;
 mod signature;
@@ -49,5 +50,29 @@ pub fn module(options: TokenStream, item: TokenStream) -> TokenStream {
 /// Shows the collector each field that is not marked `#[trace(skip)]`.
 #[proc_macro_derive(Trace, attributes(trace))]
 pub fn derive_trace(item: TokenStream) -> TokenStream {
-    finish(Ok(trace::expand(&parse_macro_input!(item))))
+    finish(trace::expand(&parse_macro_input!(item)))
+}
+
+/// The same definition as that of Keelback's own classes, for a host's type.
+#[proc_macro_attribute]
+pub fn host_class(options: TokenStream, item: TokenStream) -> TokenStream {
+    finish(host::class(&parse_macro_input!(options as Options), &parse_macro_input!(item)))
+}
+
+/// The same marks and signatures as those of Keelback's own methods, on a host's `impl` block.
+#[proc_macro_attribute]
+pub fn host_methods(_: TokenStream, item: TokenStream) -> TokenStream {
+    finish(host::methods(parse_macro_input!(item)))
+}
+
+/// The same marks and signatures as those of Keelback's own modules, on a host's.
+#[proc_macro_attribute]
+pub fn host_module(options: TokenStream, item: TokenStream) -> TokenStream {
+    finish(host::module(&parse_macro_input!(options as Options), parse_macro_input!(item)))
+}
+
+/// Shows the collector the handles in each field that is not marked `#[trace(skip)]`.
+#[proc_macro_derive(HostTrace, attributes(trace))]
+pub fn derive_host_trace(item: TokenStream) -> TokenStream {
+    finish(host::trace(&parse_macro_input!(item)))
 }

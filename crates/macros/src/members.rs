@@ -9,7 +9,7 @@ use crate::options::{Options, documentation};
 use crate::signature::{RustParameters, is_named, shim};
 use crate::slot;
 
-const MARKS: [&str; 12] = [
+pub const MARKS: [&str; 12] = [
     "function",
     "method",
     "classmethod",
@@ -80,7 +80,7 @@ pub fn expand(owner: &Owner, mut module: ItemMod, whole: Option<&Options>) -> sy
     Ok(quote!(#[allow(clippy::module_inception)] #module))
 }
 
-fn member(owner: &TokenStream, mark: &Attribute, function: &ItemFn) -> syn::Result<Vec<TokenStream>> {
+pub fn member(owner: &TokenStream, mark: &Attribute, function: &ItemFn) -> syn::Result<Vec<TokenStream>> {
     let kind = mark.path().require_ident()?.to_string();
     let options = Options::of(mark)?;
     if kind == "slot" {

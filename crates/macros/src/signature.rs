@@ -52,7 +52,7 @@ fn implied(parameters: &[(String, Type)]) -> String {
     named.into_iter().chain(starred).collect::<Vec<_>>().join(", ")
 }
 
-fn split_outside_quotes(text: &str) -> Vec<&str> {
+pub fn split_outside_quotes(text: &str) -> Vec<&str> {
     let mut quoted = false;
     let parts = text.split(|c| {
         quoted ^= c == '\'';

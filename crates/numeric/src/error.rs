@@ -23,6 +23,8 @@ pub enum Error {
     /// CPython raises this one as `OverflowError(ERANGE, message)`.
     OutOfRange,
     OutOfMemory,
+    /// A `Pace` said not to go on.
+    Stopped,
 }
 
 /// The Python exception that an [`Error`] is raised as.
@@ -55,7 +57,7 @@ impl Error {
             Self::AbsoluteValueTooLarge => (Overflow, "absolute value too large"),
             Self::ComplexPowerOverflow => (Overflow, "complex exponentiation"),
             Self::OutOfRange => (Overflow, "Numerical result out of range"),
-            Self::OutOfMemory => (Memory, ""),
+            Self::OutOfMemory | Self::Stopped => (Memory, ""),
         }
     }
 }

@@ -130,6 +130,12 @@ impl Deadline {
         Self(timeout.map(|timeout| Nanoseconds(Nanoseconds::monotonic().0.saturating_add(timeout.0))))
     }
 
+    /// The end of the next slice of a wait, if it comes first. A wait that a host can stop goes in slices.
+    pub fn slice(self, is_supervised: bool) -> Option<libc::timespec> {
+        let end = is_supervised.then(|| Nanoseconds::monotonic().0 + 5 * Nanoseconds::MILLISECOND)?;
+        self.0.is_none_or(|deadline| end < deadline.0).then(|| Nanoseconds(end).timespec())
+    }
+
     pub fn timespec(self) -> Option<libc::timespec> {
         self.0.map(Nanoseconds::timespec)
     }

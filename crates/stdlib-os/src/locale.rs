@@ -99,6 +99,9 @@ pub mod module {
     /// Set the locale of a category, or with no `locale` only ask. Return its name.
     #[function("category, locale=None, /")]
     fn setlocale(vm: &Vm, category: i32, locale: Option<CText>) -> PyResult<Text<'static>> {
+        if locale.is_some() {
+            vm.check_granted("_locale", "setlocale(name)")?;
+        }
         let complaint = if locale.is_some() { "unsupported locale setting" } else { "locale query failed" };
         let name = c::setlocale(category, locale.as_ref().map(CText::c)).ok_or_else(|| vm.raise::<Error>(complaint))?;
         if locale.is_some() {

@@ -280,10 +280,18 @@ pub mod module {
     fn sleep(vm: &Vm, seconds: &Value) -> PyResult<()> {
         audit!(vm, "time.sleep", seconds)?;
         let length = Nanoseconds::from_seconds(vm, seconds, Rounding::AwayFromZero)?;
-        let end = Deadline::after(Some(length).filter(|length| length.0 >= 0)).timespec();
-        let end = end.ok_or_else(|| vm.value_error("sleep length must be non-negative"))?;
+        let (deadline, is_supervised) =
+            (Deadline::after(Some(length).filter(|length| length.0 >= 0)), vm.is_supervised());
+        let end = deadline.timespec().ok_or_else(|| vm.value_error("sleep length must be non-negative"))?;
         sys::blocking(vm, || {
-            Errno::returned(c::clock_nanosleep(libc::CLOCK_MONOTONIC, libc::TIMER_ABSTIME, &end, None))
+            let slice = deadline.slice(is_supervised);
+            Errno::returned(c::clock_nanosleep(
+                libc::CLOCK_MONOTONIC,
+                libc::TIMER_ABSTIME,
+                &slice.unwrap_or(end),
+                None,
+            ))?;
+            if slice.is_some() { Err(Errno(libc::EINTR)) } else { Ok(()) }
         })
     }
 

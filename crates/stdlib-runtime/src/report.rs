@@ -23,7 +23,7 @@ pub fn attempt<T>(vm: &Vm, result: PyResult<T>) -> Option<T> {
 pub fn write_error(vm: &Vm, text: impl IntoValue) {
     let text = text.into_value(vm);
     let stream = vm.sys_attr(name!(vm, "stderr")).filter(|stream| !stream.is_none());
-    if stream.and_then(|stream| attempt(vm, write_to(vm, &stream, &text))).is_none() {
+    if stream.and_then(|stream| attempt(vm, write_to(vm, &stream, &text))).is_none() && !vm.is_supervised() {
         let _ = std::io::stderr().write_all(text.downcast::<Str>().map_or(&[], |text| text.as_bytes()));
     }
 }
@@ -84,9 +84,15 @@ pub fn display(vm: &Vm, exception: &Value) {
 
 /// Prints an exception and those that led to it, without importing anything.
 pub fn display_plainly(vm: &Vm, exception: &Ref<Exception>) {
+    write_error(vm, plain_report(vm, exception));
+}
+
+/// What `display_plainly` prints.
+pub fn plain_report(vm: &Vm, exception: &Ref<Exception>) -> String {
     let mut chain = vec![(exception.clone(), "")];
+    let mut seen = std::collections::HashSet::from([exception.as_value().id()]);
     while let Some(earlier) = chain.last().and_then(|(last, _)| predecessor(last))
-        && !chain.iter().any(|(seen, _)| seen.is(&earlier.0))
+        && seen.insert(earlier.0.as_value().id())
     {
         chain.push(earlier);
     }
@@ -96,7 +102,7 @@ pub fn display_plainly(vm: &Vm, exception: &Ref<Exception>) {
         text += &exception_text(vm, exception.as_value());
         text += connection;
     }
-    write_error(vm, text);
+    text
 }
 
 fn predecessor(exception: &Exception) -> Option<(Ref<Exception>, &'static str)> {
@@ -109,14 +115,16 @@ fn predecessor(exception: &Exception) -> Option<(Ref<Exception>, &'static str)> 
     }
 }
 
-fn class_text(vm: &Vm, class: &Value) -> String {
+/// A class as a traceback names it.
+pub fn class_text(vm: &Vm, class: &Value) -> String {
     let attribute = |name| attempt(vm, vm.get_attr(class, name)).and_then(|text| text.into_ref::<Str>().ok());
     let [module, name] = [name!(vm, "__module__"), name!(vm, "__qualname__")]
         .map(|name| attribute(name).map_or_else(|| "<unknown>".into(), |text| text.to_string()));
     if module == "builtins" || module == "__main__" { name } else { format!("{module}.{name}") }
 }
 
-fn message_of(vm: &Vm, exception: &Value) -> String {
+/// `str(exception)`, come what may.
+pub fn message_of(vm: &Vm, exception: &Value) -> String {
     attempt(vm, vm.to_str(exception)).map_or_else(|| "<exception str() failed>".into(), |text| text.to_string())
 }
 
@@ -137,7 +145,8 @@ fn exception_text(vm: &Vm, exception: &Value) -> String {
 }
 
 fn source_line(vm: &Vm, file: &Str, line: i32) -> Option<String> {
-    let on_disk = || std::fs::read(file.as_str().filter(|path| std::path::Path::new(path).is_file())?).ok();
+    let is_readable = |path: &&str| vm.withheld("_io", Some("open")).is_none() && std::path::Path::new(path).is_file();
+    let on_disk = || std::fs::read(file.as_str().filter(is_readable)?).ok();
     let source = embedded_file(vm, file).map(|file| file.contents()).or_else(on_disk)?;
     let text = String::from_utf8_lossy(&source);
     Some(text.trim_start_matches('\u{feff}').lines().nth(usize::try_from(line - 1).ok()?)?.trim().to_owned())
@@ -173,6 +182,9 @@ pub fn ignore_describing(vm: &Vm, _: Raised, context: &str, object: &Value) {
 
 /// Hands an exception that has nowhere to go to `sys.unraisablehook`.
 pub fn unraisable(vm: &Vm, exception: Value, context: &str, object: Option<&Value>) {
+    if vm.termination().is_some() {
+        return;
+    }
     if let Some(exception) = exception.downcast::<Exception>().filter(|exception| !exception.traceback.is_set())
         && let Some(frame) = vm.current_frame()
     {

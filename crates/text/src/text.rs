@@ -5,6 +5,8 @@
 
 use std::ops::{Deref, Index, Range, RangeFrom, RangeTo};
 
+use keelback_meter::refusably;
+
 use crate::{CodePoint, Error, Result, Wtf8, Wtf8Buf, unicode};
 
 /// Borrowed text: [`Wtf8`] or `[u8]`.
@@ -257,7 +259,7 @@ impl Buffer for Wtf8Buf {
 
     #[inline]
     fn try_grow(&mut self, bytes: usize) -> Result<()> {
-        self.try_reserve(bytes).map_err(Error::from)
+        refusably(|| self.try_reserve(bytes)).map_err(Error::from)
     }
 }
 
@@ -288,6 +290,6 @@ impl Buffer for Vec<u8> {
 
     #[inline]
     fn try_grow(&mut self, bytes: usize) -> Result<()> {
-        self.try_reserve(bytes).map_err(Error::from)
+        refusably(|| self.try_reserve(bytes)).map_err(Error::from)
     }
 }

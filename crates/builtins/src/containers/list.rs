@@ -93,7 +93,7 @@ pub mod methods {
 
     #[slot(getitem)]
     fn getitem(vm: &Vm, this: &List, key: &Value) -> PyResult {
-        match Subscript::of(vm, key, "list")? {
+        match Subscript::of(vm, key, "list")?.with_room(vm, this.len(), 8)? {
             Subscript::Index(index) => {
                 let item = index.within(this.len()).and_then(|index| this.get(index));
                 item.ok_or_else(|| vm.index_error("list index out of range"))
@@ -193,8 +193,8 @@ pub mod methods {
 
     /// A new list of the same items.
     #[method]
-    fn copy(vm: &Vm, this: &List) -> Ref<List> {
-        vm.list(this.to_vec())
+    fn copy(vm: &Vm, this: &List) -> PyResult<Ref<List>> {
+        vm.ensure_room(8 * this.len()).map(|()| vm.list(this.to_vec()))
     }
 
     /// The index of the first item that equals a value, or raise ValueError.

@@ -146,6 +146,15 @@ impl Subscript {
             _ => unusual_index(vm, key, kind).map(Self::Index),
         }
     }
+
+    /// Checks that there is room to copy a slice of `len` items, each of `size` bytes.
+    #[inline(always)]
+    pub fn with_room(self, vm: &Vm, len: usize, size: usize) -> PyResult<Self> {
+        match self {
+            Self::Slice(bounds) if vm.is_supervised() => vm.ensure_room(bounds.adjust(len).1 * size).map(|()| self),
+            _ => Ok(self),
+        }
+    }
 }
 
 #[inline(never)]

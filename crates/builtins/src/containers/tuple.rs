@@ -56,7 +56,7 @@ pub mod methods {
 
     #[slot(getitem)]
     fn getitem(vm: &Vm, this: &Ref<Tuple>, key: &Value) -> PyResult {
-        match Subscript::of(vm, key, "tuple")? {
+        match Subscript::of(vm, key, "tuple")?.with_room(vm, this.len(), 8)? {
             Subscript::Index(index) => {
                 let item = index.within(this.len()).map(|index| this.items()[index].clone());
                 item.ok_or_else(|| vm.index_error("tuple index out of range"))

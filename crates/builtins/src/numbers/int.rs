@@ -6,7 +6,7 @@ use keelback_numeric::int::{self, Endian};
 use keelback_numeric::{hash, small};
 
 use super::float::int_to_float;
-use super::{can_allocate, construct, format_int, format_with, int_text};
+use super::{can_allocate, construct, format_int, format_with, int_text, paced};
 use crate::text::{ByteArray, to_bytes as to_bytes_object};
 
 /// `int(value)`.
@@ -182,7 +182,9 @@ pub(super) mod methods {
     #[method("ndigits=None, /")]
     fn __round__(vm: &Vm, this: &Value, ndigits: Option<&Value>) -> PyResult {
         match (ndigits.map(|ndigits| vm.to_saturated(ndigits)).transpose()?, this.as_int()) {
-            (Some(ndigits @ ..0), Some(number)) => Ok(vm.big(int::round(&number.as_big(), ndigits as i64))),
+            (Some(ndigits @ ..0), Some(number)) => {
+                Ok(vm.big(paced(vm, |pace| pace.round(&number.as_big(), ndigits as i64))?))
+            }
             _ => vm.index(this),
         }
     }

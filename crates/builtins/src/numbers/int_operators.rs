@@ -8,6 +8,8 @@ use std::hint::black_box;
 use keelback_core::objects::{Bool, Integer};
 use keelback_core::ops::holds;
 use keelback_core::prelude::*;
+use keelback_core::refusably;
+use keelback_numeric::int::Pace;
 use keelback_numeric::ops::Abs;
 use keelback_numeric::{self as numeric, int as big, small};
 
@@ -16,7 +18,14 @@ use super::float::{int_to_float, power};
 /// Whether a result of this size may be computed. The allocator is asked about large ones.
 #[inline]
 pub fn can_allocate(bytes: usize) -> bool {
-    bytes < 1 << 20 || black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_ok()
+    bytes < 1 << 20 || refusably(|| black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_ok())
+}
+
+/// Does arithmetic on big integers, in pieces if a host may want to stop it.
+#[inline]
+pub fn paced<T>(vm: &Vm, work: impl FnOnce(Pace) -> numeric::Result<T>) -> PyResult<T> {
+    let piece = if vm.is_supervised() { Pace::PIECE } else { Pace::WHOLE };
+    work(Pace { check: &|| vm.check_limits().is_ok(), reserve: &can_allocate, piece }).or_raise(vm)
 }
 
 #[inline(always)]
@@ -42,7 +51,7 @@ fn operate(
     left: &Value,
     right: &Value,
     on_wide: impl FnOnce(i128, i128) -> Option<i128>,
-    on_big: fn(&IBig, &IBig) -> numeric::Result<IBig>,
+    on_big: fn(Pace, &IBig, &IBig) -> numeric::Result<IBig>,
 ) -> PyResult {
     match wide(left).zip(wide(right)).and_then(|(a, b)| on_wide(a, b)) {
         Some(result) => Ok(from_wide(vm, result)),
@@ -51,9 +60,16 @@ fn operate(
 }
 
 #[inline(never)]
-fn operate_on_big(vm: &Vm, left: &Value, right: &Value, on_big: fn(&IBig, &IBig) -> numeric::Result<IBig>) -> PyResult {
+fn operate_on_big(
+    vm: &Vm,
+    left: &Value,
+    right: &Value,
+    on_big: fn(Pace, &IBig, &IBig) -> numeric::Result<IBig>,
+) -> PyResult {
     let (Some(a), Some(b)) = (left.as_int(), right.as_int()) else { return Ok(Value::NOT_IMPLEMENTED) };
-    Ok(vm.big(on_big(&a.as_big(), &b.as_big()).or_raise(vm)?))
+    let (a, b) = (a.as_big(), b.as_big());
+    vm.ensure_room(big::heap_size(&a).max(big::heap_size(&b)))?;
+    Ok(vm.big(paced(vm, |pace| on_big(pace, &a, &b))?))
 }
 
 fn shift_count(count: i128) -> Option<u32> {
@@ -64,54 +80,54 @@ fn shift_count(count: i128) -> Option<u32> {
 pub(super) mod int {
     #[slot(add)]
     fn add(vm: &Vm, left: &Value, right: &Value) -> PyResult {
-        operate(vm, left, right, i128::checked_add, |a, b| Ok(a + b))
+        operate(vm, left, right, i128::checked_add, |_, a, b| Ok(a + b))
     }
 
     #[slot(sub)]
     fn sub(vm: &Vm, left: &Value, right: &Value) -> PyResult {
-        operate(vm, left, right, i128::checked_sub, |a, b| Ok(a - b))
+        operate(vm, left, right, i128::checked_sub, |_, a, b| Ok(a - b))
     }
 
     #[slot(mul)]
     fn mul(vm: &Vm, left: &Value, right: &Value) -> PyResult {
-        operate(vm, left, right, i128::checked_mul, |a, b| big::mul(a, b, &can_allocate))
+        operate(vm, left, right, i128::checked_mul, |pace, a, b| pace.mul(a, b))
     }
 
     #[slot(floordiv)]
     fn floordiv(vm: &Vm, left: &Value, right: &Value) -> PyResult {
-        operate(vm, left, right, |a, b| (b > 0).then(|| a.div_euclid(b)), big::floor_div)
+        operate(vm, left, right, |a, b| (b > 0).then(|| a.div_euclid(b)), |pace, a, b| pace.floor_div(a, b))
     }
 
     #[slot(mod_)]
     fn modulo(vm: &Vm, left: &Value, right: &Value) -> PyResult {
-        operate(vm, left, right, |a, b| (b > 0).then(|| a.rem_euclid(b)), big::modulo)
+        operate(vm, left, right, |a, b| (b > 0).then(|| a.rem_euclid(b)), |pace, a, b| pace.modulo(a, b))
     }
 
     #[slot(lshift)]
     fn lshift(vm: &Vm, left: &Value, right: &Value) -> PyResult {
         let exact =
             |a: i128, b| shift_count(b).and_then(|count| Some(a << count).filter(|shifted| shifted >> count == a));
-        operate(vm, left, right, exact, |a, b| big::shl(a, b, &can_allocate))
+        operate(vm, left, right, exact, |pace, a, b| big::shl(a, b, pace.reserve))
     }
 
     #[slot(rshift)]
     fn rshift(vm: &Vm, left: &Value, right: &Value) -> PyResult {
-        operate(vm, left, right, |a, b| Some(a >> shift_count(b)?), big::shr)
+        operate(vm, left, right, |a, b| Some(a >> shift_count(b)?), |_, a, b| big::shr(a, b))
     }
 
     #[slot(and)]
     pub(super) fn and(vm: &Vm, left: &Value, right: &Value) -> PyResult {
-        operate(vm, left, right, |a, b| Some(a & b), |a, b| Ok(a & b))
+        operate(vm, left, right, |a, b| Some(a & b), |_, a, b| Ok(a & b))
     }
 
     #[slot(or)]
     pub(super) fn or(vm: &Vm, left: &Value, right: &Value) -> PyResult {
-        operate(vm, left, right, |a, b| Some(a | b), |a, b| Ok(a | b))
+        operate(vm, left, right, |a, b| Some(a | b), |_, a, b| Ok(a | b))
     }
 
     #[slot(xor)]
     pub(super) fn xor(vm: &Vm, left: &Value, right: &Value) -> PyResult {
-        operate(vm, left, right, |a, b| Some(a ^ b), |a, b| Ok(a ^ b))
+        operate(vm, left, right, |a, b| Some(a ^ b), |_, a, b| Ok(a ^ b))
     }
 
     #[slot(truediv)]
@@ -128,7 +144,7 @@ pub(super) mod int {
         let (Some(a), Some(b)) = (left.as_int(), right.as_int()) else { return Ok(Value::NOT_IMPLEMENTED) };
         Ok(match a.small().zip(b.small()).and_then(|(a, b)| small::div_mod(a, b)) {
             Some(pair) => pair.into_value(vm),
-            None => big::div_mod(&a.as_big(), &b.as_big()).or_raise(vm)?.into_value(vm),
+            None => paced(vm, |pace| pace.div_mod(&a.as_big(), &b.as_big()))?.into_value(vm),
         })
     }
 
@@ -137,15 +153,15 @@ pub(super) mod int {
         let (Some(base), Some(exponent)) = (left.as_int(), right.as_int()) else { return Ok(Value::NOT_IMPLEMENTED) };
         let result = if !modulus.is_none() {
             let Some(modulus) = modulus.as_int() else { return Ok(Value::NOT_IMPLEMENTED) };
-            big::pow_mod(&base.as_big(), &exponent.as_big(), &modulus.as_big())
+            paced(vm, |pace| pace.pow_mod(&base.as_big(), &exponent.as_big(), &modulus.as_big()))
         } else if let Some(result) = base.small().zip(exponent.small()).and_then(|(a, b)| small::pow(a, b)) {
             return Ok(vm.int(result));
         } else if exponent.saturated() < 0 {
             return power(vm, int_to_float(vm, base)?, int_to_float(vm, exponent)?);
         } else {
-            big::pow(&base.as_big(), &exponent.as_big(), &can_allocate)
+            paced(vm, |pace| pace.pow(&base.as_big(), &exponent.as_big()))
         };
-        Ok(vm.big(result.or_raise(vm)?))
+        Ok(vm.big(result?))
     }
 
     #[slot(neg)]

@@ -9,7 +9,7 @@ use keelback_text::Text;
 use keelback_text::format::Spec;
 
 use super::float::int_to_float;
-use super::{localised, parse_text};
+use super::{localised, paced, parse_text};
 
 pub const DEFAULT_MAX_STR_DIGITS: usize = 4300;
 /// The limit cannot be set below this.
@@ -38,7 +38,7 @@ fn over_the_limit(vm: &Vm, detail: &str) -> Raised {
 }
 
 fn big_decimal(vm: &Vm, number: &IBig) -> PyResult<String> {
-    int::to_decimal(number, max_str_digits(vm).get()).ok_or_else(|| over_the_limit(vm, ""))
+    paced(vm, |pace| pace.to_decimal(number, max_str_digits(vm).get()))?.ok_or_else(|| over_the_limit(vm, ""))
 }
 
 pub(super) fn repr(vm: &Vm, number: Integer) -> PyResult<Ref<Str>> {
@@ -81,9 +81,9 @@ pub fn format_int(vm: &Vm, out: &mut Wtf8Buf, number: Integer, spec: &Wtf8, type
 pub(super) fn parse(vm: &Vm, text: &Value, base: u32) -> PyResult<Option<Value>> {
     let parse = |ascii: &[u8]| {
         let limit = if ascii.len() <= ALWAYS_ALLOWED_DIGITS { 0 } else { max_str_digits(vm).get() };
-        int::parse(ascii, base, limit)
+        paced(vm, |pace| pace.parse(ascii, base, limit))
     };
-    match parse_text(vm, text, parse)?.transpose() {
+    match parse_text(vm, text, parse)?.transpose()?.transpose() {
         Ok(number) => Ok(number.map(|number| vm.big(number))),
         Err(ParseError::TooManyDigits(count)) => Err(over_the_limit(vm, &format!(": value has {count} digits"))),
         Err(ParseError::Invalid) => {

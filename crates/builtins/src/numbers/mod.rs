@@ -11,7 +11,7 @@ mod slice;
 pub use complex::to_complex;
 pub use float::format_float;
 pub use int::to_int;
-pub use int_operators::can_allocate;
+pub use int_operators::{can_allocate, paced};
 pub use int_text::{DEFAULT_MAX_STR_DIGITS, digits, format_int, max_str_digits};
 use keelback_core::native::{Members, TypeDef};
 use keelback_core::objects::{Bool, Complex, Slice};

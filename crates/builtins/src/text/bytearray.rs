@@ -116,7 +116,7 @@ mod bytearray_slots {
 
     #[slot(getitem)]
     fn get(vm: &Vm, this: &ByteArray, key: &Value) -> PyResult {
-        Ok(match Subscript::of(vm, key, "bytearray")? {
+        Ok(match Subscript::of(vm, key, "bytearray")?.with_room(vm, this.store.len(), 1)? {
             Subscript::Index(index) => {
                 this.position(vm, index).map(|at| Value::small(this.store.read(|all| all[at]).into()))?
             }
@@ -241,8 +241,8 @@ mod bytearray_methods {
 
     /// A new bytearray with the same bytes.
     #[method]
-    fn copy(vm: &Vm, this: &ByteArray) -> Ref<ByteArray> {
-        vm.alloc(ByteArray::new(&*this.store.snapshot()))
+    fn copy(vm: &Vm, this: &ByteArray) -> PyResult<Ref<ByteArray>> {
+        vm.ensure_room(this.store.len()).map(|()| vm.alloc(ByteArray::new(&*this.store.snapshot())))
     }
 
     /// Reverse the bytes in place.

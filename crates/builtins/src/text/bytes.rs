@@ -12,7 +12,8 @@ use crate::containers::sequence::Subscript;
 /// The bytes of a buffer or of an iterable of integers, or `None` for any other object. `complaint` is for bad integers.
 pub(super) fn collect_bytes(vm: &Vm, source: &Value, complaint: &str) -> PyResult<Option<Vec<u8>>> {
     if has_buffer(vm, source) {
-        return Ok(Some(View::request(vm, source, flags::FULL_RO)?.to_vec()));
+        let view = View::request(vm, source, flags::FULL_RO)?;
+        return vm.ensure_room(view.byte_count()).map(|()| Some(view.to_vec()));
     }
     let Some(mut items) = vm.catch::<exc::TypeError, _>(vm.iterate(source))? else { return Ok(None) };
     let mut bytes = Vec::new();
@@ -159,7 +160,7 @@ pub(super) mod bytes_methods {
     #[slot(getitem)]
     fn get(vm: &Vm, this: &Ref<Bytes>, key: &Value) -> PyResult {
         let bytes = this.as_slice();
-        match Subscript::of(vm, key, "byte")? {
+        match Subscript::of(vm, key, "byte")?.with_room(vm, bytes.len(), 1)? {
             Subscript::Index(index) => {
                 let byte = index.within(bytes.len()).map(|at| Value::small(bytes[at].into()));
                 byte.ok_or_else(|| vm.index_error("index out of range"))

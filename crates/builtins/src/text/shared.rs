@@ -91,10 +91,10 @@ macro_rules! shared_methods {
 
         /// The lines, with their endings if `keepends`.
         #[method("keepends=False")]
-        fn splitlines(vm: &Vm, this: Me, keepends: bool) -> Vec<Value> {
+        fn splitlines(vm: &Vm, this: Me, keepends: bool) -> PyResult<Vec<Value>> {
             let mut lines = Vec::new();
-            ops::split_lines(this.text(), keepends, |line| lines.push(this.part(vm, line)));
-            lines
+            ops::split_lines(this.text(), keepends, |line| this.gather(vm, &mut lines, line));
+            vm.check_limits().map(|()| lines)
         }
 
         /// A copy without whitespace, or any of `chars`, at either end.
@@ -153,32 +153,32 @@ macro_rules! shared_methods {
 
         /// A copy in lower case.
         #[method]
-        fn lower(vm: &Vm, this: Me) -> Value {
-            <$type>::adopt(vm, ops::recase(this.text(), Recase::Lower))
+        fn lower(vm: &Vm, this: Me) -> PyResult {
+            this.recase(vm, Recase::Lower)
         }
 
         /// A copy in upper case.
         #[method]
-        fn upper(vm: &Vm, this: Me) -> Value {
-            <$type>::adopt(vm, ops::recase(this.text(), Recase::Upper))
+        fn upper(vm: &Vm, this: Me) -> PyResult {
+            this.recase(vm, Recase::Upper)
         }
 
         /// A copy with the cases exchanged.
         #[method]
-        fn swapcase(vm: &Vm, this: Me) -> Value {
-            <$type>::adopt(vm, ops::recase(this.text(), Recase::Swap))
+        fn swapcase(vm: &Vm, this: Me) -> PyResult {
+            this.recase(vm, Recase::Swap)
         }
 
         /// A copy with a capital at the start and lower case after it.
         #[method]
-        fn capitalize(vm: &Vm, this: Me) -> Value {
-            <$type>::adopt(vm, ops::recase(this.text(), Recase::Capitalize))
+        fn capitalize(vm: &Vm, this: Me) -> PyResult {
+            this.recase(vm, Recase::Capitalize)
         }
 
         /// A copy with a capital at the start of each word and lower case elsewhere.
         #[method]
-        fn title(vm: &Vm, this: Me) -> Value {
-            <$type>::adopt(vm, ops::recase(this.text(), Recase::Title))
+        fn title(vm: &Vm, this: Me) -> PyResult {
+            this.recase(vm, Recase::Title)
         }
 
         /// Whether it is not empty, and all letters and digits.

@@ -96,8 +96,8 @@ pub(super) mod str_slots {
     }
 
     #[slot(repr)]
-    fn repr(this: &Str) -> String {
-        repr::quote_str(this.as_wtf8())
+    fn repr(vm: &Vm, this: &Str) -> PyResult<String> {
+        vm.ensure_room(this.as_bytes().len()).map(|()| repr::quote_str(this.as_wtf8()))
     }
 
     #[slot(str)]
@@ -143,7 +143,7 @@ pub(super) mod str_slots {
         if key.as_small_int().is_none() && !key.is_a::<Slice>() && !vm.has_slot(key, Slot::Index) {
             return Err(vm.type_error(format!("string indices must be integers, not '{}'", vm.type_name(key))));
         }
-        match Subscript::of(vm, key, "string")? {
+        match Subscript::of(vm, key, "string")?.with_room(vm, this.len(), 1)? {
             Subscript::Index(index) => match index.within(this.len()) {
                 Some(index) => Ok(character_at(vm, this, index)),
                 None => Err(vm.index_error("string index out of range")),

@@ -279,14 +279,30 @@ impl<T: Textual> This<'_, T> {
         let operand = |separator| T::operand(vm, separator, |kind| format!("must be str or None, not {kind}"));
         let (separator, mut parts) =
             (separator.map(operand).transpose()?, Vec::with_capacity(self.text().raw().len().min(15) + 1));
-        let emit = |part| parts.push(self.part(vm, part));
+        let emit = |part| self.gather(vm, &mut parts, part);
         if from_right {
             ops::rsplit(self.text(), separator.as_deref(), limit(cuts), emit).or_raise(vm)?;
             parts.reverse();
         } else {
             ops::split(self.text(), separator.as_deref(), limit(cuts), emit).or_raise(vm)?;
         }
-        Ok(parts)
+        vm.check_limits().map(|()| parts)
+    }
+
+    /// Adds to the parts of a split, unless a limit has been reached. The caller checks that afterwards.
+    #[inline(always)]
+    pub fn gather(&self, vm: &Vm, parts: &mut Vec<Value>, part: &T::Text) {
+        let growth = if parts.len() == parts.capacity() { 2 * size_of_val(&parts[..]) } else { 0 };
+        if vm.termination().is_none()
+            && vm.check_limits().and_then(|()| vm.ensure_room(growth + part.raw().len())).is_ok()
+        {
+            parts.push(self.part(vm, part));
+        }
+    }
+
+    pub fn recase(&self, vm: &Vm, how: ops::Recase) -> PyResult {
+        vm.ensure_room(self.text().raw().len())?;
+        Ok(T::adopt(vm, ops::recase(self.text(), how)))
     }
 
     pub fn partition(&self, vm: &Vm, separator: &Value, from_right: bool) -> PyResult<Ref<Tuple>> {

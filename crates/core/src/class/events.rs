@@ -88,6 +88,14 @@ impl Vm {
         self.class_observer.set(observer);
     }
 
+    /// Does `work` that is none of the program's business.
+    pub fn unobserved<R>(&self, work: impl FnOnce() -> R) -> R {
+        let observer = self.class_observer.take();
+        let result = work();
+        self.class_observer.set(observer);
+        result
+    }
+
     #[inline(always)]
     pub fn observes_classes(&self) -> bool {
         self.class_observer.get().is_some()

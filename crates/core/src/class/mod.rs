@@ -402,6 +402,14 @@ impl Trace for Class {
     }
 }
 
+impl Class {
+    /// Readies the class for being dropped in any order with its relatives and instances, which need the result.
+    pub(crate) fn give_up_shapes(&self) -> impl Sized + use<> {
+        self.dependants.take();
+        self.shapes.take()
+    }
+}
+
 impl Drop for Class {
     fn drop(&mut self) {
         self.dict.set_watcher(None);

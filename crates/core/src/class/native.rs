@@ -11,6 +11,7 @@ use crate::native::{Core, GetterDef, Member, Members, NativeType, Owner, Storage
 use crate::objects::{
     ClassMethodDescriptor, GetSet, MemberDescriptor, MethodDescriptor, NativeFunction, SlotWrapper, StaticMethod,
 };
+use crate::supervision::REFUSING_NEW;
 use crate::{Dict, IntoValue, Ref, Value, Vm, name, objects};
 
 /// Makes the core classes. Their shapes come first, because a class is built of strings, tuples and dicts.
@@ -53,7 +54,9 @@ impl Vm {
     fn members_of(&self, def: &'static TypeDef) -> impl Iterator<Item = &'static Member> + Clone + use<> {
         let is_ours = move |block: &&Members| matches!(block.owner, Owner::Class(owner) if ptr::eq(owner(), def));
         let from_above = self.hooks.members.iter().flat_map(|blocks| blocks.iter().copied()).filter(is_ours);
-        def.members.iter().copied().chain(from_above).flat_map(|block| block.members)
+        let is_granted = self.withheld(def.module(), Some(def.short_name())).is_none();
+        let members = def.members.iter().copied().chain(from_above).flat_map(|block| block.members);
+        members.filter(move |_| is_granted).chain((!is_granted).then_some(&REFUSING_NEW))
     }
 
     #[cold]

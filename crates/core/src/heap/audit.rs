@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::Mark;
-use super::weak::WeakRef;
 use crate::{Str, Value, Vm};
 
 impl Vm {
@@ -14,19 +12,8 @@ impl Vm {
         if !self.lock.parked.borrow().is_empty() {
             return leaks;
         }
-        self.collector.unfreeze(self);
-        self.collector.debug.set(0);
-        self.watch_all(false);
-        // No Python code may run from here on.
-        for object in self.all_objects() {
-            object.header().inspect(|header| header.mark.set(header.mark.get().with(Mark::FINALIZED)));
-            object.downcast::<WeakRef>().inspect(|link| link.callback.set(None));
-        }
+        self.let_go_of_everything();
         let lists = [self.collector.callbacks(self), self.collector.garbage(self)].map(Clone::clone);
-        lists.iter().for_each(|list| drop(list.replace_all(Vec::new())));
-        self.drop_roots();
-        while self.collector.collect(self, 2) > 0 {}
-
         let mut pending: Vec<_> = self.classes.entries().map(|class| class.to_value()).collect();
         pending.extend(lists.into_iter().map(Value::from).chain([self.empty_tuple().to_value()]));
         let mut lasting = HashSet::new();

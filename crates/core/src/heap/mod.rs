@@ -6,6 +6,7 @@ mod generation;
 mod mark;
 mod pages;
 mod release;
+mod teardown;
 pub mod weak;
 
 use std::cell::Cell;
@@ -158,6 +159,11 @@ impl Vm {
     /// The bytes that objects occupy, without the buffers that they own.
     pub fn heap_bytes(&self) -> usize {
         self.heap.pages.bytes()
+    }
+
+    /// Gives back the memory that no object occupies.
+    pub fn release_spare_memory(&self) {
+        self.heap.pages.release_empty_chunks();
     }
 
     /// How many objects are alive.

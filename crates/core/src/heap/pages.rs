@@ -110,6 +110,10 @@ pub(crate) struct Pages {
     chunks: RefCell<Vec<NonNull<u8>>>,
     large: RefCell<Vec<*mut LargePrefix>>,
     bytes: Cell<usize>,
+    /// How many objects the collector could have to look at.
+    trackable_blocks: Cell<usize>,
+    /// How many pages have become empty since empty chunks were last given back.
+    newly_empty: Cell<usize>,
 }
 
 fn new_page(bin: Bin) -> Page {
@@ -130,6 +134,8 @@ impl Default for Pages {
             chunks: RefCell::default(),
             large: RefCell::default(),
             bytes: Cell::new(0),
+            trackable_blocks: Cell::new(0),
+            newly_empty: Cell::new(0),
         }
     }
 }
@@ -188,7 +194,15 @@ impl Pages {
         };
         page.cut(parts);
         self.bytes.set(self.bytes.get() + PAGE_SIZE);
+        self.count_blocks(page, 1);
         page
+    }
+
+    /// Under a memory limit, keeps free the two words for each object that a collection needs, and says so.
+    fn count_blocks(&self, page: &Page, change: isize) -> bool {
+        let trackable = page.capacity() as isize * (page.bin.0 % 2) as isize;
+        self.trackable_blocks.update(|count| count.wrapping_add_signed(change * trackable));
+        keelback_meter::hold_in_reserve(2 * size_of::<usize>() * self.trackable_blocks.get())
     }
 
     fn untouched_page(&self) -> *mut Page {
@@ -242,6 +256,10 @@ impl Pages {
                 page.state.set(State::Empty);
                 self.bytes.set(self.bytes.get() - PAGE_SIZE);
                 self.empty.borrow_mut().push(ptr::from_ref(page) as usize as *mut Page);
+                self.newly_empty.update(|count| count + 1);
+                if self.count_blocks(page, -1) && self.newly_empty.get() > (self.all.borrow().len() / 16).max(64) {
+                    self.release_empty_chunks();
+                }
             }
             State::Current | State::Empty => page.countdown.set(u32::MAX),
         }
@@ -285,6 +303,29 @@ impl Pages {
             self.bytes.set(self.bytes.get() - layout.size());
             alloc::dealloc(prefix.cast(), layout);
         }
+    }
+
+    pub fn release_empty_chunks(&self) {
+        const PAGES: usize = CHUNK.size() / PAGE_SIZE;
+        let (mut all, mut chunks) = (self.all.borrow_mut(), self.chunks.borrow_mut());
+        // SAFETY: listed pages are formatted and live.
+        let is_empty = |page: &*const Page| unsafe { &**page }.state.get() == State::Empty;
+        let mut kept = Vec::with_capacity(all.len());
+        let mut groups = all.chunks(PAGES);
+        chunks.retain(|chunk| {
+            let pages = groups.next().unwrap_or_default();
+            let is_spare = pages.iter().all(is_empty);
+            if is_spare {
+                // SAFETY: it was allocated with this layout, holds no objects, and leaves every list here.
+                unsafe { alloc::dealloc(chunk.as_ptr(), CHUNK) };
+            } else {
+                kept.extend(pages);
+            }
+            !is_spare
+        });
+        *self.empty.borrow_mut() = kept.iter().copied().filter(is_empty).map(<*const Page>::cast_mut).collect();
+        *all = kept;
+        self.newly_empty.set(0);
     }
 
     /// Shows each live object, or only those that the collector may track. `visit` must not allocate or free objects.

@@ -8,7 +8,7 @@ use super::op::Reg;
 use super::stack::{Fp, Window};
 use super::unwind::unwind;
 use crate::value::Word;
-use crate::{Args, Code, CodeFlags, Function, PyResult, Raised, Ref, Value, Vm, exc};
+use crate::{Args, Code, CodeFlags, Function, PyResult, Ref, Value, Vm};
 
 /// How many locals a call clears without asking whether they exist. A frame with more clears the rest itself.
 pub(super) const CLEARED_BLINDLY: usize = 4;
@@ -32,13 +32,8 @@ pub(super) fn has_room(vm: &Vm, callee: Fp) -> bool {
 #[inline(always)]
 pub(super) fn make_room(vm: &Vm, locals: Window, code: &Code) -> PyResult<()> {
     code.executable.ensure_lowered(vm, code)?;
-    let fits = Fp::after(locals, code.executable.locals()).address() < vm.thread.stack.end();
-    if fits && vm.thread.frames_left.get() > 0 { Ok(()) } else { Err(too_deep(vm)) }
-}
-
-#[cold]
-fn too_deep(vm: &Vm) -> Raised {
-    vm.raise::<exc::RecursionError>("maximum recursion depth exceeded")
+    let fits = Fp::after(locals, code.executable.locals()).address() < vm.stack_end();
+    if fits && vm.thread.frames_left.get() > 0 { Ok(()) } else { Err(vm.too_deep()) }
 }
 
 /// Starts a frame whose first `filled` locals are in place. It takes over the reference to `function`.

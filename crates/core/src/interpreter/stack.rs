@@ -30,9 +30,9 @@ const SLACK: usize = 8 << u16::BITS;
 pub(crate) struct Stack(Cell<Option<NonNull<Word>>>);
 
 impl Stack {
-    /// Never zero, which would ask for a poll.
-    pub fn end(&self) -> usize {
-        self.0.get().map_or(1, |base| base.as_ptr() as usize + STACK.size() - SLACK)
+    /// At most `room` bytes from the base. Never zero, which would ask for a poll.
+    pub fn end(&self, room: Option<usize>) -> usize {
+        self.0.get().map_or(1, |base| base.as_ptr() as usize + room.unwrap_or(usize::MAX).min(STACK.size() - SLACK))
     }
 
     pub fn swap(&self, other: &Self) {

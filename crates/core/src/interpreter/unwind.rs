@@ -46,7 +46,7 @@ pub(super) fn unwind_from(vm: &Vm, mut fp: Fp, mut origin: Origin) -> Resume {
             if origin == Origin::Fresh { Moment::Raise(exception) } else { Moment::Reraise(exception) }
         });
         let offset = if let Origin::Again(Some(offset)) = origin { offset } else { site.offset };
-        let handler = lowered.handler(site.offset);
+        let handler = lowered.handler(site.offset).filter(|_| vm.termination().is_none());
         match handler.map(|handler| handler.target_offset) {
             Some(target) => vm.report_exception(fp, |exception| Moment::Handled { exception, target }),
             None => vm.report_exception(fp, |exception| Moment::Unwind(exception)),

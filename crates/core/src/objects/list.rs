@@ -10,7 +10,7 @@ use super::set::Set;
 use super::{Dict, DictPart, DictView, Generator, RangeIterator, SliceIndices};
 use crate::native::Core;
 use crate::value::Word;
-use crate::{Field, OrRaise, PyResult, Ref, Trace, Value, Visitor, Vm, class};
+use crate::{Field, OrRaise, PyResult, Ref, Trace, Value, Visitor, Vm, class, refusably};
 
 #[class("list", core = List, subclassable, sequence, match_self)]
 /// A mutable sequence, of an iterable's items or else empty.
@@ -25,7 +25,7 @@ fn with_room(vm: &Vm, count: usize) -> PyResult<Vec<Value>> {
     #[inline(never)]
     fn large(vm: &Vm, count: usize) -> PyResult<Vec<Value>> {
         let mut items = Vec::new();
-        items.try_reserve_exact(count).or_raise(vm).map(|()| items)
+        refusably(|| items.try_reserve_exact(count)).or_raise(vm).map(|()| items)
     }
     if count <= 1024 { Ok(Vec::with_capacity(count)) } else { large(vm, count) }
 }
@@ -147,13 +147,13 @@ impl List {
     fn grow(&self, vm: &Vm) -> PyResult<()> {
         self.with(|items| match items.capacity() {
             0 => with_room(vm, 4).map(|room| *items = room),
-            _ => items.try_reserve(1).or_raise(vm),
+            _ => refusably(|| items.try_reserve(1)).or_raise(vm),
         })
     }
 
     /// An index past the end means the end.
     pub fn insert(&self, vm: &Vm, index: usize, value: Value) -> PyResult<()> {
-        self.with(|items| items.try_reserve(1)).or_raise(vm)?;
+        self.with(|items| refusably(|| items.try_reserve(1))).or_raise(vm)?;
         self.with(|items| items.insert(index.min(items.len()), value));
         Ok(())
     }
@@ -215,7 +215,7 @@ impl List {
         // Releasing an item cannot reach this list, which its caller holds, so the borrow stays unique.
         self.with(|items| {
             let (kept, old_end) = (range.len().min(new.len()), range.end);
-            items.try_reserve(new.len() - kept).or_raise(vm)?;
+            refusably(|| items.try_reserve(new.len() - kept)).or_raise(vm)?;
             if kept < range.len() {
                 items.drain(range.start + kept..old_end).rev().for_each(drop);
                 trim(items);
@@ -300,7 +300,7 @@ impl List {
             self.with(|items| {
                 match items.capacity() {
                     0 => *items = with_room(vm, more.len())?,
-                    _ => items.try_reserve(more.len()).or_raise(vm)?,
+                    _ => refusably(|| items.try_reserve(more.len())).or_raise(vm)?,
                 }
                 push_clones(items, more);
                 Ok(())
@@ -331,7 +331,7 @@ impl List {
     /// `more` neither runs Python code nor touches this list.
     #[inline]
     fn extend_plainly(&self, vm: &Vm, count: usize, more: impl Iterator<Item = Value>) -> PyResult<()> {
-        self.with(|items| items.try_reserve(count).map(|()| items.extend(more))).or_raise(vm)
+        self.with(|items| refusably(|| items.try_reserve(count)).map(|()| items.extend(more))).or_raise(vm)
     }
 
     fn extend_by_iterating(&self, vm: &Vm, iterable: &Value) -> PyResult<()> {
@@ -346,7 +346,7 @@ impl List {
         if self.capacity() == 0 && expected <= 8 {
             self.with(|items| *items = Vec::with_capacity(8));
         } else if self.len().checked_add(expected).is_some_and(|total| isize::try_from(total).is_ok()) {
-            self.with(|items| items.try_reserve(expected)).or_raise(vm)?;
+            self.with(|items| refusably(|| items.try_reserve(expected))).or_raise(vm)?;
         }
         while let Some(item) = vm.next(&iterator)? {
             self.append(vm, item)?;

@@ -195,7 +195,10 @@ impl Vm {
         def.classes.iter().for_each(|class| dict.define(self, class().short_name(), self.class_of_def(class())));
         let members = def.parts.iter().flat_map(|part| part.members);
         for member in members.clone() {
-            if let Member::Function(native) = member {
+            let Member::Function(native) = member else { continue };
+            if let Some(why) = self.withheld(def.name, Some(native.name)) {
+                dict.define(self, native.name, self.refusing_function(why));
+            } else {
                 let function = self.native_function(native, module.to_value());
                 function.module.set(name.to_value());
                 dict.define(self, native.name, function);

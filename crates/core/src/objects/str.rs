@@ -14,7 +14,9 @@ use siphasher::sip::SipHasher13;
 use crate::heap::out_of_memory;
 use crate::native::Core;
 use crate::object::{HEADER_SIZE, Header};
-use crate::{Class, CodePoint, IntoValue, PyResult, Ref, Slot, Trace, Visitor, Vm, Wtf8, Wtf8Buf, class, exc};
+use crate::{
+    Class, CodePoint, IntoValue, PyResult, Ref, Slot, Trace, Visitor, Vm, Wtf8, Wtf8Buf, class, exc, refusably,
+};
 
 const LONGEST_INLINE: usize = 400;
 /// Inline text has no index, so a subscript scans it.
@@ -241,7 +243,7 @@ impl Ref<Str> {
         };
         // SAFETY: the caller's promise.
         let spill = unsafe { &mut *spill };
-        if std::ptr::eq(&**self, more) || spill.text.try_reserve(more.as_bytes().len()).is_err() {
+        if std::ptr::eq(&**self, more) || refusably(|| spill.text.try_reserve(more.as_bytes().len())).is_err() {
             return false;
         }
         spill.text.push_wtf8(more.as_wtf8());
@@ -399,7 +401,7 @@ impl Vm {
             return Ok(joined);
         }
         let mut text = Wtf8Buf::new();
-        text.try_reserve_exact(len).map_err(|_| self.memory_error())?;
+        refusably(|| text.try_reserve_exact(len)).map_err(|_| self.memory_error())?;
         parts.into_iter().for_each(|part| text.push_wtf8(part));
         Ok(self.adopt_text(text))
     }

@@ -160,7 +160,9 @@ impl Vm {
 
     /// The items of `first` and then of `second`, `times` over.
     pub fn tuple_joined(&self, first: &[Value], second: &[Value], times: usize) -> PyResult<Ref<Tuple>> {
-        let tuple = match (first.len() + second.len()).saturating_mul(times) {
+        let len = (first.len() + second.len()).saturating_mul(times);
+        self.ensure_room(len.saturating_mul(8))?;
+        let tuple = match len {
             0 => Some(self.empty_tuple().clone()),
             len if times == 1 => {
                 let pick = |index: usize| first.get(index).unwrap_or_else(|| &second[index - first.len()]).clone();

@@ -167,8 +167,11 @@ impl Vm {
     pub fn to_tuple(&self, iterable: &Value) -> PyResult<Ref<Tuple>> {
         match (iterable.downcast_exact::<Tuple>(), iterable.downcast_exact::<List>()) {
             (Some(tuple), _) => Ok(tuple.clone()),
-            (_, Some(list)) => Ok(list.with(|items| self.tuple_cloned(items))),
-            _ => Ok(self.tuple_from(self.collect(iterable)?)),
+            (_, Some(list)) => self.ensure_room(8 * list.len()).map(|()| list.with(|items| self.tuple_cloned(items))),
+            _ => {
+                let items = self.collect(iterable)?;
+                self.ensure_room(8 * items.len()).map(|()| self.tuple_from(items))
+            }
         }
     }
 }

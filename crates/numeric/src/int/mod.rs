@@ -7,11 +7,13 @@
 mod bytes;
 mod counting;
 mod floats;
+mod paced;
 mod text;
 
 pub use bytes::{Endian, from_bytes, write_bytes};
 pub use counting::{combinations, permutations};
 pub use floats::{compare_float, frexp, from_float, to_float, true_div};
+pub use paced::Pace;
 pub use text::{ParseError, parse, to_decimal, to_radix};
 
 use dashu_int::fast_div::ConstDivisor;

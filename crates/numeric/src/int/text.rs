@@ -12,6 +12,20 @@ pub enum ParseError {
 
 /// `int(text, base)`, for a base of 2 to 36, or 0 to read it from the prefix.
 pub fn parse(text: &[u8], base: u32, max_digits: usize) -> Result<IBig, ParseError> {
+    parse_with(text, base, max_digits, read_digits)
+}
+
+pub(super) fn read_digits(digits: &str, radix: u32) -> Option<UBig> {
+    UBig::from_str_radix(digits, radix).ok()
+}
+
+/// `read_long` reads digits that have been checked, and do not fit a word.
+pub(super) fn parse_with(
+    text: &[u8],
+    base: u32,
+    max_digits: usize,
+    read_long: impl FnOnce(&str, u32) -> Option<UBig>,
+) -> Result<IBig, ParseError> {
     let is_space = |byte: &&u8| matches!(byte, b' ' | b'\t'..=b'\r');
     let text = &text[text.iter().take_while(is_space).count()..];
     let text = &text[..text.len() - text.iter().rev().take_while(is_space).count()];
@@ -30,14 +44,19 @@ pub fn parse(text: &[u8], base: u32, max_digits: usize) -> Result<IBig, ParseErr
         (2..=36, _) => (base, text),
         _ => return Err(ParseError::Invalid),
     };
-    Ok(IBig::from_parts(sign, parse_magnitude(digits, radix, max_digits)?))
+    Ok(IBig::from_parts(sign, parse_magnitude(digits, radix, max_digits, read_long)?))
 }
 
 fn after_prefix(text: &[u8]) -> &[u8] {
     text.strip_prefix(b"_").unwrap_or(text)
 }
 
-fn parse_magnitude(text: &[u8], radix: u32, max_digits: usize) -> Result<UBig, ParseError> {
+fn parse_magnitude(
+    text: &[u8],
+    radix: u32,
+    max_digits: usize,
+    read_long: impl FnOnce(&str, u32) -> Option<UBig>,
+) -> Result<UBig, ParseError> {
     let limit = if max_digits == 0 || radix.is_power_of_two() { usize::MAX } else { max_digits };
     let (mut count, mut word, mut after_digit) = (0, Some(0u64), false);
     for &byte in text {
@@ -58,7 +77,7 @@ fn parse_magnitude(text: &[u8], radix: u32, max_digits: usize) -> Result<UBig, P
     if !after_digit {
         return Err(ParseError::Invalid);
     }
-    let long = || UBig::from_str_radix(str::from_utf8(text).ok()?, radix).ok();
+    let long = || read_long(str::from_utf8(text).ok()?, radix);
     word.map(UBig::from).or_else(long).ok_or(ParseError::Invalid)
 }
 

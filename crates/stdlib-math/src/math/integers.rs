@@ -1,6 +1,6 @@
 //! The functions of `math` that take and give integers.
 
-use keelback_builtins::numbers::can_allocate;
+use keelback_builtins::numbers::paced;
 use keelback_core::native::receiver;
 use keelback_core::prelude::*;
 use keelback_numeric::ops::Abs;
@@ -47,7 +47,7 @@ pub(super) mod functions {
         {
             return Ok(small::gcd(a, b).into_value(vm));
         }
-        let fold = |divisor, each| Ok(int::gcd(&divisor, &receiver(vm, each)?));
+        let fold = |divisor, each| receiver(vm, each).and_then(|each| paced(vm, |pace| pace.gcd(&divisor, &each)));
         Ok(vm.big(integers.iter().try_fold(IBig::ZERO, fold)?))
     }
 
@@ -56,7 +56,7 @@ pub(super) mod functions {
     fn lcm(vm: &Vm, integers: &[Value]) -> PyResult<IBig> {
         integers.iter().try_fold(IBig::ONE, |multiple, each| match receiver::<IBig>(vm, each)?.abs() {
             each if each.is_zero() => Ok(each),
-            each => int::mul(&(&each / int::gcd(&multiple, &each)), &multiple, &can_allocate).or_raise(vm),
+            each => paced(vm, |pace| pace.mul(&pace.floor_div(&each, &pace.gcd(&multiple, &each)?)?, &multiple)),
         })
     }
 
@@ -66,8 +66,9 @@ pub(super) mod functions {
         if let Some(root) = n.as_small_int().and_then(small::isqrt) {
             return Ok(vm.int(root));
         }
+        let n = receiver(vm, n)?;
         let root =
-            int::isqrt(&receiver(vm, n)?).ok_or_else(|| vm.value_error("isqrt() argument must be nonnegative"))?;
+            paced(vm, |pace| pace.isqrt(&n))?.ok_or_else(|| vm.value_error("isqrt() argument must be nonnegative"))?;
         Ok(vm.big(root))
     }
 
@@ -82,7 +83,7 @@ pub(super) mod functions {
             return Err(vm.value_error("factorial() not defined for negative values"));
         }
         let count = factor_count(vm, &n, "factorial() argument should")?;
-        Ok(vm.big(int::permutations(&n, count, &can_allocate).or_raise(vm)?))
+        Ok(vm.big(paced(vm, |pace| pace.permutations(&n, count))?))
     }
 
     /// The number of ways to pick k of n items, or all of them, when the order counts.
@@ -90,7 +91,8 @@ pub(super) mod functions {
     fn perm(vm: &Vm, n: &Value, k: Option<&Value>) -> PyResult {
         let Some(k) = k else { return factorial(vm, n) };
         dispatch(vm, [n, k], small::permutations, |n, k| {
-            int::permutations(&n, factor_count(vm, &k, "k must")?, &can_allocate).or_raise(vm)
+            let count = factor_count(vm, &k, "k must")?;
+            paced(vm, |pace| pace.permutations(&n, count))
         })
     }
 
@@ -99,7 +101,7 @@ pub(super) mod functions {
     fn comb(vm: &Vm, n: &Value, k: &Value) -> PyResult {
         dispatch(vm, [n, k], small::combinations, |n, k| {
             let count = factor_count(vm, &(&n - &k).min(k), "min(n - k, k) must")?;
-            int::combinations(&n, count, &can_allocate).or_raise(vm)
+            paced(vm, |pace| pace.combinations(&n, count))
         })
     }
 }

@@ -58,7 +58,12 @@ pub mod module {
         let abilities = ABILITIES.split(' ').map(|name| format!("HAVE_{name}").into_value(vm));
         dict.define(vm, "_have_functions", abilities.collect::<Vec<_>>());
         dict.define(vm, "error", vm.class::<exc::OSError>());
-        dict.define(vm, "environ", environment::functions::_create_environ(vm)?);
+        let is_withheld = vm.withheld("posix", Some("environ")).is_some();
+        dict.define(
+            vm,
+            "environ",
+            if is_withheld { vm.new_dict() } else { environment::functions::_create_environ(vm)? },
+        );
         Ok(())
     }
 }

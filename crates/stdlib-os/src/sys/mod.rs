@@ -181,7 +181,7 @@ pub fn unlocked<S: Status>(vm: &Vm, call: impl FnOnce() -> S + Send) -> SysResul
 pub fn attempt<S: Status>(vm: &Vm, mut call: impl FnMut() -> S + Send) -> PyResult<SysResult<S::Success>> {
     loop {
         match unlocked(vm, &mut call) {
-            Err(Errno(libc::EINTR)) => signals(vm)?,
+            Err(Errno(libc::EINTR)) => vm.check_limits().and_then(|()| signals(vm))?,
             result => return Ok(result),
         }
     }

@@ -11,15 +11,22 @@ use crate::clock::Deadline;
 use crate::signals;
 use crate::sys::{self, Errno, Status, SysResult};
 
-/// Sleeps while `word` holds `value`, until `is_over` says so. Gives false at the deadline.
-fn wait(word: &AtomicU32, value: u32, deadline: Deadline, is_over: impl Fn() -> bool) -> SysResult<bool> {
+/// Sleeps while `word` holds `value`, until `is_over` says so. Gives false at the deadline, and `EINTR` after a slice.
+fn wait(
+    word: &AtomicU32,
+    value: u32,
+    (deadline, is_sliced): (Deadline, bool),
+    is_over: impl Fn() -> bool,
+) -> SysResult<bool> {
     const WAIT: i32 = libc::FUTEX_WAIT_BITSET | libc::FUTEX_PRIVATE_FLAG;
-    let limit = deadline.timespec();
+    let slice = deadline.slice(is_sliced);
+    let limit = slice.or(deadline.timespec());
     let limit = limit.as_ref().map_or(ptr::null(), ptr::from_ref);
     while !is_over() {
         // SAFETY: both pointers come from references, and the kernel only reads through them.
         let result = unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), WAIT, value, limit, 0, u32::MAX) };
         match result.check() {
+            Err(Errno(libc::ETIMEDOUT)) if slice.is_some() => return Err(Errno(libc::EINTR)),
             Err(Errno(libc::ETIMEDOUT)) => return Ok(is_over()),
             Ok(_) | Err(Errno(libc::EAGAIN)) => {}
             Err(errno) => return Err(errno),
@@ -70,6 +77,7 @@ impl Mutex {
 
     /// Gives false at the deadline. Signal handlers run meanwhile, and may raise.
     pub fn acquire(&self, vm: &Vm, deadline: Deadline) -> PyResult<bool> {
+        let deadline = (deadline, vm.is_supervised());
         let is_ours = self.as_waiter(|word| sys::blocking(vm, || wait(word, 1, deadline, || take(word))))?;
         // A signal that came during the wait belongs to this call, not to the clean-up code that follows it.
         signals(vm).map(|()| is_ours).inspect_err(|_| {
@@ -79,11 +87,16 @@ impl Mutex {
         })
     }
 
+    /// Signal handlers wait until afterwards. Only a host's limits end it.
     #[inline]
-    pub fn acquire_uninterrupted(&self, vm: &Vm) {
+    pub fn acquire_uninterrupted(&self, vm: &Vm) -> PyResult<()> {
         if !self.try_acquire() {
-            self.as_waiter(|word| vm.blocking(|| while wait(word, 1, Deadline::NEVER, || take(word)).is_err() {}));
+            let deadline = (Deadline::NEVER, vm.is_supervised());
+            while self.as_waiter(|word| vm.blocking(|| wait(word, 1, deadline, || take(word)))).is_err() {
+                vm.check_limits()?;
+            }
         }
+        Ok(())
     }
 
     #[inline]
@@ -111,6 +124,7 @@ impl Event {
 
     /// Gives false at the deadline. Signal handlers run meanwhile, and may raise.
     pub fn wait(&self, vm: &Vm, deadline: Deadline) -> PyResult<bool> {
+        let deadline = (deadline, vm.is_supervised());
         sys::blocking(vm, || wait(&self.0, 0, deadline, || self.is_set()))
     }
 }

@@ -169,7 +169,7 @@ mod reentrant {
             );
         };
         let (count, owner) = (Unsigned::new(vm, count)?, Unsigned::new(vm, owner)?);
-        this.mutex.acquire_uninterrupted(vm);
+        this.mutex.acquire_uninterrupted(vm)?;
         this.count.set(count.0);
         this.owner.set(owner.0);
         Ok(())

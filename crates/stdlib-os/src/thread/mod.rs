@@ -73,7 +73,7 @@ pub fn is_finalizing(vm: &Vm) -> bool {
 /// Runs `body` on a new thread of this interpreter.
 pub fn spawn(vm: &Vm, body: impl FnOnce(&Vm) + 'static) -> PyResult<JoinHandle<()>> {
     let stack_size = Some(vm.state::<Threads>().stack_size.get()).filter(|&size| size > 0);
-    // SAFETY: an interpreter that has started threads is never dropped.
+    // SAFETY: an interpreter is not dropped while it `has_other_threads`.
     let thread = unsafe { vm.spawn(stack_size.unwrap_or(DEFAULT_STACK_SIZE), body) };
     thread.map_err(|_| vm.runtime_error("can't start new thread"))
 }

@@ -4,7 +4,7 @@ mod embedded;
 mod primitives;
 mod timing;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::slice::from_ref;
 
 use keelback_builtins::runtime::audit;
@@ -19,7 +19,9 @@ use crate::sys::Started;
 struct Importer {
     /// The first `sys.modules`. As in CPython, rebinding that name does not change where imports look.
     modules: OnceCell<Ref<Dict>>,
-    bootstrap: OnceCell<Ref<Module>>,
+    bootstrap: Field<Option<Ref<Module>>>,
+    /// Starting is left to the first import.
+    is_put_off: Cell<bool>,
     timing: timing::Timing,
 }
 
@@ -29,10 +31,45 @@ pub fn modules(vm: &Vm) -> &Ref<Dict> {
 
 /// Calls a function of `importlib._bootstrap`.
 pub fn bootstrap_call(vm: &Vm, function: &Ref<Str>, arguments: &[Value]) -> PyResult {
+    start_if_put_off(vm)?;
     match vm.state::<Importer>().bootstrap.get() {
         Some(bootstrap) => vm.call_method(bootstrap.as_value(), function, arguments),
         None => Err(vm.system_error("the import system has not started")),
     }
+}
+
+/// Spares a program that imports nothing the cost of `start_importing`.
+pub fn put_off_importing(vm: &Vm) {
+    vm.state::<Importer>().is_put_off.set(true);
+}
+
+fn start_if_put_off(vm: &Vm) -> PyResult<()> {
+    let is_put_off = &vm.state::<Importer>().is_put_off;
+    if !is_put_off.take() {
+        return Ok(());
+    }
+    vm.unobserved(|| start_importing(vm)).inspect_err(|_| {
+        // The next import starts afresh.
+        is_put_off.set(true);
+        modules(vm).remove_str(name!(vm, "_startup"));
+        ["meta_path", "path_hooks"].into_iter().for_each(|name| vm.sys().dict().define(vm, name, Vec::<Value>::new()));
+    })
+}
+
+/// Does what the `finally` blocks of imports would have, had their run not been terminated. It runs no Python code.
+pub fn abandon_imports(vm: &Vm) {
+    primitives::forget_lock(vm);
+    let attribute = |object: &Value, name| vm.own_attribute(object, name);
+    let is_unfinished = |module: &Value| {
+        let spec = module.downcast::<Module>()?.dict().get_str(name!(vm, "__spec__"))?;
+        attribute(&spec, name!(vm, "_initializing"))?.as_bool()
+    };
+    for (name, _) in modules(vm).iter().filter(|(_, module)| is_unfinished(module) == Some(true)) {
+        drop(name.downcast().and_then(|name| modules(vm).remove_str(name)));
+    }
+    let bootstrap = vm.state::<Importer>().bootstrap.get();
+    let locks = bootstrap.and_then(|bootstrap| bootstrap.dict().get_str(name!(vm, "_module_locks")));
+    locks.as_ref().and_then(Value::downcast::<Dict>).inspect(|locks| locks.clear());
 }
 
 /// Runs `importlib`'s two bootstrap modules, and ours.
@@ -44,9 +81,9 @@ pub fn start_importing(vm: &Vm) -> PyResult<()> {
     }
     let bootstrap = load_frozen(vm, "_frozen_importlib")?;
     let external = load_frozen(vm, "_frozen_importlib_external")?;
-    let bootstrap = vm.state::<Importer>().bootstrap.get_or_init(|| bootstrap);
+    vm.state::<Importer>().bootstrap.set(Some(bootstrap.clone()));
     let startup_spec = |module: &Ref<Module>, origin| module.dict().define(vm, "__origname__", origin);
-    startup_spec(bootstrap, "importlib._bootstrap");
+    startup_spec(&bootstrap, "importlib._bootstrap");
     startup_spec(&external, "importlib._bootstrap_external");
     bootstrap_call(vm, name!(vm, "_install"), &[vm.sys().to_value(), vm.import("_imp")?])?;
     bootstrap_call(vm, name!(vm, "_install_external_importers"), &[])?;
@@ -130,7 +167,10 @@ fn import_function(vm: &Vm) -> Value {
 }
 
 fn load(vm: &Vm, name: &Ref<Str>) -> PyResult {
-    let Importer { modules, timing, .. } = vm.state();
+    let Importer { modules, timing, is_put_off, .. } = vm.state();
+    if is_put_off.get() {
+        start_if_put_off(vm)?;
+    }
     let modules = modules.get_or_init(|| vm.new_dict());
     if let Some(module) = modules.get(vm, name.as_value())?.filter(|module| !module.is_none()) {
         timing.note_loaded(name);

@@ -36,7 +36,7 @@ pub fn native_modules(vm: &Vm) -> impl Iterator<Item = &'static ModuleDef> + use
 }
 
 fn native_module(vm: &Vm, name: &[u8]) -> Option<&'static ModuleDef> {
-    native_modules(vm).find(|def| def.name.as_bytes() == name)
+    native_modules(vm).find(|def| def.name.as_bytes() == name).filter(|def| vm.withheld(def.name, None).is_none())
 }
 
 /// `sys` and `builtins`, of which an interpreter has one each.
@@ -55,6 +55,11 @@ pub fn load_native(vm: &Vm, name: &str) -> PyResult<()> {
     let module = vm.new_module(&name);
     modules(vm).set_str(&name, module.to_value());
     vm.fill_module(&module, def)
+}
+
+pub fn forget_lock(vm: &Vm) {
+    vm.state::<State>().lock_owner.set(None);
+    vm.state::<State>().lock_depth.set(0);
 }
 
 fn rename_file(code: &Code, old: &Str, new: &Ref<Str>) {
@@ -91,13 +96,15 @@ pub mod imp {
 
     /// Take the import lock, which a thread may do many times over.
     #[function]
-    fn acquire_lock(vm: &Vm) {
+    fn acquire_lock(vm: &Vm) -> PyResult<()> {
         let (state, me) = (vm.state::<State>(), thread::current().id());
         while state.lock_owner.get().is_some_and(|owner| owner != me) {
+            vm.check_limits()?;
             vm.blocking(|| thread::sleep(Duration::from_micros(100)));
         }
         state.lock_owner.set(Some(me));
         state.lock_depth.update(|depth| depth + 1);
+        Ok(())
     }
 
     /// Undo one `acquire_lock`.

@@ -1,5 +1,7 @@
 //! Decimal output. Digits come correctly rounded from `zmij` (the shortest) and `std` (a given number).
 
+use keelback_meter::refusably;
+
 use crate::Result;
 
 /// No double has a non-zero digit beyond this place.
@@ -37,7 +39,7 @@ impl Style {
             _ => 0,
         };
         let mut out = String::with_capacity(32);
-        out.try_reserve(digits.saturating_add(16))?;
+        refusably(|| out.try_reserve(digits.saturating_add(16)))?;
         self.append(&mut out, value.abs());
         Ok(out)
     }

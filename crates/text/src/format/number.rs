@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 
 use super::{Align, Locale, Sign, Spec};
+use keelback_meter::refusably;
+
 use crate::error::invalid;
 use crate::float::{Notation, Style};
 use crate::{CodePoint, Error, Result, Wtf8, Wtf8Buf};
@@ -136,7 +138,7 @@ impl Spec<'_> {
         };
         let (fraction, suffix) = split_digits(rest);
         let mut tail = point.to_owned();
-        tail.try_reserve(rest.len() + rest.len() / 3)?;
+        refusably(|| tail.try_reserve(rest.len() + rest.len() / 3))?;
         for (index, digit) in fraction.char_indices() {
             tail.extend(self.fraction_separator.filter(|_| index > 0 && index % 3 == 0));
             tail.push(digit);
@@ -179,7 +181,9 @@ fn split_digits(text: &str) -> (&str, &str) {
 /// Separates `digits` into groups, adding zeros until the result is `width` characters long.
 fn group(digits: &str, width: usize, locale: Locale) -> Result<String> {
     let mut reversed = String::new();
-    reversed.try_reserve(width.max(digits.len()).saturating_add(1).saturating_mul(1 + locale.separator.len()))?;
+    refusably(|| {
+        reversed.try_reserve(width.max(digits.len()).saturating_add(1).saturating_mul(1 + locale.separator.len()))
+    })?;
     let mut sizes = locale.grouping.iter().copied().take_while(|&size| size != 0);
     let mut digits = digits.chars().rev().peekable();
     let (mut size, mut written) = (NO_MORE_GROUPS, 0);

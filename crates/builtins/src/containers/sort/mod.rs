@@ -40,6 +40,7 @@ pub fn sort(vm: &Vm, items: &mut Vec<Value>, key: Option<&Value>, reverse: bool)
     order.try_reserve_exact(items.len()).or_raise(vm)?;
     order.extend((0..items.len()).map(unranked));
     arrange(vm, keys.as_deref().unwrap_or(items), &mut order, reverse)?;
+    vm.ensure_room(size_of_val(&items[..]))?;
     *items = order.iter().map(|ranked| std::mem::take(&mut items[ranked.position])).collect();
     Ok(())
 }

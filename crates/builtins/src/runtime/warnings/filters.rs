@@ -20,7 +20,8 @@ impl Lock {
     }
 
     pub fn acquire(&self, vm: &Vm) {
-        while self.0.get().is_some() && !self.is_ours() {
+        // A run that was terminated may have left it held.
+        while self.0.get().is_some() && !self.is_ours() && vm.has_other_threads() && vm.check_limits().is_ok() {
             vm.blocking(thread::yield_now);
         }
         self.0.set(Some((thread::current().id(), self.0.get().map_or(1, |(_, depth)| depth + 1))));

@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use keelback_core::objects::SliceIndices;
 use keelback_core::prelude::*;
+use keelback_core::refusably;
 
 /// Memory of a fixed size that something else owns, and may change at any time. Readers get copies.
 pub trait Foreign {
@@ -141,7 +142,7 @@ impl Store {
         self.check_resizable(vm)?;
         self.0.is_anchored.set(false);
         let mut bytes = self.0.vec();
-        bytes.try_reserve(more).or_raise(vm)?;
+        refusably(|| bytes.try_reserve(more)).or_raise(vm)?;
         Ok(bytes)
     }
 

@@ -100,6 +100,7 @@ pub fn encode<'a>(
     encoding: impl Into<Option<&'a str>>,
     errors: impl Into<Option<&'a str>>,
 ) -> PyResult<Ref<Bytes>> {
+    vm.ensure_room(text.as_bytes().len())?;
     encode_by_name(vm, text, encoding.into(), errors.into())
 }
 
@@ -142,6 +143,7 @@ pub fn decode<'a>(
     encoding: impl Into<Option<&'a str>>,
     errors: impl Into<Option<&'a str>>,
 ) -> PyResult<Ref<Str>> {
+    vm.ensure_room(data.len())?;
     decode_by_name(vm, data, encoding.into(), errors.into())
 }
 

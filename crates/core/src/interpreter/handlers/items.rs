@@ -312,20 +312,19 @@ pub fn plain_bounds(start: &Value, stop: &Value, step: &Value) -> Option<SliceIn
 /// A slice of an exact list or tuple, or a stretch of an ASCII string.
 #[inline(always)]
 pub fn slice_plainly(vm: &Vm, container: &Value, bounds: SliceIndices) -> Option<Value> {
-    if let Some(list) = container.word().exact::<List>(vm) {
+    if let Some(list) = container.word().exact::<List>(vm).filter(|list| vm.has_room(8 * list.len())) {
         return Some(vm.list(list.slice(bounds)).into());
     }
-    if let Some(tuple) = container.word().exact::<Tuple>(vm) {
+    if let Some(tuple) = container.word().exact::<Tuple>(vm).filter(|tuple| vm.has_room(8 * tuple.len())) {
         let is_whole = bounds.step == 1 && bounds.adjust(tuple.len()).1 == tuple.len();
         return Some(if is_whole { container.clone() } else { vm.tuple_slice(tuple.items(), bounds).into() });
     }
     let text = container.word().exact::<Str>(vm).filter(|text| text.is_ascii() && bounds.step == 1)?;
     let (SliceIndices { start, .. }, count) = bounds.adjust(text.len());
-    Some(if count == text.len() {
-        container.clone()
-    } else {
-        vm.str(text.substring(start as usize..start as usize + count)).into()
-    })
+    if count == text.len() {
+        return Some(container.clone());
+    }
+    vm.has_room(count).then(|| vm.str(text.substring(start as usize..start as usize + count)).into())
 }
 
 /// Assigns an exact list or tuple to a slice of another exact list.

@@ -2,6 +2,8 @@
 
 use super::super::handlers::items::{assign_plainly, plain_bounds, slice_plainly};
 use super::*;
+use keelback_meter::refusably;
+
 use crate::native::Core;
 
 pub fn build_slice(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
@@ -44,7 +46,7 @@ pub fn build_map(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
 pub fn build_string(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
     let mut text = Wtf8Buf::new();
     let len = operands.iter().filter_map(Value::downcast::<Str>).map(|part| part.as_bytes().len()).sum();
-    text.try_reserve_exact(len).map_err(|_| vm.memory_error())?;
+    refusably(|| text.try_reserve_exact(len)).map_err(|_| vm.memory_error())?;
     operands.iter().try_for_each(|part| expect::<Str>(vm, part).map(|part| text.push_wtf8(part.as_wtf8())))?;
     Ok(vm.str_from(text).into())
 }

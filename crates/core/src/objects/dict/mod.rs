@@ -222,7 +222,7 @@ impl Dict {
     }
 
     fn push_name(&self, name: Ref<Str>, value: Value) {
-        self.with(|table| table.reserve(1)).unwrap_or_else(|_| out_of_memory());
+        keelback_meter::insisting(|| self.with(|table| table.reserve(1))).unwrap_or_else(|_| out_of_memory());
         self.with(|table| table.push(name.hash(), name.to_value(), value));
         self.note_new_keys(name.as_value());
     }
@@ -334,6 +334,7 @@ impl Dict {
             && self.end() == 0
             && self.watcher().is_none()
         {
+            vm.ensure_room(other.buffer_bytes())?;
             let copy = other.with(|table| table.compact_copy());
             self.with(|table| *table = copy);
             self.keys_version.set(0);

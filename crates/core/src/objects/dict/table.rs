@@ -4,6 +4,8 @@
 
 use std::collections::TryReserveError;
 
+use keelback_meter::refusably;
+
 use crate::Value;
 use crate::value::Word;
 
@@ -157,7 +159,7 @@ impl Table {
         }
         if count <= self.room as usize {
             let step = if self.entries.is_empty() && count > 1 { count } else { count.max(self.entries.len()).max(4) };
-            return self.entries.try_reserve_exact(step.min(self.room as usize));
+            return refusably(|| self.entries.try_reserve_exact(step.min(self.room as usize)));
         }
         self.rebuild(0, count)
     }
@@ -170,12 +172,12 @@ impl Table {
             // Positions are 32 bits wide. Beyond that, asking for everything makes the reservation fail.
             let wanted = (self.len() * 3).max(needed.saturating_mul(3).div_ceil(2)).max(16);
             let size = if wanted > 1 << 31 { usize::MAX } else { wanted.next_power_of_two() };
-            buckets.try_reserve_exact(size)?;
+            refusably(|| buckets.try_reserve_exact(size))?;
             buckets.resize(size, FREE);
             usable = size * 2 / 3;
         }
         let expected = needed.max(self.len() * 3 / 2).min(usable);
-        self.entries.try_reserve_exact(expected.saturating_sub(self.entries.len()))?;
+        refusably(|| self.entries.try_reserve_exact(expected.saturating_sub(self.entries.len())))?;
         if self.len() < self.entries.len() {
             self.entries.retain(|entry| entry.key.is_some());
             self.entries.shrink_to(usable);

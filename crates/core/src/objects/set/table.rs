@@ -4,6 +4,8 @@
 
 use std::collections::TryReserveError;
 
+use keelback_meter::refusably;
+
 use crate::Value;
 
 const SMALLEST: usize = 8;
@@ -85,7 +87,7 @@ impl Drop for Table {
 fn empty_buckets(count: usize) -> Result<Box<[Bucket]>, TryReserveError> {
     let count = count.max(SMALLEST);
     let mut buckets = Vec::with_capacity(if count <= 1024 { count } else { 0 });
-    buckets.try_reserve_exact(count)?;
+    refusably(|| buckets.try_reserve_exact(count))?;
     buckets.resize_with(count, Bucket::default);
     Ok(buckets.into())
 }

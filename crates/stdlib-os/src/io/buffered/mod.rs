@@ -179,7 +179,7 @@ impl Buffered {
             // Any holder will never run again. It took along the bytes that it was moving, so the rest is in order.
             this.lock.release();
         }
-        this.lock.acquire_uninterrupted(vm);
+        this.lock.acquire_uninterrupted(vm)?;
         this.holder.set(Some(thread::ident()));
         Ok(Held(this))
     }
