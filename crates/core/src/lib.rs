@@ -16,6 +16,7 @@ mod object;
 pub mod objects;
 pub mod ops;
 mod registry;
+mod states;
 mod supervision;
 mod thread;
 mod trace;

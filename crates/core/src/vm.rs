@@ -1,8 +1,6 @@
 //! One interpreter. A process can hold many: nothing here is global.
 
-use std::any::{Any, TypeId};
-use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::HashMap;
+use std::cell::{Cell, OnceCell};
 use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
@@ -14,6 +12,7 @@ use crate::interpreter::observe::Observation;
 use crate::native::{Core, Key, NativeType};
 use crate::objects::{InternTable, ReadyMade};
 use crate::registry::Registry;
+use crate::states::States;
 use crate::thread::Lock;
 use crate::{Class, Dict, Hooks, Module, PyResult, Ref, Str, Supervision, ThreadState, Value, name};
 
@@ -44,7 +43,7 @@ pub struct Vm {
     pub(crate) thread: ThreadState,
     pub(crate) core_shapes: [Cell<*const Shape>; Core::COUNT],
     interrupts: AtomicU32,
-    states: RefCell<HashMap<TypeId, Box<dyn Any>, foldhash::fast::FixedState>>,
+    states: States,
     pub(crate) lock: Lock,
     pub(crate) collector: Collector,
     builtins: OnceCell<Ref<Module>>,
@@ -74,7 +73,7 @@ impl Vm {
             thread: ThreadState::for_this_thread(ThreadState::DEFAULT_RECURSION_LIMIT),
             core_shapes: [const { Cell::new(ptr::null()) }; Core::COUNT],
             interrupts: AtomicU32::new(0),
-            states: RefCell::default(),
+            states: States::default(),
             lock: Lock::default(),
             collector: Collector::default(),
             builtins: OnceCell::new(),
@@ -102,7 +101,7 @@ impl Vm {
 
     /// Drops the modules' states, `builtins`, `sys` and what the thread holds.
     pub(crate) fn drop_roots(&mut self) {
-        drop((self.states.take(), self.builtins.take(), self.sys.take()));
+        drop((std::mem::take(&mut self.states), self.builtins.take(), self.sys.take()));
         self.thread.drop_values();
     }
 
@@ -113,11 +112,9 @@ impl Vm {
     }
 
     /// This interpreter's one `T`, made on first use. Native modules keep their state here.
+    #[inline(always)]
     pub fn state<T: Default + 'static>(&self) -> &T {
-        let mut states = self.states.borrow_mut();
-        let state: &dyn Any = &**states.entry(TypeId::of::<T>()).or_insert_with(|| Box::new(T::default()));
-        // SAFETY: the box under `T`'s id holds a `T`, and stays until the interpreter is dropped.
-        unsafe { &*ptr::from_ref(state).cast() }
+        self.states.get()
     }
 
     #[doc(hidden)]

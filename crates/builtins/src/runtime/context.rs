@@ -101,7 +101,7 @@ impl ContextVar {
 
     /// Its value in the current context, leaving its default aside.
     pub fn lookup(vm: &Vm, this: &Ref<Self>) -> PyResult<Option<Value>> {
-        Context::current(vm).get(vm, this.as_value())
+        Context::current(vm).values.get().get_hashed(vm, this.as_value(), vm.hash_identity(this.as_value()))
     }
 }
 
