@@ -52,6 +52,13 @@ impl Dict {
         dict
     }
 
+    /// Makes room for `count` more keys.
+    #[inline]
+    pub fn reserve(&self, vm: &Vm, count: usize) -> PyResult<()> {
+        self.keys_version.set(0);
+        self.with(|table| table.reserve(count)).or_raise(vm)
+    }
+
     pub fn from_distinct_names(pairs: Vec<(Ref<Str>, Value)>) -> Self {
         let dict = Self::with_capacity(pairs.len());
         pairs.into_iter().for_each(|(name, value)| dict.push_name(name, value));
