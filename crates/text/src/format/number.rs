@@ -79,7 +79,12 @@ impl Spec<'_> {
         let percent = self.code() == '%';
         let (negative, mut text) = self.spell(style, if percent { value * 100.0 } else { value })?;
         text.extend(percent.then_some('%'));
-        self.write_decimal(out, self.sign_text(negative), &text)
+        self.write_spelled(out, negative, &text)
+    }
+
+    /// Signs, groups and pads a magnitude that is already in digits.
+    pub fn write_spelled(&self, out: &mut Wtf8Buf, negative: bool, magnitude: &str) -> Result<()> {
+        self.write_decimal(out, self.sign_text(negative), magnitude)
     }
 
     pub fn write_complex(&self, out: &mut Wtf8Buf, real: f64, imag: f64) -> Result<()> {
