@@ -6,6 +6,7 @@ mod cmath;
 mod hashes;
 mod math;
 mod random;
+mod statistics;
 
 use keelback_core::native::ModuleDef;
 
@@ -13,6 +14,7 @@ pub static MODULES: &[&ModuleDef] = &[
     &math::module::MODULE,
     &cmath::module::MODULE,
     &random::module::MODULE,
+    &statistics::module::MODULE,
     &hashes::sha::md5_module::MODULE,
     &hashes::sha::sha1_module::MODULE,
     &hashes::sha::sha2_module::MODULE,

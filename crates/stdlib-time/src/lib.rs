@@ -1,4 +1,4 @@
-//! `_datetime`.
+//! `_datetime` and `_zoneinfo`.
 //!
 //! `calendar` and `iso` know no objects. A moment is counted in microseconds from the start of ordinal 0.
 
@@ -11,6 +11,7 @@ mod local;
 mod text;
 mod time;
 mod zone;
+mod zoneinfo;
 
 use keelback_core::native::ModuleDef;
 use keelback_core::prelude::*;
@@ -21,7 +22,7 @@ use crate::delta::Delta;
 use crate::time::Time;
 use crate::zone::{FixedZone, TzInfo};
 
-pub static MODULES: &[&ModuleDef] = &[&module::MODULE];
+pub static MODULES: &[&ModuleDef] = &[&module::MODULE, &zoneinfo::module::MODULE];
 
 /// Dates, times and spans of time.
 #[module("_datetime", classes = [Date, DateTime, Time, Delta, TzInfo, FixedZone])]

@@ -4,11 +4,12 @@ use std::slice::from_ref;
 
 use keelback_core::prelude::*;
 
-use crate::calendar::DAY;
+use crate::calendar::{DAY, SECOND};
 use crate::date::Date;
 use crate::datetime::{as_datetime, shifted};
 use crate::delta::Delta;
 use crate::iso::write_offset;
+use crate::zoneinfo::{Period, ZoneInfo};
 
 /// The abstract base of time zones.
 #[class("datetime.tzinfo", subclassable, methods = [base])]
@@ -102,7 +103,13 @@ impl Zoned<'_> {
         match self.zone.downcast::<FixedZone>() {
             Some(fixed) => Ok(Some(fixed.offset)),
             None if self.zone.is_none() => Ok(None),
-            None => self.ask_offset(vm, name!(vm, "utcoffset")),
+            None => match self.zone.downcast_exact::<ZoneInfo>() {
+                Some(zone) => {
+                    let offset = |period: &Period| checked_offset(vm, Delta::small(period.seconds_ahead * SECOND));
+                    zone.period(vm, self.argument)?.map(offset).transpose()
+                }
+                None => self.ask_offset(vm, name!(vm, "utcoffset")),
+            },
         }
     }
 
@@ -120,7 +127,7 @@ impl Zoned<'_> {
 }
 
 /// The argument of `zone.fromutc`.
-fn in_zone<'a>(vm: &Vm, zone: &Value, moment: &'a Value) -> PyResult<&'a Ref<Date>> {
+pub fn in_zone<'a>(vm: &Vm, zone: &Value, moment: &'a Value) -> PyResult<&'a Ref<Date>> {
     let moment = as_datetime(moment).ok_or_else(|| vm.type_error("fromutc: argument must be a datetime"))?;
     if moment.zone.is(zone) { Ok(moment) } else { Err(vm.value_error("fromutc: dt.tzinfo is not self")) }
 }
