@@ -33,8 +33,6 @@ pub enum State {
     Open,
     /// It wants another call.
     Busy,
-    /// It can go no further, though the stream is not over.
-    Stuck,
     Ended,
 }
 
@@ -44,7 +42,7 @@ pub trait Codec: Send {
     type Mode: Copy + Default + Sync;
 
     /// No call of the library gets more than this.
-    const MOST_INPUT: usize = 1 << 20;
+    const MOST_INPUT: usize = 256 << 10;
 
     fn step(&mut self, buffers: &mut Buffers, mode: Self::Mode) -> Result<State, Self::Error>;
 }
@@ -97,7 +95,7 @@ impl Output {
             *input = &input[read..];
             let state = state.or_raise(vm)?;
             let is_starved = state == State::Open && written < room && input.is_empty();
-            if is_starved || self.is_full() || matches!(state, State::Stuck | State::Ended) {
+            if is_starved || self.is_full() || state == State::Ended {
                 return Ok(state == State::Ended);
             }
             vm.poll()?;

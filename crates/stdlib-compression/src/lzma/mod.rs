@@ -21,8 +21,11 @@ struct Error;
 
 fn unsigned<T: TryFrom<IBig>>(vm: &Vm, value: &Value) -> PyResult<T> {
     let number = value.as_int().ok_or_else(|| vm.type_error("an integer is required"))?.to_big();
-    let problem = if number < IBig::ZERO { "can't convert negative int to unsigned" } else { "int too big to convert" };
-    T::try_from(number).map_err(|_| vm.overflow_error(problem))
+    if number < IBig::ZERO {
+        return Err(vm.value_error("Cannot convert negative int"));
+    }
+    T::try_from(number)
+        .map_err(|_| vm.overflow_error(format!("Python int too large for C uint{}_t", 8 * size_of::<T>())))
 }
 
 fn filter(vm: &Vm, spec: &Value) -> PyResult<Filter> {

@@ -105,16 +105,9 @@ struct Decompress {
 }
 
 impl Decompress {
-    fn inflate(
-        &self,
-        vm: &Vm,
-        inflater: &mut Inflater,
-        mut input: &[u8],
-        limit: Option<usize>,
-        is_flush: bool,
-    ) -> PyResult<Vec<u8>> {
+    fn inflate(&self, vm: &Vm, inflater: &mut Inflater, mut input: &[u8], limit: Option<usize>) -> PyResult<Vec<u8>> {
         let mut output = Output::expanding(input, limit);
-        let result = output.fill(vm, inflater, &mut input, is_flush);
+        let result = output.fill(vm, inflater, &mut input, ());
         if matches!(result, Ok(true)) {
             self.eof.set(true);
             if !input.is_empty() {
@@ -137,7 +130,7 @@ mod decompress {
         let limit = usize::try_from(max_length).map_err(|_| vm.value_error("max_length must be non-negative"))?;
         this.inflater.with(vm, |inflater| {
             let inflater = inflater.as_mut().ok_or(Fault::spent("decompressing data")).or_raise(vm)?;
-            this.inflate(vm, inflater, &data, (limit > 0).then_some(limit), false)
+            this.inflate(vm, inflater, &data, (limit > 0).then_some(limit))
         })
     }
 
@@ -149,7 +142,7 @@ mod decompress {
         }
         this.inflater.with(vm, |state| {
             let Some(inflater) = state else { return Ok(Vec::new()) };
-            let rest = this.inflate(vm, inflater, this.unconsumed.get().as_slice(), None, true)?;
+            let rest = this.inflate(vm, inflater, this.unconsumed.get().as_slice(), None)?;
             if this.eof.get() {
                 *state = None;
             }
@@ -263,7 +256,7 @@ pub mod module {
         let size = usize::try_from(size).map_err(|_| vm.value_error("bufsize must be non-negative"))?;
         let mut inflater = Inflater::new(window_bits, None).or_raise(vm)?;
         let mut output = Output::expecting(size.max(data.len().saturating_mul(8)));
-        let has_ended = output.fill(vm, &mut inflater, &mut &*data, false)?;
+        let has_ended = output.fill(vm, &mut inflater, &mut &*data, ())?;
         if has_ended { Ok(output.bytes) } else { Err(Fault::truncated().raise(vm)) }
     }
 

@@ -172,14 +172,12 @@ impl Inflater {
 
 impl Codec for Inflater {
     type Error = Fault;
-    /// Whether bad data just ends the output.
-    type Mode = bool;
+    type Mode = ();
 
-    fn step(&mut self, buffers: &mut Buffers, is_lenient: bool) -> Result<State, Fault> {
+    fn step(&mut self, buffers: &mut Buffers, (): ()) -> Result<State, Fault> {
         // SAFETY: it is a stream for inflating.
         match unsafe { self.stream.run(z::inflate, buffers, z::Z_SYNC_FLUSH) } {
             z::Z_NEED_DICT if self.set_dictionary()? => Ok(State::Busy),
-            z::Z_NEED_DICT | z::Z_DATA_ERROR if is_lenient => Ok(State::Stuck),
             code => self.stream.state(code, "decompressing data"),
         }
     }
