@@ -8,6 +8,7 @@ mod faulthandler;
 mod fcntl;
 mod io;
 mod locale;
+mod mmap;
 mod multiprocessing;
 mod posix;
 mod queue;
@@ -38,6 +39,7 @@ pub static MODULES: &[&ModuleDef] = &[
     &fcntl::module::MODULE,
     &io::module::MODULE,
     &locale::module::MODULE,
+    &mmap::module::MODULE,
     &multiprocessing::semaphores::MODULE,
     &multiprocessing::shared_memory::MODULE,
     &posix::module::MODULE,

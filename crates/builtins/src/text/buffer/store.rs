@@ -11,7 +11,8 @@ use keelback_core::objects::SliceIndices;
 use keelback_core::prelude::*;
 use keelback_core::refusably;
 
-/// Memory of a fixed size that something else owns, and may change at any time. Readers get copies.
+/// Memory of a fixed size that something else owns, and may change at any time. Readers get copies, unless
+/// it can be read in place.
 pub trait Foreign {
     fn size(&self) -> usize;
 
@@ -19,6 +20,11 @@ pub trait Foreign {
 
     /// `borrower` runs no Python code.
     fn lend(&self, borrower: &mut dyn FnMut(&mut [u8]));
+
+    /// The memory itself, if a range of this length is too much to copy. The answer for a length never changes.
+    fn in_place(&self, _len: usize) -> Option<&[u8]> {
+        None
+    }
 }
 
 #[derive(Default)]
@@ -39,17 +45,25 @@ impl Contents {
     }
 
     #[inline]
-    fn snapshot(&self, range: Range<usize>) -> Snapshot {
+    fn snapshot(self: &Rc<Self>, range: Range<usize>) -> Snapshot {
         if self.is_anchored.get() {
             return self.copy(range);
         }
         let start = self.start.get();
-        Snapshot(self.bytes.borrow().clone(), start + range.start..start + range.end)
+        Snapshot(Source::Shared(self.bytes.borrow().clone()), start + range.start..start + range.end)
     }
 
     #[cold]
-    fn copy(&self, range: Range<usize>) -> Snapshot {
-        Snapshot(Rc::new(self.write(|bytes| bytes[range.clone()].to_vec())), 0..range.len())
+    fn copy(self: &Rc<Self>, range: Range<usize>) -> Snapshot {
+        if self.in_place(range.len()).is_some() {
+            return Snapshot(Source::InPlace(self.clone()), range);
+        }
+        Snapshot(Source::Shared(Rc::new(self.write(|bytes| bytes[range.clone()].to_vec()))), 0..range.len())
+    }
+
+    #[cold]
+    fn in_place(&self, len: usize) -> Option<&[u8]> {
+        self.foreign.as_ref()?.in_place(len)
     }
 
     #[inline]
@@ -67,14 +81,23 @@ impl Contents {
 }
 
 /// Bytes as they were at one moment.
-pub struct Snapshot(Rc<Vec<u8>>, Range<usize>);
+pub struct Snapshot(Source, Range<usize>);
+
+enum Source {
+    Shared(Rc<Vec<u8>>),
+    InPlace(Rc<Contents>),
+}
 
 impl Deref for Snapshot {
     type Target = [u8];
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        &self.0[self.1.clone()]
+        let whole = match &self.0 {
+            Source::Shared(bytes) => bytes,
+            Source::InPlace(contents) => contents.in_place(self.1.len()).unwrap_or_default(),
+        };
+        &whole[self.1.clone()]
     }
 }
 
