@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use keelback_meter::Account;
 
+use crate::heap::can_allocate;
 use crate::native::{Member, NativeDef, SlotDef, SlotFn};
 use crate::{Interrupt, PyResult, Raised, Slot, Value, Vm, class, exc};
 
@@ -111,6 +112,7 @@ impl Vm {
     pub(crate) fn check_room(&self, bytes: usize) -> PyResult<()> {
         match self.supervision.account.get() {
             Some(account) if !account.has_room(bytes) => Err(self.terminate(Termination::Memory)),
+            None if !can_allocate(bytes) => Err(self.memory_error()),
             _ => Ok(()),
         }
     }

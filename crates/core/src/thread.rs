@@ -407,13 +407,16 @@ impl Vm {
         stack_size: usize,
         body: impl FnOnce(&Self) + 'static,
     ) -> std::io::Result<JoinHandle<()>> {
-        let start = UnderLock((ptr::from_ref(self), body));
+        // A thread that found no room for frames could not even tell its starter so.
+        let frames = Some(Stack::reserve(256)).filter(Stack::is_reserved).ok_or(std::io::ErrorKind::OutOfMemory)?;
+        let start = UnderLock((ptr::from_ref(self), body, frames));
         let run = move || {
-            let (vm, body) = start.open();
+            let (vm, body, frames) = start.open();
             // SAFETY: the caller's promise. Until the lock is ours, only its own mutex and atomics are touched.
             let vm = unsafe { &*vm };
             vm.acquire_lock();
             let state = ThreadState::for_this_thread(vm.recursion_limit());
+            state.stack.swap(&frames);
             vm.resume_thread(&state);
             let mut body = Some(body);
             let mut life = || {

@@ -30,6 +30,8 @@ bitflags::bitflags! {
         const CLOCK = 16;
         /// Memory is nearing its limit.
         const MEMORY = 32;
+        /// The system has run out of memory, and the allocator has drawn on its `Reserve`.
+        const SHORTAGE = 64;
     }
 }
 
@@ -196,6 +198,11 @@ impl Vm {
         }
         if reasons.contains(Interrupt::SIGNAL) {
             (self.hooks.signals)(self)?;
+        }
+        if reasons.contains(Interrupt::SHORTAGE) {
+            self.meet_shortage()?;
+        } else if reasons.contains(Interrupt::COLLECT) && self.heap.shortage.is_present.get() {
+            self.refill_reserve();
         }
         // A finaliser or another thread may have met a limit meanwhile.
         self.termination().map_or(Ok(()), |reason| Err(self.terminate(reason)))

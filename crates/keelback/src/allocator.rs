@@ -1,13 +1,95 @@
-//! mimalloc, except for huge blocks.
+//! mimalloc, except for huge blocks, and with a reserve for when memory runs out.
 //!
 //! mimalloc reserves address space without committing to it, so it would grant terabytes and leave the process to be
 //! killed when they are touched. The system's allocator refuses what cannot be had, which becomes a `MemoryError`.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::ptr::{self, null_mut};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::SeqCst;
 
+use keelback_core::heap::Reserve;
+use keelback_core::{Interrupt, Vm};
 use mimalloc::MiMalloc;
 
 const HUGE: usize = 256 << 20;
+const PIECE: Layout = Layout::new::<[u8; 4 << 20]>();
+
+/// Blocks that are never touched, so they cost only address space. Null where one has been given up.
+static RESERVE: [AtomicPtr<u8>; 8] = [const { AtomicPtr::new(null_mut()) }; _];
+static INTERPRETER: AtomicPtr<Vm> = AtomicPtr::new(null_mut());
+
+/// Comes before the first allocation. Huge pages would add about 8 MB to every run.
+pub fn start() {
+    // mimalloc's own way to avoid them is a setting of the process, which children would inherit.
+    // SAFETY: there is no other thread yet, and advice changes no contents.
+    unsafe {
+        libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_allow_thp, 0);
+        // The first block makes the first arena, and what is allocated next follows it.
+        let first = MiMalloc.alloc(PIECE);
+        libc::madvise(first.map_addr(|address| address & !(PIECE.size() - 1)).cast(), HUGE, libc::MADV_NOHUGEPAGE);
+        RESERVE[0].store(first, SeqCst);
+    }
+    refill();
+}
+
+/// Has a shortage raise `MemoryError` in this interpreter.
+pub fn report_to(vm: &Vm) {
+    #[derive(Default)]
+    struct Withdrawal;
+
+    impl Drop for Withdrawal {
+        fn drop(&mut self) {
+            INTERPRETER.store(null_mut(), SeqCst);
+        }
+    }
+
+    vm.state::<Withdrawal>();
+    vm.rely_on(Reserve { refill, is_nearly_spent: || missing_pieces().count() >= RESERVE.len() - 2 });
+    INTERPRETER.store(ptr::from_ref(vm).cast_mut(), SeqCst);
+}
+
+fn missing_pieces() -> impl Iterator<Item = &'static AtomicPtr<u8>> {
+    RESERVE.iter().filter(|piece| piece.load(SeqCst).is_null())
+}
+
+/// Takes nothing unless a piece's worth is left over, which the program needs in order to carry on.
+fn refill() -> bool {
+    let mut taken = [null_mut(); RESERVE.len() + 1];
+    let taken = &mut taken[..=missing_pieces().count()];
+    // SAFETY: the layout is not empty.
+    taken.fill_with(|| unsafe { MiMalloc.alloc(PIECE) });
+    let is_enough = !taken.contains(&null_mut());
+    if is_enough {
+        missing_pieces().zip(&mut *taken).for_each(|(piece, block)| *block = piece.swap(*block, SeqCst));
+    }
+    // SAFETY: these were allocated just now, and are not in the reserve.
+    taken.iter().filter(|block| !block.is_null()).for_each(|&block| unsafe { MiMalloc.dealloc(block, PIECE) });
+    is_enough
+}
+
+#[inline(always)]
+fn with_reserve(size: usize, allocate: impl Fn() -> *mut u8) -> *mut u8 {
+    let block = allocate();
+    if block.is_null() { spend_reserve(size, allocate) } else { block }
+}
+
+#[cold]
+#[inline(never)]
+fn spend_reserve(size: usize, allocate: impl Fn() -> *mut u8) -> *mut u8 {
+    if size > 2 * PIECE.size() {
+        return null_mut();
+    }
+    // SAFETY: an interpreter withdraws the pointer when it is dropped, and `interrupt` touches only atomics.
+    unsafe { INTERPRETER.load(SeqCst).as_ref() }.inspect(|vm| vm.interrupt(Interrupt::SHORTAGE));
+    let pieces = RESERVE.iter().map(|piece| piece.swap(null_mut(), SeqCst)).filter(|piece| !piece.is_null());
+    let mut attempts = pieces.map(|piece| {
+        // SAFETY: the piece was allocated so, and has just left the reserve.
+        unsafe { MiMalloc.dealloc(piece, PIECE) };
+        allocate()
+    });
+    attempts.find(|block| !block.is_null()).unwrap_or(null_mut())
+}
 
 pub struct Allocator;
 
@@ -16,13 +98,17 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline(always)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
-        unsafe { if layout.size() < HUGE { MiMalloc.alloc(layout) } else { System.alloc(layout) } }
+        with_reserve(layout.size(), move || unsafe {
+            if layout.size() < HUGE { MiMalloc.alloc(layout) } else { System.alloc(layout) }
+        })
     }
 
     #[inline(always)]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
-        unsafe { if layout.size() < HUGE { MiMalloc.alloc_zeroed(layout) } else { System.alloc_zeroed(layout) } }
+        with_reserve(layout.size(), move || unsafe {
+            if layout.size() < HUGE { MiMalloc.alloc_zeroed(layout) } else { System.alloc_zeroed(layout) }
+        })
     }
 
     #[inline(always)]
@@ -33,10 +119,11 @@ unsafe impl GlobalAlloc for Allocator {
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller's promise, which covers the new size. A block that changes allocators is copied.
+        // SAFETY: the caller's promise, which covers the new size. A block that changes allocators is copied, and a
+        // failure leaves it as it was.
         unsafe {
             match (layout.size() < HUGE, size < HUGE) {
-                (true, true) => MiMalloc.realloc(block, layout, size),
+                (true, true) => with_reserve(size, move || MiMalloc.realloc(block, layout, size)),
                 (false, false) => System.realloc(block, layout, size),
                 _ => {
                     let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));

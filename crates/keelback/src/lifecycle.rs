@@ -25,6 +25,7 @@ pub fn run(hooks: &'static Hooks, options: &Options) -> u8 {
         };
     // The system takes the memory back faster than we could, and daemon threads may still point to it.
     let vm = Box::leak(Vm::new(hooks, options.hash_key));
+    crate::allocator::report_to(vm);
     if start(vm, options).is_err() {
         let exception = vm.take_exception();
         report::write_error(vm, "Fatal Python error: could not start\n");

@@ -74,6 +74,7 @@ fn print(text: &str) -> u8 {
 #[expect(unsafe_code)]
 #[unsafe(no_mangle)]
 unsafe extern "C" fn main(count: c_int, arguments: *const *const c_char) -> c_int {
+    allocator::start();
     // SAFETY: the caller's promise.
     let argument = |index| unsafe { CStr::from_ptr(*arguments.add(index)) };
     command((0..count as usize).map(|index| OsStr::from_bytes(argument(index).to_bytes()).into()).collect()).into()

@@ -18,6 +18,7 @@ mod signal;
 mod socket;
 mod stat;
 mod sys;
+mod syslog;
 mod termios;
 mod thread;
 mod time;
@@ -50,6 +51,7 @@ pub static MODULES: &[&ModuleDef] = &[
     &signal::module::MODULE,
     &socket::module::MODULE,
     &stat::module::MODULE,
+    &syslog::module::MODULE,
     &termios::module::MODULE,
     &thread::module::MODULE,
     &time::module::MODULE,

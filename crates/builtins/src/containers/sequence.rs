@@ -151,7 +151,7 @@ impl Subscript {
     #[inline(always)]
     pub fn with_room(self, vm: &Vm, len: usize, size: usize) -> PyResult<Self> {
         match self {
-            Self::Slice(bounds) if vm.is_supervised() => vm.ensure_room(bounds.adjust(len).1 * size).map(|()| self),
+            Self::Slice(bounds) if len > 1 << 12 => vm.ensure_room(bounds.adjust(len).1 * size).map(|()| self),
             _ => Ok(self),
         }
     }

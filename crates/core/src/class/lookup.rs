@@ -141,8 +141,10 @@ impl Class {
         }
         self.invalidate();
         if let Some(slot) = slot {
-            self.with_descendants().iter().for_each(|class| class.refresh_slot(slot));
-            if matches!(slot, Slot::Get | Slot::Set | Slot::Delete) {
+            let affected = self.with_descendants();
+            affected.iter().for_each(|class| class.refresh_slot(slot));
+            let has_had_instances = |class: &Ref<Self>| !class.shapes.borrow().is_empty();
+            if matches!(slot, Slot::Get | Slot::Set | Slot::Delete) && affected.iter().any(has_had_instances) {
                 vm.invalidate_all_classes();
             }
         }

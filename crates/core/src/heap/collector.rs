@@ -145,6 +145,9 @@ impl Collector {
         if self.running.replace(true) {
             return 0;
         }
+        // The lists of a full collection take up to half as much as the objects.
+        let has_room = || vm.supervision.account.get().is_some() || super::can_allocate(vm.heap_bytes() / 2);
+        let generation = if generation == 2 && !has_room() { 1 } else { generation };
         self.arm(vm);
         let raised = vm.thread.raised.take();
         self.announce(vm, "start", generation, 0);

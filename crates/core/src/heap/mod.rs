@@ -6,6 +6,7 @@ mod generation;
 mod mark;
 mod pages;
 mod release;
+mod reserve;
 mod teardown;
 pub mod weak;
 
@@ -19,6 +20,8 @@ pub(crate) use pages::Bin;
 use pages::Pages;
 use release::Deferred;
 pub(crate) use release::{free, free_instance, free_leaf, free_payload, free_plain_instance, release_in_order};
+pub(crate) use reserve::address_space;
+pub use reserve::{Reserve, can_allocate};
 
 use crate::class::Shape;
 use crate::native::Payload;
@@ -34,6 +37,7 @@ pub(crate) struct Heap {
     /// The size of `young` that asks for a collection.
     pub young_limit: Cell<usize>,
     pub deferred: Deferred,
+    pub shortage: reserve::Shortage,
 }
 
 impl Heap {

@@ -15,24 +15,30 @@ use std::ptr::NonNull;
 use super::dispatch::Handler;
 use super::op::{Ip, Reg};
 use super::{Frame, Generator};
+use crate::heap::address_space;
 use crate::native::{Core, Payload};
 use crate::object::{HEADER_SIZE, Header};
 use crate::value::{Borrowed, Word};
 use crate::{Code, CodeFlags, Field, Function, Ref, Value, Vm};
 
 /// Address space, of which only what is touched is memory.
-const STACK: Layout = Layout::new::<[Word; 1 << 24]>();
+const LARGEST: usize = 128 << 20;
+const SMALLEST: usize = 2 << 20;
 
 /// Room past the end for the largest header and temporaries, so that a call checks only where its header begins.
 const SLACK: usize = 8 << u16::BITS;
 
 #[derive(Default)]
-pub(crate) struct Stack(Cell<Option<NonNull<Word>>>);
+pub(crate) struct Stack(Cell<Option<NonNull<[u8]>>>);
+
+fn layout(size: usize) -> Layout {
+    Layout::from_size_align(size, align_of::<Word>()).expect("a stack is of modest size")
+}
 
 impl Stack {
     /// At most `room` bytes from the base. Never zero, which would ask for a poll.
     pub fn end(&self, room: Option<usize>) -> usize {
-        self.0.get().map_or(1, |base| base.as_ptr() as usize + room.unwrap_or(usize::MAX).min(STACK.size() - SLACK))
+        self.0.get().map_or(1, |stack| stack.addr().get() + room.unwrap_or(usize::MAX).min(stack.len() - SLACK))
     }
 
     pub fn swap(&self, other: &Self) {
@@ -42,19 +48,30 @@ impl Stack {
     /// `None` if there is no memory for a stack.
     pub(super) fn base(&self, vm: &Vm) -> Option<Window> {
         if self.0.get().is_none() {
-            // SAFETY: the layout is not empty.
-            self.0.set(NonNull::new(unsafe { System.alloc(STACK) }.cast()));
+            self.0.set(Self::reserve(4).0.take());
             vm.interrupt(crate::Interrupt::empty());
         }
-        self.0.get().map(Window)
+        self.0.get().map(|stack| Window(stack.cast()))
+    }
+
+    /// A stack that takes one part in `share` of a limited address space. It is empty if there is no memory.
+    pub fn reserve(share: usize) -> Self {
+        let size = (address_space() / share).clamp(SMALLEST, LARGEST) & !7;
+        // SAFETY: the layout is not empty.
+        let base = NonNull::new(unsafe { System.alloc(layout(size)) });
+        Self(Cell::new(base.map(|base| NonNull::slice_from_raw_parts(base, size))))
+    }
+
+    pub fn is_reserved(&self) -> bool {
+        self.0.get().is_some()
     }
 }
 
 impl Drop for Stack {
     fn drop(&mut self) {
-        if let Some(base) = self.0.get() {
+        if let Some(stack) = self.0.get() {
             // SAFETY: it was allocated so, and its thread has no frames left.
-            unsafe { System.dealloc(base.as_ptr().cast(), STACK) };
+            unsafe { System.dealloc(stack.as_ptr().cast(), layout(stack.len())) };
         }
     }
 }

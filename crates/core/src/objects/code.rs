@@ -1,5 +1,6 @@
 //! Code objects: CPython's bytecode and tables, which Python can see, and the register code that really runs.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::ops::Deref;
 
@@ -38,6 +39,27 @@ pub struct Code {
     pub(crate) executable: Executable,
     parts: CodeParts,
     pub filename: Field<Ref<Str>>,
+    lines: OnceCell<Box<Lines>>,
+}
+
+/// Where each run of instructions on one line ends, with that line.
+struct Lines(Vec<(u32, Option<i32>)>);
+
+/// A line table up to this many bytes is scanned. Doing that to a longer one would make tracing it quadratic.
+const LONGEST_SCANNED: usize = 512;
+
+impl Code {
+    /// The line of the instruction at an offset in bytes. Before the first, it is the code's first line.
+    pub fn line_at(&self, offset: i32) -> Option<i32> {
+        let Ok(offset) = u32::try_from(offset) else { return Some(self.first_line) };
+        let (table, offset) = (self.line_table.as_slice(), offset / 2);
+        if table.len() <= LONGEST_SCANNED {
+            return locations::line_at(table, self.first_line, offset);
+        }
+        let runs = locations::lines(table, self.first_line).map(|(range, line)| (range.end, line));
+        let Lines(lines) = &**self.lines.get_or_init(|| Box::new(Lines(runs.collect())));
+        lines.get(lines.partition_point(|&(end, _)| end <= offset))?.1
+    }
 }
 
 impl Deref for Code {
@@ -74,12 +96,6 @@ impl CodeParts {
     pub fn free_count(&self) -> usize {
         self.variables().filter(|(_, kind)| kind.contains(LocalKind::FREE)).count()
     }
-
-    /// The line of the instruction at an offset in bytes. Before the first, it is the code's first line.
-    pub fn line_at(&self, offset: i32) -> Option<i32> {
-        let Ok(offset) = u32::try_from(offset) else { return Some(self.first_line) };
-        locations::line_at(self.line_table.as_slice(), self.first_line, offset / 2)
-    }
 }
 
 impl Vm {
@@ -98,7 +114,12 @@ impl Vm {
         if parts.parameter_count() > parts.variables().filter(|(_, kind)| kind.contains(LocalKind::LOCAL)).count() {
             return Err(self.value_error("code: co_varnames is too small"));
         }
-        Ok(self.alloc(Code { executable: Executable::default(), parts, filename: filename.into() }))
+        Ok(self.alloc(Code {
+            executable: Executable::default(),
+            parts,
+            filename: filename.into(),
+            lines: OnceCell::new(),
+        }))
     }
 
     fn interned_names(&self, names: &Ref<Tuple>) -> PyResult<Ref<Tuple>> {

@@ -49,7 +49,7 @@ struct Spill {
     text: Wtf8Buf,
     code_points: usize,
     /// The byte offset of every `INDEX_STRIDE`th code point.
-    index: OnceCell<Box<[usize]>>,
+    index: OnceCell<Vec<usize>>,
     /// The code point that was last asked for, and its offset. Scanners ask for its neighbour next.
     cursor: Cell<(usize, usize)>,
 }
@@ -246,9 +246,12 @@ impl Ref<Str> {
         if std::ptr::eq(&**self, more) || refusably(|| spill.text.try_reserve(more.as_bytes().len())).is_err() {
             return false;
         }
+        if let Some(index) = spill.index.get_mut() {
+            let landmarks = starts(more.as_bytes()).skip(index.len() * INDEX_STRIDE - spill.code_points);
+            index.extend(landmarks.step_by(INDEX_STRIDE).map(|offset| spill.text.len() + offset));
+        }
         spill.text.push_wtf8(more.as_wtf8());
         spill.code_points += more.len();
-        spill.index.take();
         self.data.set(spill.text.as_bytes().as_ptr());
         self.len.set(spill.text.len());
         self.hash.set(NO_HASH);

@@ -43,7 +43,15 @@ impl Vm {
             self.check_stack(" while calling a Python object")?;
             return wrapper.call(self, receiver, args);
         }
-        let values: Vec<_> = std::iter::once(receiver).chain(args.values()).cloned().collect();
+        // A method of a method of a method would otherwise copy its arguments at each level.
+        let (mut callable, mut values) = (callable, Vec::with_capacity(args.values().len() + 1));
+        values.push(receiver.clone());
+        while let Some(method) = callable.downcast::<Method>() {
+            values.push(method.receiver.clone());
+            callable = &method.function;
+        }
+        values.reverse();
+        values.extend_from_slice(args.values());
         self.call_with(callable, Args::with_names(&values, args.names()))
     }
 

@@ -138,6 +138,13 @@ mod layer {
         Ok(())
     }
 
+    /// The oldest protocols would copy the stream by calling its native class on it, so they get the newer way too.
+    #[method]
+    fn __reduce_ex__(vm: &Vm, this: &Value, protocol: i32) -> PyResult {
+        let usual = [this.clone(), Value::small(protocol.max(2))];
+        vm.call_method(vm.class::<Object>().as_value(), name!(vm, "__reduce_ex__"), &usual)
+    }
+
     #[method]
     fn __getstate__(vm: &Vm, this: &Value) -> PyResult {
         Err(vm.type_error(format!(

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU64};
 use keelback_core::prelude::*;
 use keelback_core::{Interrupt, ToException};
 
-use crate::sys::{Errno, SysResult, Zeroed, c, descriptor, filled};
+use crate::sys::{Errno, SysResult, Zeroed, descriptor, filled};
 use crate::thread;
 
 /// One more than the highest signal.
@@ -57,7 +57,7 @@ extern "C" fn on_signal(number: i32) {
     }
     // SAFETY: an interpreter withdraws the pointer when it is dropped, and `interrupt` touches only atomics.
     unsafe { RECEIVER.load(SeqCst).as_ref() }.inspect(|vm| vm.interrupt(Interrupt::SIGNAL));
-    *c::__errno_location() = interrupted_errno.0;
+    interrupted_errno.set();
 }
 
 pub fn action(number: i32) -> SysResult<libc::sigaction> {

@@ -15,7 +15,6 @@ pub type NameBuffer = [u8; 256];
 
 // Files and directories.
 unsafe extern "C" {
-    pub safe fn __errno_location() -> &'static mut i32;
     pub safe fn strerror(code: i32) -> Text<'static>;
     pub safe fn chdir(path: Text) -> i32;
     pub safe fn chroot(path: Text) -> i32;

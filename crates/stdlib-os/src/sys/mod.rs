@@ -96,7 +96,12 @@ impl Errno {
 
     /// For the calls that can be told to have failed only by a change of `errno`.
     pub fn clear() {
-        *c::__errno_location() = 0;
+        Self(0).set();
+    }
+
+    pub fn set(self) {
+        // SAFETY: it is this thread's own `errno`.
+        unsafe { *libc::__errno_location() = self.0 };
     }
 
     /// For the calls that return an error's number, or zero.

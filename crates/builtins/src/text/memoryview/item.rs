@@ -31,7 +31,9 @@ impl View {
             code if code.len() == 1 => format!("memoryview: format {code} not supported"),
             format => format!("memoryview: unsupported format {format}"),
         };
-        self.native_scalar().filter(|_| !self.format.starts_with('<')).ok_or_else(|| vm.raise::<exc::NotImplementedError>(unsupported()))
+        self.native_scalar()
+            .filter(|_| !self.format.starts_with('<'))
+            .ok_or_else(|| vm.raise::<exc::NotImplementedError>(unsupported()))
     }
 
     pub(super) fn has_byte_format(&self) -> bool {
