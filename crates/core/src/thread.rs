@@ -270,6 +270,14 @@ impl Vm {
         self.ask_each_thread(|thread| thread.handled.get().or_else(|| outside(thread)))
     }
 
+    /// The `asyncio` task that some thread is running in this event loop.
+    pub fn task_running_in(&self, event_loop: &Value) -> Option<Value> {
+        let task = |thread: &ThreadState| {
+            thread.running_task.get().filter(|_| thread.running_loop.get().is_some_and(|its| its.is(event_loop)))
+        };
+        self.ask_each_thread(task).into_iter().find_map(|(_, task)| task)
+    }
+
     /// `ask` does not release the lock.
     fn ask_each_thread<T>(&self, ask: impl Fn(&ThreadState) -> T) -> Vec<(usize, T)> {
         let parked = self.lock.parked.borrow().clone();

@@ -25,6 +25,7 @@ pub use mapping_proxy::{MappingProxy, mapping_proxy};
 pub use pickling::default_state;
 pub use python2::build_class_2;
 pub use statement::build_class;
+pub use type_methods::set_class_attribute;
 pub use typing::{GenericAlias, generic_alias, typing_intrinsic};
 
 /// Methods of the types that the core lays out.

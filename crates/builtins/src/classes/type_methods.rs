@@ -6,6 +6,20 @@ use super::creation::{self, order};
 use super::type_attributes::{full_name, require_mutable};
 use super::{directory, typing};
 
+/// `type.__setattr__`, and `type.__delattr__` when there is no value.
+pub fn set_class_attribute(vm: &Vm, this: &Ref<Class>, name: &Ref<Str>, value: Option<&Value>) -> PyResult<()> {
+    require_mutable(vm, this, name)?;
+    let name = if name.is_interned() { name.clone() } else { vm.intern(name.as_wtf8()) };
+    if let Some(result) = vm.set_through_descriptor(this.as_value(), &name, value) {
+        return result;
+    }
+    match value {
+        Some(value) => this.dict().set_str(&name, value.clone()),
+        None => drop(this.dict().remove_str(&name).ok_or_else(|| vm.no_attribute(this.as_value(), &name))?),
+    }
+    Ok(())
+}
+
 #[methods(Class)]
 pub mod methods {
     #[new]
@@ -37,16 +51,7 @@ pub mod methods {
 
     #[slot(setattr)]
     fn set_attribute(vm: &Vm, this: &Ref<Class>, name: &Ref<Str>, value: Option<&Value>) -> PyResult<()> {
-        require_mutable(vm, this, name)?;
-        let name = if name.is_interned() { name.clone() } else { vm.intern(name.as_wtf8()) };
-        if let Some(result) = vm.set_through_descriptor(this.as_value(), &name, value) {
-            return result;
-        }
-        match value {
-            Some(value) => this.dict().set_str(&name, value.clone()),
-            None => drop(this.dict().remove_str(&name).ok_or_else(|| vm.no_attribute(this.as_value(), &name))?),
-        }
-        Ok(())
+        set_class_attribute(vm, this, name, value)
     }
 
     #[init]

@@ -85,9 +85,13 @@ impl Vm {
 
     /// `receiver.name(*args)`, without making a bound method.
     pub fn call_method(&self, receiver: &Value, name: &Ref<Str>, args: &[Value]) -> PyResult {
+        self.call_method_with(receiver, name, Args::new(args))
+    }
+
+    pub fn call_method_with(&self, receiver: &Value, name: &Ref<Str>, args: Args) -> PyResult {
         match self.find_method(receiver, name) {
-            Some(method) => self.call_with_receiver(&method, receiver, Args::new(args)),
-            None => self.call(&self.get_attr(receiver, name)?, args),
+            Some(method) => self.call_with_receiver(&method, receiver, args),
+            None => self.call_with(&self.get_attr(receiver, name)?, args),
         }
     }
 
