@@ -3,7 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod cmath;
-mod hashes;
+pub mod hashes;
 mod math;
 mod random;
 mod statistics;
@@ -15,6 +15,7 @@ pub static MODULES: &[&ModuleDef] = &[
     &cmath::module::MODULE,
     &random::module::MODULE,
     &statistics::module::MODULE,
+    &hashes::hmac::module::MODULE,
     &hashes::sha::md5_module::MODULE,
     &hashes::sha::sha1_module::MODULE,
     &hashes::sha::sha2_module::MODULE,

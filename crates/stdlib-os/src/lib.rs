@@ -25,10 +25,14 @@ mod time;
 
 use keelback_core::native::ModuleDef;
 
+pub use crate::arguments::OsText;
+pub use crate::clock::Deadline;
 pub use crate::io::{open_code, standard_stream};
 pub use crate::locale::{adopt_environment_locale, coerce_locale, locale_encoding};
 pub use crate::signal::delivery::signals;
 pub use crate::signal::{exit_by_interrupt, install_signal_handlers};
+pub use crate::socket::Socket;
+pub use crate::sys::Text;
 pub use crate::sys::embedded::mount_library;
 pub use crate::thread::begin_finalization;
 

@@ -5,7 +5,16 @@ use std::ops::RangeInclusive;
 use keelback_builtins::text::buffer::BytesLike;
 use keelback_core::prelude::*;
 
-use super::{Hash, State, define_threshold, fixed_hash_class, hash_class};
+use super::{Algorithm, Hash, State, define_threshold, fixed_hash_class, hash_class};
+
+pub(super) fn algorithm(name: &str) -> Option<Algorithm> {
+    let of_size = |name, digest_size, state| Some(Algorithm { name, digest_size, block_size: 2 * digest_size, state });
+    match name {
+        "blake2b" => of_size("blake2b", blake2b_simd::OUTBYTES, Box::new(blake2b_simd::State::new())),
+        "blake2s" => of_size("blake2s", blake2s_simd::OUTBYTES, Box::new(blake2s_simd::State::new())),
+        _ => None,
+    }
+}
 
 fn within(vm: &Vm, name: &str, value: i32, range: RangeInclusive<u8>) -> PyResult<u8> {
     let complaint = || format!("{name} must be between {} and {}", range.start(), range.end());

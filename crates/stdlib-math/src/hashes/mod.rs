@@ -1,31 +1,61 @@
-//! What the hash objects of `_md5`, `_sha1`, `_sha2`, `_sha3` and `_blake2` share.
+//! What the hash objects of `_md5`, `_sha1`, `_sha2`, `_sha3`, `_blake2`, `_hmac` and `_hashlib` share.
 
 pub mod blake2;
+pub mod hmac;
 pub mod sha;
 
-use std::cell::RefCell;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use keelback_builtins::text::buffer::Data;
 use keelback_core::prelude::*;
 use keelback_text::binary::armor::encode_hex;
 
+/// From this size on, data is hashed without the interpreter's lock.
+const LONG_DATA: usize = 2048;
+
 /// A hash in progress.
-trait State {
+pub trait State: Send {
     fn absorb(&mut self, data: &[u8]);
     /// Fills `digest`, which has the algorithm's size if it has one, and leaves the state as it was.
     fn squeeze(&self, digest: &mut [u8]);
     fn duplicate(&self) -> Box<dyn State>;
 }
 
+/// An algorithm that was asked for by name, at its start.
+pub struct Algorithm {
+    pub name: &'static str,
+    /// Zero when a digest can have any size.
+    pub digest_size: usize,
+    pub block_size: usize,
+    pub state: Box<dyn State>,
+}
+
+impl Algorithm {
+    /// `name` is spelled as `hashlib` spells it.
+    pub fn named(name: &str) -> Option<Self> {
+        sha::algorithm(name).or_else(|| blake2::algorithm(name))
+    }
+}
+
+/// The first data of a hash. `string` is an old name for `data`.
+pub fn initial_data<'a>(vm: &Vm, data: Option<&'a Value>, string: Option<&'a Value>) -> PyResult<Option<&'a Value>> {
+    if data.is_some() && string.is_some() {
+        return Err(vm.type_error(
+            "'data' and 'string' are mutually exclusive and support for 'string' keyword parameter is slated for \
+             removal in a future version.",
+        ));
+    }
+    Ok(data.or(string))
+}
+
 #[derive(Trace)]
-struct Hash {
+pub struct Hash {
     #[trace(skip)]
-    state: RefCell<Box<dyn State>>,
-    digest_size: usize,
+    state: Mutex<Box<dyn State>>,
+    pub digest_size: usize,
 }
 
 impl Hash {
-    /// `string` is an old name for `data`.
     fn new(
         vm: &Vm,
         state: impl State + 'static,
@@ -33,47 +63,54 @@ impl Hash {
         data: Option<&Value>,
         string: Option<&Value>,
     ) -> PyResult<Self> {
-        if data.is_some() && string.is_some() {
-            return Err(vm.type_error(
-                "'data' and 'string' are mutually exclusive and support for 'string' keyword parameter is slated for \
-                 removal in a future version.",
-            ));
-        }
-        let hash = Self { state: RefCell::new(Box::new(state)), digest_size };
-        data.or(string).map_or(Ok(()), |data| hash.update(vm, data))?;
+        Self::start(vm, Box::new(state), digest_size, initial_data(vm, data, string)?)
+    }
+
+    pub fn start(vm: &Vm, state: Box<dyn State>, digest_size: usize, data: Option<&Value>) -> PyResult<Self> {
+        let hash = Self { state: Mutex::new(state), digest_size };
+        data.map_or(Ok(()), |data| hash.update(vm, data))?;
         Ok(hash)
     }
 
-    fn update(&self, vm: &Vm, data: &Value) -> PyResult<()> {
+    /// Whoever holds the state does not need the interpreter's lock to give it back, so waiting for it is safe.
+    fn state(&self) -> MutexGuard<'_, Box<dyn State>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn update(&self, vm: &Vm, data: &Value) -> PyResult<()> {
         if data.is_a::<Str>() {
             return Err(vm.type_error("Strings must be encoded before hashing"));
         }
         if !vm.has_slot(data, Slot::Buffer) {
             return Err(vm.type_error("object supporting the buffer API required"));
         }
-        let data = Data::of(vm, data)?;
-        self.state.borrow_mut().absorb(&data);
+        let data = &*Data::of(vm, data)?;
+        let absorb = || self.state().absorb(data);
+        if data.len() < LONG_DATA {
+            absorb()
+        } else {
+            vm.blocking(absorb)
+        }
         Ok(())
     }
 
-    fn copy(&self) -> Self {
-        Self { state: RefCell::new(self.state.borrow().duplicate()), digest_size: self.digest_size }
+    pub fn copy(&self) -> Self {
+        Self { state: Mutex::new(self.state().duplicate()), digest_size: self.digest_size }
     }
 
-    fn digest(&self, size: usize) -> Vec<u8> {
+    pub fn digest(&self, size: usize) -> Vec<u8> {
         let mut digest = vec![0; size];
-        self.state.borrow().squeeze(&mut digest);
+        self.state().squeeze(&mut digest);
         digest
     }
 
-    fn hexdigest(&self, size: usize) -> String {
+    pub fn hexdigest(&self, size: usize) -> String {
         String::from_utf8(encode_hex(&self.digest(size), None, 0)).expect("hexadecimal is ASCII")
     }
 }
 
-/// `hashlib`'s tests read this: the size of data from which CPython hashes without its lock.
-fn define_threshold(vm: &Vm, dict: &Dict) {
-    dict.define(vm, "_GIL_MINSIZE", 2048);
+pub fn define_threshold(vm: &Vm, dict: &Dict) {
+    dict.define(vm, "_GIL_MINSIZE", LONG_DATA);
 }
 
 /// Declares a class of hash objects. The items in braces join the methods that all have.

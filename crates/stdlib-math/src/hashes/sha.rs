@@ -1,14 +1,15 @@
 //! `_md5`, `_sha1`, `_sha2` and `_sha3`, on RustCrypto's implementations.
 
+use digest::block_api::BlockSizeUser;
 use digest::{Digest, ExtendableOutput};
 use keelback_core::prelude::*;
 
-use super::{Hash, State, define_threshold, fixed_hash_class, hash_class};
+use super::{Algorithm, Hash, State, define_threshold, fixed_hash_class, hash_class};
 
 #[derive(Clone)]
 struct Fixed<D>(D);
 
-impl<D: Digest + Clone + 'static> State for Fixed<D> {
+impl<D: Digest + Clone + Send + 'static> State for Fixed<D> {
     fn absorb(&mut self, data: &[u8]) {
         self.0.update(data);
     }
@@ -25,7 +26,7 @@ impl<D: Digest + Clone + 'static> State for Fixed<D> {
 #[derive(Clone)]
 struct Extendable<D>(D);
 
-impl<D: ExtendableOutput + Clone + 'static> State for Extendable<D> {
+impl<D: ExtendableOutput + Clone + Send + 'static> State for Extendable<D> {
     fn absorb(&mut self, data: &[u8]) {
         self.0.update(data);
     }
@@ -39,8 +40,35 @@ impl<D: ExtendableOutput + Clone + 'static> State for Extendable<D> {
     }
 }
 
-fn start<D: Digest + Clone + 'static>(vm: &Vm, data: Option<&Value>, string: Option<&Value>) -> PyResult<Hash> {
+fn start<D: Digest + Clone + Send + 'static>(vm: &Vm, data: Option<&Value>, string: Option<&Value>) -> PyResult<Hash> {
     Hash::new(vm, Fixed(D::new()), <D as Digest>::output_size(), data, string)
+}
+
+pub(super) fn algorithm(name: &str) -> Option<Algorithm> {
+    fn fixed<D: Digest + BlockSizeUser + Clone + Send + 'static>(name: &'static str) -> Algorithm {
+        let (digest_size, block_size) = (<D as Digest>::output_size(), D::block_size());
+        Algorithm { name, digest_size, block_size, state: Box::new(Fixed(D::new())) }
+    }
+    fn sponge(name: &'static str, bits: usize, digest_size: usize, state: impl State + 'static) -> Algorithm {
+        Algorithm { name, digest_size, block_size: (SPONGE_BITS - 2 * bits) / 8, state: Box::new(state) }
+    }
+    Some(match name {
+        "md5" => fixed::<::md5::Md5>("md5"),
+        "sha1" => fixed::<::sha1::Sha1>("sha1"),
+        "sha224" => fixed::<sha2::Sha224>("sha224"),
+        "sha256" => fixed::<sha2::Sha256>("sha256"),
+        "sha384" => fixed::<sha2::Sha384>("sha384"),
+        "sha512" => fixed::<sha2::Sha512>("sha512"),
+        "sha512_224" => fixed::<sha2::Sha512_224>("sha512_224"),
+        "sha512_256" => fixed::<sha2::Sha512_256>("sha512_256"),
+        "sha3_224" => sponge("sha3_224", 224, 28, Fixed(sha3::Sha3_224::new())),
+        "sha3_256" => sponge("sha3_256", 256, 32, Fixed(sha3::Sha3_256::new())),
+        "sha3_384" => sponge("sha3_384", 384, 48, Fixed(sha3::Sha3_384::new())),
+        "sha3_512" => sponge("sha3_512", 512, 64, Fixed(sha3::Sha3_512::new())),
+        "shake_128" => sponge("shake_128", 128, 0, Extendable(shake::Shake128::default())),
+        "shake_256" => sponge("shake_256", 256, 0, Extendable(shake::Shake256::default())),
+        _ => return None,
+    })
 }
 
 /// A module whose classes are made by functions, and exported as `NAMEType`.
@@ -131,12 +159,12 @@ sha3_class!(Sha3_512, "_sha3.sha3_512", sha3_512, "sha3_512", 512);
 
 fn start_shake<D>(vm: &Vm, data: Option<&Value>, string: Option<&Value>) -> PyResult<Hash>
 where
-    D: ExtendableOutput + Default + Clone + 'static,
+    D: ExtendableOutput + Default + Clone + Send + 'static,
 {
     Hash::new(vm, Extendable(D::default()), 0, data, string)
 }
 
-fn shake_length(vm: &Vm, length: usize) -> PyResult<usize> {
+pub fn shake_length(vm: &Vm, length: usize) -> PyResult<usize> {
     if length < 1 << 29 { Ok(length) } else { Err(vm.value_error("length is too large")) }
 }
 

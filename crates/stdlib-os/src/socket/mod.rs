@@ -94,13 +94,23 @@ impl Socket {
         Address::parse(vm, self.kind.get()[0], address, function)
     }
 
+    /// `None` once closed.
+    pub fn descriptor(&self) -> Option<i32> {
+        Some(self.fd.get()).filter(|&fd| fd != CLOSED)
+    }
+
+    /// Whether its operations wait, for a time or for ever.
+    pub fn waits(&self) -> bool {
+        self.timeout.get() != Some(Nanoseconds(0))
+    }
+
     /// Without a positive timeout, the call itself waits or fails.
-    fn deadline(&self) -> Deadline {
+    pub fn deadline(&self) -> Deadline {
         Deadline::after(self.timeout.get().filter(|timeout| timeout.0 > 0))
     }
 
     /// Gives false at the deadline.
-    fn wait_for(&self, vm: &Vm, events: i16, deadline: Deadline) -> PyResult<bool> {
+    pub fn wait_for(&self, vm: &Vm, events: i16, deadline: Deadline) -> PyResult<bool> {
         let mut watched = [libc::pollfd { fd: self.fd.get(), events, revents: 0 }];
         Ok(sys::blocking(vm, || descriptor::poll(&mut watched, deadline.milliseconds()))? > 0)
     }
