@@ -76,11 +76,20 @@ impl Future {
         self.rarities.borrow_mut().as_deref_mut().map(read).unwrap_or_default()
     }
 
+    #[cold]
+    fn reset(&self) {
+        self.take_callbacks().for_each(drop);
+        self.rarities.take();
+        self.awaited_by.take();
+        self.outcome.take();
+        self.state.take();
+        self.is_blocking.take();
+        self.is_unretrieved.take();
+    }
+
     pub fn initialise(this: &Ref<Self>, vm: &Vm, given: Option<&Value>) -> PyResult<()> {
         if this.event_loop.is_set() {
-            return Err(
-                vm.runtime_error(format!("{} object is already initialized", vm.qualified_type_name(this.as_value())))
-            );
+            this.reset();
         }
         let event_loop = given.cloned().map_or_else(|| event_loop(vm), Ok)?;
         this.event_loop.set(Some(event_loop.clone()));

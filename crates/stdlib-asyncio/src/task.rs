@@ -234,6 +234,9 @@ mod methods {
         }
         this.task.context.set(context.unwrap_or_else(|| Context::current(vm).copy(vm).into()));
         this.task.coroutine.set(coroutine.clone());
+        this.task.awaited.take();
+        this.task.must_cancel.take();
+        this.task.cancellations.take();
         this.task.warns_if_dropped.set(true);
         if let Some(name) = name {
             super::set_name(vm, this, name)?;

@@ -43,6 +43,7 @@ unsafe extern "C" {
     pub safe fn SSL_do_handshake(connection: &SslRef) -> c_int;
     pub safe fn SSL_shutdown(connection: &SslRef) -> c_int;
     pub safe fn SSL_get_shutdown(connection: &SslRef) -> c_int;
+    pub safe fn SSL_set_shutdown(connection: &SslRef, state: c_int);
     pub safe fn SSL_get_error(connection: &SslRef, result: c_int) -> c_int;
     pub safe fn SSL_set_verify(connection: &SslRef, mode: c_int, callback: Option<&()>);
     pub safe fn SSL_set_post_handshake_auth(connection: &SslRef, is_offered: c_int);

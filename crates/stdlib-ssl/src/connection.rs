@@ -3,6 +3,7 @@
 //! OpenSSL runs under the interpreter's lock and never waits. When it needs the socket to be ready, the wait happens
 //! here, without the lock, so one thread can read while another writes.
 
+use std::cell::Cell;
 use std::io;
 use std::net::IpAddr;
 
@@ -43,6 +44,8 @@ pub struct Connection {
     host: Option<Ref<Str>>,
     /// What a callback has raised during the present operation.
     pub pending: Field<Option<Ref<Exception>>>,
+    /// The peer has gone without ending TLS. OpenSSL says so only once.
+    is_cut_off: Cell<bool>,
     /// Taken while OpenSSL runs, since a callback can let other threads in.
     inside: Turn,
     /// Taken from the start of a write to its end, since OpenSSL must see no other in between.
@@ -137,7 +140,7 @@ impl Connection {
         let owner = owner.map(|owner| vm.weak_reference(owner)).transpose()?.into();
         let (context, pending, inside, writing) =
             (context.clone().into(), Field::default(), Turn::default(), Turn::default());
-        let this = vm.alloc(Self { ssl, context, socket, transport, owner, is_server, host, pending, inside, writing });
+        let this = vm.alloc(Self { ssl, context, socket, transport, owner, is_server, host, pending, is_cut_off: false.into(), inside, writing });
         session.map_or(Ok(()), |session| this.resume(vm, session)).map(|()| this)
     }
 
@@ -173,6 +176,9 @@ impl Connection {
         activity: &str,
         mut call: impl FnMut(&SslRef) -> i32,
     ) -> PyResult<Result<(), Failure>> {
+        if this.is_cut_off.get() {
+            return Err(error::eof(vm, None));
+        }
         let socket = this.socket(vm)?;
         let deadline = socket.as_ref().map_or(Deadline::NEVER, |socket| socket.deadline());
         loop {
@@ -209,7 +215,9 @@ impl Connection {
     }
 
     fn raise(&self, vm: &Vm, failure: Failure) -> Raised {
-        failure.raise(vm, self.ssl.verify_result(), self.host.as_deref())
+        let raised = failure.raise(vm, self.ssl.verify_result(), self.host.as_deref());
+        self.is_cut_off.set(vm.is_raising::<error::EofError>());
+        raised
     }
 
     fn complete(vm: &Vm, this: &Ref<Self>, activity: &str, call: impl FnMut(&SslRef) -> i32) -> PyResult<()> {
@@ -228,6 +236,13 @@ impl Connection {
             return Err(this.raise(vm, failure));
         }
         Ok(data)
+    }
+}
+
+impl Drop for Connection {
+    /// OpenSSL would otherwise forget the session of a connection that was closed without ending TLS.
+    fn drop(&mut self) {
+        c::SSL_set_shutdown(&self.ssl, c::SSL_get_shutdown(&self.ssl) | sys::SSL_SENT_SHUTDOWN);
     }
 }
 

@@ -126,6 +126,11 @@ pub fn from_text(vm: &Vm, text: &str) -> Raised {
     Report { class: vm.class::<SslError>(), number: 0, text: Some(text), cause: None, verdict: None }.raise(vm)
 }
 
+pub fn eof(vm: &Vm, cause: Option<&Error>) -> Raised {
+    let text = Some("EOF occurred in violation of protocol");
+    Report { class: vm.class::<EofError>(), number: EOF, text, cause, verdict: None }.raise(vm)
+}
+
 /// An `SSLError` with nothing but a message.
 pub fn plain(vm: &Vm, text: &str) -> Raised {
     vm.raise_with::<SslError>(&[text.into_value(vm)])
@@ -167,8 +172,6 @@ impl Failure {
         let cause = self.errors.errors().last();
         let reason = cause.filter(|cause| cause.library_code() == SSL_LIBRARY).map(Error::reason_code);
         let report = |class, text| Report { class, number: self.code, text, cause, verdict: None };
-        let eof =
-            || Report { number: EOF, ..report(vm.class::<EofError>(), Some("EOF occurred in violation of protocol")) };
         let errno = system_error(&self.errors).or(Some(self.errno).filter(|_| self.code == sys::SSL_ERROR_SYSCALL));
         let report = match (self.code, reason) {
             (sys::SSL_ERROR_ZERO_RETURN, _) => {
@@ -180,7 +183,7 @@ impl Failure {
             (sys::SSL_ERROR_WANT_WRITE, _) => {
                 report(vm.class::<WantWriteError>(), Some("The operation did not complete (write)"))
             }
-            (_, Some(UNEXPECTED_EOF)) => eof(),
+            (_, Some(UNEXPECTED_EOF)) => return eof(vm, cause),
             (_, Some(VERIFY_FAILED)) => {
                 let mismatch = |what| {
                     format!(
@@ -199,7 +202,7 @@ impl Failure {
                 }
             }
             _ if let Some(errno @ 1..) = errno => return os_error(vm, errno, None, None),
-            (sys::SSL_ERROR_SYSCALL, _) if cause.is_none() => eof(),
+            (sys::SSL_ERROR_SYSCALL, _) if cause.is_none() => return eof(vm, None),
             (sys::SSL_ERROR_SYSCALL | sys::SSL_ERROR_SSL, _) => {
                 report(vm.class::<SslError>(), cause.is_none().then_some("A failure in the SSL library occurred"))
             }

@@ -105,9 +105,12 @@ impl SlotFn {
         }
     }
 
-    /// `object.__setattr__` may not step around the rules of `type.__setattr__`.
+    /// `object.__setattr__` may not step around the rules of a metaclass's own `__setattr__`.
     fn refuse_bypass(&self, vm: &Vm, slot: Slot, this: &Value) -> PyResult<()> {
-        if this.is_a::<Class>() && !vm.class::<Class>().native_slot(slot).is_some_and(|own| std::ptr::eq(own, self)) {
+        let is_ours = |metaclass: Ref<Class>| {
+            metaclass.base().is_some() && metaclass.native_slot(slot).is_some_and(|own| std::ptr::eq(own, self))
+        };
+        if this.is_a::<Class>() && !std::iter::successors(Some(vm.type_of(this)), |class| class.base()).any(is_ours) {
             return Err(vm.type_error(format!("can't apply this {} to {} object", slot.method(), vm.type_name(this))));
         }
         Ok(())

@@ -57,13 +57,10 @@ impl Context {
 fn to_u64(vm: &Vm, value: &Value) -> PyResult<u64> {
     let wrong = || vm.type_error(format!("argument must be int, not {}", vm.type_name(value)));
     let number = value.as_int().ok_or_else(wrong)?.to_big();
-    u64::try_from(&number).map_err(|_| {
-        vm.overflow_error(if number < IBig::ZERO {
-            "can't convert negative int to unsigned"
-        } else {
-            "int too big to convert"
-        })
-    })
+    if number < IBig::ZERO {
+        return Err(vm.value_error("Cannot convert negative int"));
+    }
+    u64::try_from(&number).map_err(|_| vm.overflow_error("Python int too large for C uint64_t"))
 }
 
 fn open_key_log(path: &OsText) -> io::Result<File> {
