@@ -363,7 +363,6 @@ mod methods {
 
     #[slot(del)]
     fn finalize(vm: &Vm, this: &Ref<Future>) -> PyResult<()> {
-        this.task.unregister();
         if !this.is_done() && this.task.warns_if_dropped.get() {
             return Future::report(this, vm, "task", "Task was destroyed but it is pending!", None);
         }

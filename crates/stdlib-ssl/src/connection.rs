@@ -140,7 +140,19 @@ impl Connection {
         let owner = owner.map(|owner| vm.weak_reference(owner)).transpose()?.into();
         let (context, pending, inside, writing) =
             (context.clone().into(), Field::default(), Turn::default(), Turn::default());
-        let this = vm.alloc(Self { ssl, context, socket, transport, owner, is_server, host, pending, is_cut_off: false.into(), inside, writing });
+        let this = vm.alloc(Self {
+            ssl,
+            context,
+            socket,
+            transport,
+            owner,
+            is_server,
+            host,
+            pending,
+            is_cut_off: false.into(),
+            inside,
+            writing,
+        });
         session.map_or(Ok(()), |session| this.resume(vm, session)).map(|()| this)
     }
 
