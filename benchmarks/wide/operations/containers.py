@@ -57,6 +57,7 @@ def operations(size: int) -> Operations:
     pair_lists = [list(zip(words, items)) for words, items in zip(word_lists, lists)]
     dicts, sets = [dict(pairs) for pairs in pair_lists], [set(items) for items in lists]
     set_pairs, dict_twins = list(zip(sets, sets[1:])), [(d, d.copy()) for d in dicts]
+    set_twins = [(a, a | {0}) for a in sets]
     float_lists = [[n / 7 for n in items] for items in lists]
     return {
         "list literal": lambda: [[n, n, 1] for n in numbers],
@@ -116,7 +117,7 @@ def operations(size: int) -> Operations:
         "set intersection": lambda: [a & b for a, b in set_pairs],
         "set difference": lambda: [a - b for a, b in set_pairs],
         "set symmetric difference": lambda: [a ^ b for a, b in set_pairs],
-        "set subset": lambda: [a <= a for a in sets],
+        "set subset": lambda: [a <= b for a, b in set_twins],
         "set.copy": lambda: [a.copy() for a in sets],
         "set iterate": lambda: [sum(a) for a in sets],
         "frozenset hash": lambda: [hash(frozenset(items)) for items in lists],

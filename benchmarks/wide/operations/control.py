@@ -2,6 +2,7 @@
 
 import ast
 import asyncio
+import atexit
 import gc
 import sys
 import threading
@@ -154,7 +155,9 @@ def operations(size: int) -> Operations:
     lock, reentrant, local, variable = threading.Lock(), threading.RLock(), threading.local(), ContextVar[int]("n")
     local.offset = 1
     queue, simple, empty = Queue[int](), SimpleQueue[int](), dict[int, int]()
-    run = asyncio.Runner().run
+    runner = asyncio.Runner()
+    atexit.register(runner.close)
+    run = runner.run
     source = "".join(f"def f{n}(a, b={n}):\n    return [a.x + b for _ in range({n})]\n" for n in numbers[: size // 8])
     expressions, code = [f"{n} * 2 + len('abc')" for n in numbers[:20]], compile("n * 2", "<wide>", "eval")
     return {

@@ -121,6 +121,7 @@ impl Decoder<'_> {
         if number & 1 == 0 { magnitude } else { -magnitude }
     }
 
+    #[inline(always)]
     fn position(&mut self, form: u8) -> Position {
         let (moved, more_lines, column, end_column) = match form {
             NOWHERE => return Position::default(),
@@ -146,6 +147,7 @@ impl Decoder<'_> {
 impl Iterator for Decoder<'_> {
     type Item = (Range<u32>, Position);
 
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let header = *self.bytes.next()?;
         let start = self.offset;
@@ -176,6 +178,7 @@ pub fn lines(table: &[u8], first_line: i32) -> impl Iterator<Item = (Range<u32>,
     })
 }
 
+#[inline(always)]
 pub fn position_at(table: &[u8], first_line: i32, offset: u32) -> Position {
     decode(table, first_line).find(|(range, _)| offset < range.end).map(|(_, position)| position).unwrap_or_default()
 }

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use keelback_core::prelude::*;
 
-use crate::arithmetic::{Calculator, Format, MAX_EMAX, MAX_PRECISION, Outcome, Rounding, Status};
+use crate::arithmetic::{Calculator, Format, MAX_EMAX, MAX_PRECISION, Outcome, Rounding, Status, limit_digits};
 use crate::decimal::Decimal;
 use crate::signals::{self, Signals};
 use crate::{Shared, convert, operations};
@@ -101,6 +101,7 @@ impl Context {
 
     #[inline(always)]
     pub fn calculate<T>(&self, vm: &Vm, work: impl FnOnce(&mut Calculator) -> Outcome<T>) -> PyResult<T> {
+        limit_digits(vm.is_supervised());
         let mut calculator = Calculator::new(self.format.get());
         let result = work(&mut calculator).or_raise(vm)?;
         self.signal(vm, calculator.status).map(|()| result)

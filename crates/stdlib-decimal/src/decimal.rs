@@ -6,7 +6,9 @@ use std::cell::Cell;
 use keelback_core::ops::holds;
 use keelback_core::prelude::*;
 
-use crate::arithmetic::{Calculator, Kind, Notation, Number, Outcome, Rounding, Status, VAST_EXPONENT};
+use crate::arithmetic::{
+    Calculator, Format, Kind, Notation, Number, Outcome, Rounding, Small, Status, VAST_EXPONENT, limit_digits,
+};
 use crate::convert::{self, try_operand};
 use crate::current::{current, given_or_current};
 use crate::{Shared, operations};
@@ -36,6 +38,7 @@ impl Decimal {
     }
 
     fn finite(&self, vm: &Vm, target: &str) -> PyResult<&Number> {
+        limit_digits(vm.is_supervised());
         match self.number.kind {
             Kind::Finite => Ok(&self.number),
             Kind::Infinite => Err(vm.overflow_error(format!("cannot convert Infinity to {target}"))),
@@ -204,7 +207,8 @@ mod methods {
 
     #[slot(str)]
     fn str(vm: &Vm, this: &Decimal) -> PyResult<String> {
-        this.number.to_text(Notation::General, current(vm)?.marker()).or_raise(vm)
+        let has_exponent = this.number.point(Notation::General).1;
+        this.number.to_text(Notation::General, if has_exponent { current(vm)?.marker() } else { 'E' }).or_raise(vm)
     }
 
     #[slot(repr)]
@@ -243,6 +247,27 @@ mod methods {
 }
 
 #[inline(always)]
+fn small_operand(value: &Value) -> Option<Small> {
+    value.downcast::<Decimal>().map_or_else(|| value.as_small_int().map(Small::from), |decimal| decimal.number.small())
+}
+
+/// The result, if the operands are small and nothing unusual happens.
+#[inline(always)]
+fn operate_quickly(
+    vm: &Vm,
+    a: &Value,
+    b: &Value,
+    operation: impl FnOnce(Small, Small, &Format) -> Option<Small>,
+) -> PyResult<Option<Value>> {
+    let context = current(vm)?;
+    let (format, operands) = (context.format.get(), small_operand(a).zip(small_operand(b)));
+    let Some((a, b)) = operands else { return Ok(None) };
+    let Some(unrounded) = operation(a, b, &format) else { return Ok(None) };
+    let Some((result, status)) = unrounded.fitted(&format) else { return Ok(None) };
+    context.signal(vm, status).map(|()| Some(Number::from(result).into_value(vm)))
+}
+
+#[inline(never)]
 fn operate<T: IntoValue>(
     vm: &Vm,
     a: &Value,
@@ -254,7 +279,7 @@ fn operate<T: IntoValue>(
 }
 
 macro_rules! operators {
-    ([$($unary_slot:ident $unary:ident),*] [$($binary_slot:ident $binary:ident),*]) => {
+    ([$($unary_slot:ident $unary:ident),*] [$($binary_slot:ident $binary:ident $(= $quick:expr)?),*]) => {
         #[methods(Decimal)]
         mod operators {
             $(#[slot($unary_slot)]
@@ -264,6 +289,9 @@ macro_rules! operators {
 
             $(#[slot($binary_slot)]
             fn $binary(vm: &Vm, a: &Value, b: &Value) -> PyResult {
+                $(if let Some(result) = operate_quickly(vm, a, b, $quick)? {
+                    return Ok(result);
+                })?
                 operate(vm, a, b, Calculator::$binary)
             })*
 
@@ -281,5 +309,13 @@ macro_rules! operators {
 
 operators! {
     [neg minus, pos plus, abs abs]
-    [add add, sub subtract, mul multiply, truediv divide, floordiv divide_int, mod_ remainder, divmod divmod]
+    [
+        add add = Small::sum,
+        sub subtract = |a, b, format| a.sum(b.negated(), format),
+        mul multiply = Small::product,
+        truediv divide = Small::quotient,
+        floordiv divide_int,
+        mod_ remainder,
+        divmod divmod
+    ]
 }

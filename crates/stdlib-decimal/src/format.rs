@@ -4,7 +4,7 @@ use keelback_builtins::locale::Locale;
 use keelback_core::prelude::*;
 use keelback_text::format::{self, Align, Spec};
 
-use crate::arithmetic::{MAX_PRECISION, Notation, Number};
+use crate::arithmetic::{MAX_PRECISION, Notation, Number, limit_digits};
 use crate::context::Context;
 
 /// The punctuation for `n`.
@@ -99,6 +99,7 @@ pub fn format(vm: &Vm, context: &Context, number: &Number, spec: &Wtf8, locale: 
             1,
         )?;
     }
+    limit_digits(vm.is_supervised());
     let (is_negative, text) = spell(vm, context, number, &spec)?;
     let punctuation = match locale {
         Some(dict) => Some(Punctuation::of_dict(vm, dict)?),

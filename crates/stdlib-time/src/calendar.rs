@@ -52,22 +52,27 @@ impl Day {
         Ok(Self { year, month: month as u8, day: day as u8 })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn from_ordinal(ordinal: i64) -> Result<Self, String> {
-        let days = ordinal - FIRST_MARCH;
-        let (era, of_era) = (days.div_euclid(DAYS_IN_400_YEARS), days.rem_euclid(DAYS_IN_400_YEARS));
-        let year = (of_era - of_era / 1460 + of_era / 36_524 - of_era / 146_096) / 365;
-        let of_year = of_era - (365 * year + year / 4 - year / 100);
-        let month = (5 * of_year + 2) / 153;
-        let year = era * 400 + year + i64::from(month >= 10);
         if !(1..=LAST_ORDINAL).contains(&ordinal) {
-            return Err(outside("year", year, YEARS));
+            let days = ordinal - FIRST_MARCH;
+            let of_era = Self::after_first_march(days.rem_euclid(DAYS_IN_400_YEARS) as u32);
+            return Err(outside("year", days.div_euclid(DAYS_IN_400_YEARS) * 400 + i64::from(of_era.year), YEARS));
         }
-        Ok(Self {
-            year: year as i32,
-            month: ((month + 2) % 12 + 1) as u8,
+        Ok(Self::after_first_march((ordinal - FIRST_MARCH) as u32))
+    }
+
+    /// Counts in quarter days, which spreads the leap days evenly (Neri and Schneider, 2022).
+    #[inline(always)]
+    fn after_first_march(days: u32) -> Self {
+        let (century, of_century) = ((4 * days + 3) / 146_097, ((4 * days + 3) % 146_097) | 3);
+        let (year, of_year) = (100 * century + of_century / 1461, of_century % 1461 / 4);
+        let month = (5 * of_year + 2) / 153;
+        Self {
+            year: (year + u32::from(month >= 10)) as i32,
+            month: if month >= 10 { month - 9 } else { month + 3 } as u8,
             day: (of_year - (153 * month + 2) / 5 + 1) as u8,
-        })
+        }
     }
 
     pub fn from_iso_week(year: i32, week: i32, weekday: i32) -> Result<Self, String> {
@@ -83,9 +88,10 @@ impl Day {
 
     #[inline]
     pub fn ordinal(self) -> i64 {
-        let (year, month) = (i64::from(self.year) - i64::from(self.month < 3), (i64::from(self.month) + 9) % 12);
-        let leap_days = year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400);
-        FIRST_MARCH + 365 * year + leap_days + (153 * month + 2) / 5 + i64::from(self.day) - 1
+        // One more cycle of 400 years keeps the arithmetic unsigned.
+        let (year, month) = ((self.year + 400) as u32 - u32::from(self.month < 3), (u32::from(self.month) + 9) % 12);
+        let days = 365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + u32::from(self.day);
+        FIRST_MARCH - DAYS_IN_400_YEARS - 1 + i64::from(days)
     }
 
     /// Monday is 0.
@@ -155,9 +161,9 @@ impl Clock {
     }
 
     /// `microseconds` is less than a day.
-    #[inline]
+    #[inline(always)]
     pub fn from_microseconds(microseconds: i64) -> Self {
-        let (seconds, microsecond) = (microseconds / SECOND, (microseconds % SECOND) as u32);
+        let (seconds, microsecond) = ((microseconds / SECOND) as u32, (microseconds % SECOND) as u32);
         let (hour, minute, second) = ((seconds / 3600) as u8, (seconds / 60 % 60) as u8, (seconds % 60) as u8);
         Self { hour, minute, second, microsecond, fold: false }
     }
@@ -178,7 +184,7 @@ impl Clock {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn split_moment(moment: i64) -> Result<(Day, Clock), String> {
     Ok((Day::from_ordinal(moment.div_euclid(DAY))?, Clock::from_microseconds(moment.rem_euclid(DAY))))
 }

@@ -27,7 +27,7 @@ fn payload((day, clock): (Day, Clock), zone: Value) -> Date {
     Date { day, is_datetime: true, clock, zone }
 }
 
-#[inline]
+#[inline(always)]
 fn exact(vm: &Vm, parts: (Day, Clock), zone: Value) -> PyResult<Ref<Date>> {
     vm.alloc_as(vm.class::<DateTime>(), payload(parts, zone))
 }
@@ -48,7 +48,7 @@ pub fn as_datetime(value: &Value) -> Option<&Ref<Date>> {
 }
 
 /// A datetime of `class`, whose constructor is called if it is a subclass.
-#[inline]
+#[inline(always)]
 fn make(vm: &Vm, class: &Ref<Class>, (day, clock): (Day, Clock), zone: Value) -> PyResult {
     if class.is(vm.class::<DateTime>()) {
         return Ok(exact(vm, (day, clock), zone)?.into());
@@ -57,7 +57,7 @@ fn make(vm: &Vm, class: &Ref<Class>, (day, clock): (Day, Clock), zone: Value) ->
     call_with_fold(vm, class, fields.chain([zone]).collect(), clock.fold)
 }
 
-#[inline]
+#[inline(always)]
 fn parts_after(vm: &Vm, this: &Date, microseconds: i128) -> PyResult<(Day, Clock)> {
     let moment = i64::try_from(i128::from(this.moment()) + microseconds).ok();
     moment.and_then(|moment| split_moment(moment).ok()).ok_or_else(|| vm.overflow_error("date value out of range"))
@@ -338,9 +338,13 @@ mod methods {
     #[slot(compare)]
     fn compare(vm: &Vm, this: &Ref<Date>, other: &Value, op: CompareOp) -> PyResult {
         let Some(other) = as_datetime(other) else { return Ok(Value::NOT_IMPLEMENTED) };
+        if this.zone.is(&other.zone) {
+            let order =
+                this.day.cmp(&other.day).then_with(|| this.clock.microseconds().cmp(&other.clock.microseconds()));
+            return Ok(keelback_core::ops::holds(op, Some(order)).into());
+        }
         let difference = difference(vm, this, other)?;
-        let seem_equal =
-            difference == Some(0) && matches!(op, CompareOp::Eq | CompareOp::Ne) && !this.zone.is(&other.zone);
+        let seem_equal = difference == Some(0) && matches!(op, CompareOp::Eq | CompareOp::Ne);
         let never_equal = seem_equal && (depends_on_fold(vm, this)? || depends_on_fold(vm, other)?);
         ordered(vm, op, difference.filter(|_| !never_equal), "datetimes")
     }

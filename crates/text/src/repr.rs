@@ -19,18 +19,25 @@ pub fn quote_bytearray(bytes: &[u8]) -> String {
     quoted("b", bytes, true)
 }
 
+/// Whether it is all ASCII that needs no escape between apostrophes.
+#[inline]
+pub fn is_plain(bytes: &[u8]) -> bool {
+    // Without an early exit, this test uses whole vectors.
+    let is_special = |byte: u8| (byte.wrapping_sub(b' ') > b'~' - b' ') | (byte == b'\'') | (byte == b'\\');
+    !bytes.iter().fold(false, |any, &byte| any | is_special(byte))
+}
+
 fn quoted<T: Text + ?Sized>(prefix: &str, text: &T, escape_apostrophe: bool) -> String {
     let raw = text.raw();
-    // Without an early exit, this test uses whole vectors.
-    let is_plain = raw.iter().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'&' | b'('..=b'[' | b']'..=b'~'));
-    if is_plain && let Ok(text) = str::from_utf8(raw) {
-        return [prefix, "'", text, "'"].concat();
-    }
     let quote = if memchr(b'\'', raw).is_some() && memchr(b'"', raw).is_none() { '"' } else { '\'' };
     let mut out = String::with_capacity(raw.len() + raw.len() / 8 + 8);
     out.push_str(prefix);
     out.push(quote);
-    for unit in text.units() {
+    let is_itself =
+        |unit| !matches!(unit, 0x22 | 0x27 | 0x5c) && (T::UNICODE || unit < 0x80) && unicode::is_printable(unit);
+    let whole = (is_plain(raw) || T::UNICODE && text.units().all(is_itself)).then(|| crate::as_utf8(raw)).flatten();
+    out.push_str(whole.unwrap_or_default());
+    for unit in text.units().take_while(|_| whole.is_none()) {
         match char::from_u32(unit) {
             Some(c) if c == quote || (escape_apostrophe && c == '\'') => out.extend(['\\', c]),
             Some(c) if T::UNICODE && unit >= 0x80 && unicode::is_printable(unit) => out.push(c),

@@ -129,12 +129,7 @@ impl Text for Wtf8 {
 
     #[inline]
     fn count_units(&self) -> usize {
-        if self.is_ascii() {
-            return self.len();
-        }
-        // Summing in single bytes lets the loop use whole vectors.
-        let starts = |chunk: &[u8]| chunk.iter().map(|&byte| u8::from(!is_continuation(byte))).sum::<u8>();
-        self.raw().chunks(192).map(|chunk| usize::from(starts(chunk))).sum()
+        crate::count_code_points(self.raw())
     }
 
     #[inline(always)]
@@ -165,7 +160,10 @@ impl Text for Wtf8 {
     }
 
     fn from_raw(bytes: Vec<u8>) -> Wtf8Buf {
-        Wtf8Buf::from_bytes(bytes).expect("the bytes are WTF-8")
+        match (!crate::is_ascii(&bytes)).then(|| crate::as_utf8(&bytes)) {
+            Some(Some(text)) => text.into(),
+            _ => Wtf8Buf::from_bytes(bytes).expect("the bytes are WTF-8"),
+        }
     }
 
     fn to_ascii_lower(&self) -> Wtf8Buf {

@@ -26,6 +26,7 @@ pub static MEMBERS: &[&Members] = &[
     &adapters::zip::MEMBERS,
     &list::methods::MEMBERS,
     &tuple::methods::MEMBERS,
+    &tuple::tuple_getter::MEMBERS,
     &dict::methods::MEMBERS,
     &dict_views::keys::MEMBERS,
     &dict_views::values::MEMBERS,

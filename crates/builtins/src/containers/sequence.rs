@@ -183,6 +183,11 @@ pub fn write_reprs(vm: &Vm, text: &mut Wtf8Buf, items: impl Iterator<Item = Valu
 
 pub fn write_repr(vm: &Vm, text: &mut Wtf8Buf, item: &Value) -> PyResult<()> {
     vm.poll()?;
+    if let Some(number) = item.as_small_int() {
+        text.try_reserve(24).or_raise(vm)?;
+        text.push_str(itoa::Buffer::new().format(number));
+        return Ok(());
+    }
     let repr = vm.repr(item)?;
     text.try_reserve(repr.as_bytes().len() + 2).or_raise(vm)?;
     text.push_wtf8(repr.as_wtf8());

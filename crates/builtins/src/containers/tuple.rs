@@ -1,5 +1,6 @@
 //! The methods of `tuple`.
 
+use keelback_core::objects::TupleGetter;
 use keelback_core::objects::TupleIterator;
 use keelback_core::prelude::*;
 
@@ -110,5 +111,48 @@ pub mod methods {
     #[classmethod]
     fn __class_getitem__(vm: &Vm, class: &Ref<Class>, item: &Value) -> PyResult {
         crate::classes::generic_alias(vm, class, item)
+    }
+}
+
+#[methods(TupleGetter)]
+pub mod tuple_getter {
+    #[new]
+    fn new(vm: &Vm, class: &Ref<Class>, index: isize, doc: Value) -> PyResult<Ref<TupleGetter>> {
+        let getter = vm.alloc_as(class, TupleGetter { index })?;
+        getter.as_value().set_slot(0, Some(doc));
+        Ok(getter)
+    }
+
+    #[slot(get)]
+    fn get(vm: &Vm, this: &Ref<TupleGetter>, instance: Option<&Value>, _owner: &Value) -> PyResult {
+        let Some(instance) = instance else { return Ok(this.to_value()) };
+        let Some(tuple) = instance.downcast::<Tuple>() else {
+            let (index, kind) = (this.index, vm.type_name(instance));
+            let complaint =
+                format!("descriptor for index '{index}' for tuple subclasses doesn't apply to '{kind}' object");
+            return Err(vm.type_error(complaint));
+        };
+        tuple.items().get(this.index as usize).cloned().ok_or_else(|| vm.index_error("tuple index out of range"))
+    }
+
+    #[slot(set)]
+    fn set(vm: &Vm, _this: &Value, _instance: &Value, _value: &Value) -> PyResult<()> {
+        Err(vm.attribute_error("can't set attribute"))
+    }
+
+    #[slot(delete)]
+    fn delete(vm: &Vm, _this: &Value, _instance: &Value) -> PyResult<()> {
+        Err(vm.attribute_error("can't delete attribute"))
+    }
+
+    #[slot(repr)]
+    fn repr(vm: &Vm, this: &Ref<TupleGetter>) -> PyResult<String> {
+        Ok(format!("_tuplegetter({}, {})", this.index, vm.repr(&this.as_value().slot(0).unwrap_or_default())?))
+    }
+
+    /// The state, for pickling.
+    #[method]
+    fn __reduce__(vm: &Vm, this: &Ref<TupleGetter>) -> Value {
+        (vm.class::<TupleGetter>(), (this.index, this.as_value().slot(0))).into_value(vm)
     }
 }

@@ -142,7 +142,10 @@ pub(super) mod methods {
     /// (8, 9)
     #[method]
     fn bit_length(this: Integer) -> usize {
-        int::bit_length(&this.as_big())
+        match this {
+            Integer::Small(number) => (u64::BITS - number.unsigned_abs().leading_zeros()) as usize,
+            Integer::Big(number) => int::bit_length(number),
+        }
     }
 
     /// How many ones the absolute value has in binary.

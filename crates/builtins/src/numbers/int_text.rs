@@ -48,10 +48,23 @@ pub(super) fn repr(vm: &Vm, number: Integer) -> PyResult<Ref<Str>> {
     })
 }
 
+/// In a radix that is a power of two.
+fn binary_digits(number: u64, radix: u32, buffer: &mut [u8; 64]) -> &str {
+    let (bits, count) = (radix.ilog2(), (number | 1).ilog2() / radix.ilog2() + 1);
+    for place in 0..count {
+        buffer[(count - 1 - place) as usize] =
+            b"0123456789abcdef"[(number >> (place * bits)) as usize & (radix as usize - 1)];
+    }
+    str::from_utf8(&buffer[..count as usize]).unwrap_or_default()
+}
+
 /// The magnitude's digits, in lower case.
 pub fn digits(vm: &Vm, number: Integer, radix: u32) -> PyResult<String> {
     let mut text = match (number, radix) {
         (Integer::Small(number), 10) => return Ok(itoa::Buffer::new().format(number.unsigned_abs()).into()),
+        (Integer::Small(number), 2 | 8 | 16) => {
+            return Ok(binary_digits(number.unsigned_abs(), radix, &mut [0; 64]).into());
+        }
         (Integer::Big(number), 10) => big_decimal(vm, number)?,
         _ => int::to_radix(&number.as_big(), radix as u8, ""),
     };
@@ -67,6 +80,14 @@ pub fn format_int(vm: &Vm, out: &mut Wtf8Buf, number: Integer, spec: &Wtf8, type
         return spec.write_float(out, int_to_float(vm, number)?).or_raise(vm);
     }
     let written = match (spec.int_radix().or_raise(vm)?, number) {
+        (Some(radix), Integer::Small(number)) => {
+            let (mut decimal, mut binary) = (itoa::Buffer::new(), [0; 64]);
+            let digits = match radix {
+                10 => decimal.format(number.unsigned_abs()),
+                _ => binary_digits(number.unsigned_abs(), radix, &mut binary),
+            };
+            localised(vm, spec, |spec| spec.write_int(out, number < 0, digits))
+        }
         (Some(radix), _) => {
             let digits = digits(vm, number, radix)?;
             localised(vm, spec, |spec| spec.write_int(out, number.saturated() < 0, &digits))
@@ -79,6 +100,12 @@ pub fn format_int(vm: &Vm, out: &mut Wtf8Buf, number: Integer, spec: &Wtf8, type
 
 /// `int(text, base)`, or `None` if `text` is neither a string nor bytes-like.
 pub(super) fn parse(vm: &Vm, text: &Value, base: u32) -> PyResult<Option<Value>> {
+    if base == 10
+        && let Some(number) =
+            text.downcast::<Str>().and_then(|text| text.as_str()?.parse().ok().filter(|_| text.len() < 20))
+    {
+        return Ok(Some(vm.int(number)));
+    }
     let parse = |ascii: &[u8]| {
         let limit = if ascii.len() <= ALWAYS_ALLOWED_DIGITS { 0 } else { max_str_digits(vm).get() };
         paced(vm, |pace| pace.parse(ascii, base, limit))

@@ -29,23 +29,30 @@ fn character_at(vm: &Vm, text: &Str, index: usize) -> Ref<Str> {
     vm.str(&text.as_wtf8()[offset..offset + text.as_wtf8().unit_at(offset).1])
 }
 
-fn slice_of(vm: &Vm, text: &Ref<Str>, slice: SliceIndices) -> Ref<Str> {
+fn slice_of(vm: &Vm, text: &Ref<Str>, slice: SliceIndices) -> PyResult<Ref<Str>> {
     let (SliceIndices { start, step, .. }, count) = slice.adjust(text.len());
     let (start, stride) = (start as usize, step.unsigned_abs());
     if step == 1 || count == 0 {
-        return match count {
+        return Ok(match count {
             0 => vm.empty_str().clone(),
             _ if count == text.len() => exact(vm, text),
-            _ => vm.str(text.substring(start..start + count)),
+            _ => vm.part_of(text, text.substring(start..start + count)),
+        });
+    } else if step == -1 {
+        let forwards = text.substring(start + 1 - count..start + 1);
+        return if text.is_ascii() {
+            vm.edited_ascii(forwards.as_bytes(), <[u8]>::reverse)
+        } else {
+            Ok(vm.str_from(ops::reverse(forwards)))
         };
     } else if text.is_ascii() {
-        return vm.str_from(String::from_utf8(super::binary::gather(text.as_bytes(), slice, 1)).unwrap_or_default());
+        return Ok(vm.str_from(Wtf8::from_raw(super::binary::gather(text.as_bytes(), slice, 1))));
     }
-    vm.str_from(if step > 0 {
+    Ok(vm.str_from(if step > 0 {
         text.substring(start..text.len()).code_points().step_by(stride).take(count).collect::<Wtf8Buf>()
     } else {
         text.substring(0..start + 1).code_points().rev().step_by(stride).take(count).collect()
-    })
+    }))
 }
 
 fn decoded(vm: &Vm, object: &Value, encoding: Option<Name>, errors: Option<Name>) -> PyResult<Ref<Str>> {
@@ -96,8 +103,11 @@ pub(super) mod str_slots {
     }
 
     #[slot(repr)]
-    fn repr(vm: &Vm, this: &Str) -> PyResult<String> {
-        vm.ensure_room(this.as_bytes().len()).map(|()| repr::quote_str(this.as_wtf8()))
+    fn repr(vm: &Vm, this: &Str) -> PyResult<Ref<Str>> {
+        if repr::is_plain(this.as_bytes()) {
+            return vm.concat_all([vm.latin1(b'\''), this, vm.latin1(b'\'')]);
+        }
+        vm.ensure_room(this.as_bytes().len()).map(|()| vm.str_from(repr::quote_str(this.as_wtf8())))
     }
 
     #[slot(str)]
@@ -148,7 +158,7 @@ pub(super) mod str_slots {
                 Some(index) => Ok(character_at(vm, this, index)),
                 None => Err(vm.index_error("string index out of range")),
             },
-            Subscript::Slice(slice) => Ok(slice_of(vm, this, slice)),
+            Subscript::Slice(slice) => slice_of(vm, this, slice),
         }
     }
 
@@ -197,7 +207,16 @@ pub(super) mod str_methods {
     /// A copy with `new` in place of the first `count` occurrences of `old`, or of all of them.
     #[method("old, new, /, count=-1")]
     fn replace(vm: &Vm, this: This<Str>, old: &Wtf8, new: &Wtf8, count: isize) -> PyResult {
-        this.edited(vm, ops::replace(this.text(), old, new, limit(count)))
+        match (old.as_bytes(), new.as_bytes()) {
+            (&[old], &[new])
+                if count < 0 && this.object.is_ascii() && ops::find(this.text().as_bytes(), &[old]).is_some() =>
+            {
+                let swap =
+                    |bytes: &mut [u8]| bytes.iter_mut().for_each(|byte| *byte = if *byte == old { new } else { *byte });
+                vm.edited_ascii(this.text().as_bytes(), swap).map(Value::from)
+            }
+            _ => this.edited(vm, ops::replace(this.text(), old, new, limit(count))),
+        }
     }
 
     /// The bytes that stand for this text in `encoding`. `errors` names the handler of what it cannot hold.
@@ -208,8 +227,8 @@ pub(super) mod str_methods {
 
     /// A form for comparing without regard to case.
     #[method]
-    fn casefold(this: &Wtf8) -> Wtf8Buf {
-        ops::recase(this, Recase::Fold)
+    fn casefold(vm: &Vm, this: This<Str>) -> PyResult {
+        this.recase(vm, Recase::Fold)
     }
 
     /// Whether every character is below U+0080.
@@ -232,8 +251,15 @@ pub(super) mod str_methods {
 
     /// Whether it is spelled like a Python name. Keywords are.
     #[method]
-    fn isidentifier(this: &Wtf8) -> bool {
-        unicode::is_identifier(this)
+    fn isidentifier(this: &Str) -> bool {
+        match this.as_bytes() {
+            [first, ..] if this.is_ascii() => {
+                let continues =
+                    |byte: u8| ((byte | 0x20).wrapping_sub(b'a') < 26) | byte.is_ascii_digit() | (byte == b'_');
+                !first.is_ascii_digit() && this.as_bytes().iter().all(|&byte| continues(byte))
+            }
+            _ => unicode::is_identifier(this.as_wtf8()),
+        }
     }
 
     /// Whether repr() would show every character as it is.
@@ -247,25 +273,33 @@ pub(super) mod str_methods {
     fn translate(vm: &Vm, this: &Wtf8, table: &Value) -> PyResult<Wtf8Buf> {
         const UNKNOWN: u32 = u32::MAX;
         const DELETED: u32 = UNKNOWN - 1;
-        let (mut out, mut known) = (Wtf8Buf::with_capacity(this.len()), [UNKNOWN; 128]);
-        for unit in this.units() {
-            let mut beyond_ascii = UNKNOWN;
-            let known = known.get_mut(unit as usize).unwrap_or(&mut beyond_ascii);
+        let (mut out, mut known, mut at) = (Vec::with_capacity(this.len()), [UNKNOWN; 256], 0);
+        loop {
+            // The run of bytes that are known to become other single bytes.
+            let rest = this.as_bytes()[at..].iter().map(|&byte| known[usize::from(byte)]);
+            let count = rest.clone().take_while(|&unit| unit < 0x80).count();
+            out.extend(rest.take(count).map(|unit| unit as u8));
+            at += count;
+            if at == this.len() {
+                return Ok(Wtf8::from_raw(out));
+            }
+            let ((unit, size), mut beyond_ascii) = (this.unit_at(at), UNKNOWN);
+            let known = known[..0x80].get_mut(unit as usize).unwrap_or(&mut beyond_ascii);
             if *known == UNKNOWN {
                 match translation(vm, table, unit)? {
                     Translation::Unit(unit) => *known = unit,
                     Translation::Text(text) if text.is_empty() => *known = DELETED,
                     Translation::Text(text) => {
-                        out.try_reserve(text.as_bytes().len()).or_raise(vm)?;
-                        out.push_wtf8(text.as_wtf8());
+                        out.try_grow(text.as_bytes().len()).or_raise(vm)?;
+                        out.extend_from_slice(text.as_bytes());
                     }
                 }
             }
-            if *known < DELETED {
-                out.push_unit(*known);
+            if let Some(code_point) = CodePoint::from_u32(*known) {
+                out.push_text(code_point.encode_wtf8(&mut [0; 4]).as_bytes());
             }
+            at += size;
         }
-        Ok(out)
     }
 
     /// A table for translate(), from a dict, or from two strings to pair up and a third of characters to delete.

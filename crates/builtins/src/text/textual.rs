@@ -15,7 +15,7 @@ use super::buffer::{Data, has_buffer};
 
 pub(super) type Owned<T> = <<T as Textual>::Text as ToOwned>::Owned;
 
-pub(super) trait Textual: Payload + Sized {
+pub(super) trait Textual: Payload + NativeType + Sized {
     type Text: Text + ?Sized;
     type Held<'a>: Deref<Target = Self::Text>;
     const IMMUTABLE: bool = true;
@@ -31,7 +31,8 @@ pub(super) trait Textual: Payload + Sized {
     /// The unit that `center` and its kin pad with.
     fn fill(vm: &Vm, value: &Value, method: &str) -> PyResult<u32>;
 
-    fn copy(vm: &Vm, text: &Self::Text) -> Value;
+    /// A copy of a part of this text.
+    fn copy(&self, vm: &Vm, part: &Self::Text) -> Value;
 
     fn adopt(vm: &Vm, text: Owned<Self>) -> Value;
 
@@ -70,8 +71,8 @@ impl Textual for Str {
     }
 
     #[inline(always)]
-    fn copy(vm: &Vm, text: &Wtf8) -> Value {
-        vm.str(text).into()
+    fn copy(&self, vm: &Vm, part: &Wtf8) -> Value {
+        vm.part_of(self, part).into()
     }
 
     #[inline(always)]
@@ -150,7 +151,7 @@ macro_rules! binary_textual {
             }
 
             #[inline]
-            fn copy(vm: &Vm, bytes: &[u8]) -> Value {
+            fn copy(&self, vm: &Vm, bytes: &[u8]) -> Value {
                 vm.alloc($new(bytes)).into()
             }
 
@@ -204,7 +205,7 @@ impl<T: Textual> This<'_, T> {
         if T::IMMUTABLE && part.raw().len() == self.text().raw().len() && self.object.as_value().is_exactly::<T>() {
             return self.object.to_value();
         }
-        T::copy(vm, part)
+        self.object.copy(vm, part)
     }
 
     #[inline]
@@ -302,6 +303,15 @@ impl<T: Textual> This<'_, T> {
 
     pub fn recase(&self, vm: &Vm, how: ops::Recase) -> PyResult {
         vm.ensure_room(self.text().raw().len())?;
+        match (self.object.as_value().downcast::<Str>().filter(|text| text.is_ascii()), how) {
+            (Some(text), ops::Recase::Lower | ops::Recase::Fold) => {
+                return vm.edited_ascii(text.as_bytes(), <[u8]>::make_ascii_lowercase).map(Value::from);
+            }
+            (Some(text), ops::Recase::Upper) => {
+                return vm.edited_ascii(text.as_bytes(), <[u8]>::make_ascii_uppercase).map(Value::from);
+            }
+            _ => {}
+        }
         Ok(T::adopt(vm, ops::recase(self.text(), how)))
     }
 
@@ -339,6 +349,9 @@ impl<T: Textual> This<'_, T> {
     pub fn repeat(&self, vm: &Vm, times: &Value) -> PyResult {
         match vm.to_isize::<exc::OverflowError>(times)? {
             1 => Ok(self.part(vm, self.text())),
+            times @ ..0x1_0000 if let Some(text) = self.object.as_value().downcast::<Str>() => {
+                vm.repeat(text, times.max(0) as usize).map(Value::from)
+            }
             times => match ops::repeat(self.text(), times.max(0) as usize) {
                 Err(_) if !T::IMMUTABLE => Err(vm.memory_error()),
                 result => Ok(T::adopt(vm, result.or_raise(vm)?)),
@@ -351,8 +364,9 @@ impl<T: Textual> This<'_, T> {
             return self.join_items(vm, tuple.items(), None);
         }
         let list = iterable.downcast_exact::<List>();
-        // Reading a string runs no Python code, so the list need not be copied.
-        if let Some(list) = list.filter(|_| T::Text::UNICODE) {
+        // Reading a string or bytes runs no Python code, so the list need not be copied.
+        let is_inert = |list: &&Ref<List>| list.edit(|items| items.iter().all(Value::is_exactly::<Bytes>));
+        if let Some(list) = list.filter(|list| T::Text::UNICODE || is_inert(list)) {
             return list.edit(|items| self.join_items(vm, items, None));
         } else if !vm.is_iterable(iterable) {
             return Err(vm.type_error("can only join an iterable"));
@@ -368,11 +382,21 @@ impl<T: Textual> This<'_, T> {
         {
             return Ok(only.clone());
         }
+        if let Some(joined) = self.object.as_value().downcast::<Str>().and_then(|separator| vm.join(separator, items)) {
+            return joined.map(Value::from);
+        }
         let separator = self.text();
         let known = items.iter().filter_map(Value::downcast::<T>).map(|item| item.hold().raw().len());
         let size = known.fold(separator.raw().len().saturating_mul(items.len()), usize::saturating_add);
         let mut out = Owned::<T>::with_room(size).or_raise(vm)?;
         for (index, item) in items.iter().enumerate() {
+            if index > 0 {
+                out.push_text(separator);
+            }
+            if let Some(item) = item.downcast_exact::<T>() {
+                out.push_text(&item.hold());
+                continue;
+            }
             let Ok(text) = T::operand(vm, item, |kind| kind) else {
                 let (wanted, kind) =
                     (if T::Text::UNICODE { "str instance" } else { "a bytes-like object" }, vm.type_name(item));
@@ -380,9 +404,6 @@ impl<T: Textual> This<'_, T> {
             };
             if source.is_some_and(|list| list.len() != items.len()) {
                 return Err(vm.runtime_error("sequence changed size during iteration"));
-            }
-            if index > 0 {
-                out.push_text(separator);
             }
             out.push_text(&text);
         }

@@ -207,7 +207,8 @@ impl Class {
 
     /// The name that errors use: a native class's includes its module.
     pub fn name(&self) -> String {
-        self.native.map_or_else(|| self.name.get().to_string(), |native| native.name.into())
+        let own = |name: Ref<Str>| name.as_str().map_or_else(|| name.to_string(), str::to_owned);
+        self.native.map_or_else(|| own(self.name.get()), |native| native.name.into())
     }
 
     #[inline(always)]

@@ -321,11 +321,21 @@ impl List {
         if let Some(set) = iterable.downcast_exact::<Set>() {
             return Some(self.extend_plainly(vm, set.len(), set.iter()));
         }
+        if let Some(text) = iterable.downcast_exact::<crate::Str>().filter(|text| text.is_ascii()) {
+            return Some(self.extend_plainly(
+                vm,
+                text.len(),
+                text.as_bytes().iter().map(|&byte| vm.latin1(byte).to_value()),
+            ));
+        }
         let (dict, part) = match iterable.downcast::<DictView>() {
             Some(view) => (Some(&view.dict).filter(|dict| dict.as_value().is_exactly::<Dict>())?, view.part),
             None => (iterable.downcast_exact::<Dict>()?, DictPart::Keys),
         };
-        Some(self.extend_plainly(vm, dict.len(), dict.entries().map(|entry| part.of(vm, entry))))
+        Some(match part {
+            DictPart::Keys => self.extend_plainly(vm, dict.len(), dict.keys()),
+            _ => self.extend_plainly(vm, dict.len(), dict.entries().map(|entry| part.of(vm, entry))),
+        })
     }
 
     /// `more` neither runs Python code nor touches this list.
@@ -348,9 +358,9 @@ impl List {
         } else if self.len().checked_add(expected).is_some_and(|total| isize::try_from(total).is_ok()) {
             self.with(|items| refusably(|| items.try_reserve(expected))).or_raise(vm)?;
         }
-        while let Some(item) = vm.next(&iterator)? {
+        let mut items = vm.stepping(iterator)?;
+        while let Some(item) = items.next(vm)? {
             self.append(vm, item)?;
-            vm.poll()?;
         }
         if expected > 16 && expected > 2 * self.len() {
             self.with(Vec::shrink_to_fit);

@@ -24,7 +24,7 @@ pub use number::{Bool, Complex, Float, Int, Integer, RangeIterator};
 pub use plain::{
     Bytes, ClosureCell, EllipsisType, Exception, Module, NoneType, NotImplementedType, Slice, SliceIndices, Traceback,
 };
-pub use tuple::{SequenceIterator, Tuple, TupleIterator};
+pub use tuple::{SequenceIterator, Tuple, TupleGetter, TupleIterator};
 
 pub(crate) use self::str::InternTable;
 pub use self::str::Str;

@@ -3,25 +3,22 @@
 //! Short text follows the payload in the same block. Long text, and that of subclasses, spills into a buffer of its
 //! own, which `s += x` can grow in place.
 
+mod build;
+
 use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt;
 use std::hash::Hasher;
 use std::ops::Range;
 
 use hashbrown::HashTable;
+use keelback_text::{as_utf8, count_code_points};
 use siphasher::sip::SipHasher13;
 
-use crate::heap::out_of_memory;
-use crate::native::Core;
-use crate::object::{HEADER_SIZE, Header};
-use crate::{
-    Class, CodePoint, IntoValue, PyResult, Ref, Slot, Trace, Visitor, Vm, Wtf8, Wtf8Buf, class, exc, refusably,
-};
+use crate::object::Header;
+use crate::{CodePoint, IntoValue, PyResult, Ref, Slot, Trace, Visitor, Vm, Wtf8, Wtf8Buf, class, exc, refusably};
 
-const LONGEST_INLINE: usize = 400;
-/// Inline text has no index, so a subscript scans it.
-const LONGEST_UNINDEXED: usize = 64;
 const INDEX_STRIDE: usize = 32;
+const NEAR_THE_END: usize = 8;
 const NO_HASH: i64 = -1;
 
 const ASCII: usize = 1;
@@ -59,18 +56,18 @@ fn starts_code_point(byte: u8) -> bool {
     byte as i8 >= -0x40
 }
 
-#[inline]
-fn count_code_points(bytes: &[u8]) -> usize {
-    if bytes.is_ascii() { bytes.len() } else { bytes.iter().filter(|&&byte| starts_code_point(byte)).count() }
-}
-
-fn starts(bytes: &[u8]) -> impl Iterator<Item = usize> {
+fn starts(bytes: &[u8]) -> impl DoubleEndedIterator<Item = usize> {
     bytes.iter().enumerate().filter(|&(_, &byte)| starts_code_point(byte)).map(|(at, _)| at)
 }
 
 impl Str {
     fn spilled(text: Wtf8Buf) -> Self {
-        let (data, len, code_points) = (text.as_bytes().as_ptr(), text.len(), count_code_points(text.as_bytes()));
+        Self::spilled_counted(count_code_points(text.as_bytes()), text)
+    }
+
+    #[inline]
+    fn spilled_counted(code_points: usize, text: Wtf8Buf) -> Self {
+        let (data, len) = (text.as_bytes().as_ptr(), text.len());
         let spill =
             Box::into_raw(Box::new(Spill { text, code_points, index: OnceCell::new(), cursor: Cell::default() }));
         let meta = spill as usize | SPILLED | usize::from(code_points == len);
@@ -107,7 +104,7 @@ impl Str {
             // SAFETY: ASCII is UTF-8.
             Some(unsafe { std::str::from_utf8_unchecked(self.as_bytes()) })
         } else {
-            self.as_wtf8().as_str().ok()
+            as_utf8(self.as_bytes())
         }
     }
 
@@ -166,6 +163,14 @@ impl Str {
         if index >= self.len() {
             return self.len.get();
         }
+        let (stride, bytes) = (index / INDEX_STRIDE, self.as_bytes());
+        if let Some(&[start, end, ..]) = self.spill().and_then(|spill| spill.index.get()?.get(stride..))
+            && end - start == INDEX_STRIDE
+        {
+            return start + index % INDEX_STRIDE;
+        } else if self.len() - index <= NEAR_THE_END {
+            return starts(bytes).nth_back(self.len() - index - 1).unwrap_or(0);
+        }
         let (mut at, mut offset) = self.spill().map_or((0, 0), |spill| spill.cursor.get());
         if self.spill().is_some() && index.wrapping_sub(at) > index % INDEX_STRIDE {
             (at, offset) = (
@@ -173,7 +178,6 @@ impl Str {
                 if index < INDEX_STRIDE { 0 } else { self.index()[index / INDEX_STRIDE] },
             );
         }
-        let bytes = self.as_bytes();
         for _ in at..index {
             offset += bytes[offset].leading_ones().max(1) as usize;
         }
@@ -270,7 +274,10 @@ impl PartialEq for Str {
 
 impl fmt::Display for Str {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(&self.as_wtf8().to_string_lossy())
+        match self.as_str() {
+            Some(text) => formatter.pad(text),
+            None => formatter.pad(&self.as_wtf8().to_string_lossy()),
+        }
     }
 }
 
@@ -319,94 +326,6 @@ impl Vm {
             -1 => -2,
             hash => hash,
         }
-    }
-
-    #[inline]
-    pub fn str(&self, text: &(impl AsRef<Wtf8> + ?Sized)) -> Ref<Str> {
-        self.copy_text(text.as_ref())
-    }
-
-    fn copy_text(&self, text: &Wtf8) -> Ref<Str> {
-        match *text.as_bytes() {
-            [] => self.empty_str().clone(),
-            [byte] => self.latin1(byte).clone(),
-            [lead @ (0xc2 | 0xc3), last] => self.latin1(lead << 6 | last & 0x3f).clone(),
-            _ => self.fresh_str(text),
-        }
-    }
-
-    #[inline]
-    fn fresh_str(&self, text: &Wtf8) -> Ref<Str> {
-        let inline = (text.len() <= LONGEST_INLINE)
-            .then(|| self.inline_str(&[text], text.len(), count_code_points(text.as_bytes())));
-        inline.flatten().unwrap_or_else(|| self.alloc(Str::spilled(text.to_wtf8_buf())))
-    }
-
-    /// `None` if text of this size must spill.
-    #[inline(always)]
-    fn inline_str(&self, parts: &[&Wtf8], len: usize, code_points: usize) -> Option<Ref<Str>> {
-        if len > if code_points == len { LONGEST_INLINE } else { LONGEST_UNINDEXED } {
-            return None;
-        }
-        let (start, meta) =
-            (HEADER_SIZE + size_of::<Str>(), code_points << COUNT_SHIFT | usize::from(code_points == len));
-        // SAFETY: the block has room for the payload and `len` bytes, which is what the parts add up to.
-        unsafe {
-            let object = self.allocate(self.core_shape(Core::Str), start + len.next_multiple_of(8), false);
-            let object = object.unwrap_or_else(|| out_of_memory());
-            let (data, mut written) = (object.at::<u8>(start), 0);
-            for part in parts {
-                data.add(written).copy_from_nonoverlapping(part.as_bytes().as_ptr(), part.len());
-                written += part.len();
-            }
-            let payload = Str { data: Cell::new(data), len: len.into(), hash: NO_HASH.into(), meta: meta.into() };
-            object.at::<Str>(HEADER_SIZE).write(payload);
-            Some(Ref::own(object.word()))
-        }
-    }
-
-    /// Takes over a long buffer instead of copying it.
-    #[inline]
-    pub fn str_from(&self, text: impl Into<Wtf8Buf>) -> Ref<Str> {
-        self.adopt_text(text.into())
-    }
-
-    fn adopt_text(&self, mut text: Wtf8Buf) -> Ref<Str> {
-        if text.len() <= LONGEST_INLINE {
-            return self.copy_text(&text);
-        }
-        text.shrink_to(text.len() + text.len() / 4);
-        self.alloc(Str::spilled(text))
-    }
-
-    /// An instance of `str` or of a subclass.
-    pub fn str_as(&self, class: &Ref<Class>, text: &Wtf8) -> PyResult<Ref<Str>> {
-        if class.is(self.class::<Str>()) {
-            Ok(self.str(text))
-        } else {
-            self.alloc_as(class, Str::spilled(text.to_wtf8_buf()))
-        }
-    }
-
-    #[inline]
-    pub fn char(&self, code_point: CodePoint) -> Ref<Str> {
-        match u8::try_from(code_point.to_u32()) {
-            Ok(code) => self.latin1(code).clone(),
-            Err(_) => self.fresh_str(code_point.encode_wtf8(&mut [0; 4])),
-        }
-    }
-
-    pub fn concat(&self, left: &Str, right: &Str) -> PyResult<Ref<Str>> {
-        let (parts, len) = ([left.as_wtf8(), right.as_wtf8()], left.as_bytes().len() + right.as_bytes().len());
-        if len > 2
-            && let Some(joined) = self.inline_str(&parts, len, left.len() + right.len())
-        {
-            return Ok(joined);
-        }
-        let mut text = Wtf8Buf::new();
-        refusably(|| text.try_reserve_exact(len)).map_err(|_| self.memory_error())?;
-        parts.into_iter().for_each(|part| text.push_wtf8(part));
-        Ok(self.adopt_text(text))
     }
 
     fn interned_text(&self, hash: i64, text: &[u8]) -> Option<Ref<Str>> {

@@ -210,6 +210,13 @@ impl Ref<Tuple> {
     }
 }
 
+/// A field of a named tuple.
+#[class("collections._tuplegetter", slots = ["__doc__"])]
+#[derive(Trace)]
+pub struct TupleGetter {
+    pub index: isize,
+}
+
 #[class("tuple_iterator", core = TupleIterator)]
 #[derive(Trace)]
 pub struct TupleIterator {

@@ -35,10 +35,12 @@ impl Vm {
 
     #[cold]
     pub fn no_attribute(&self, value: &Value, name: &Ref<Str>) -> Raised {
-        let mut message = Wtf8Buf::from(match value.downcast::<Class>() {
-            Some(class) => format!("type object '{}' has no attribute '", class.name()),
-            None => format!("'{}' object has no attribute '", self.type_name(value)),
-        });
+        let (start, owner, middle) = match value.downcast::<Class>() {
+            Some(class) => ("type object '", class.name(), "' has no attribute '"),
+            None => ("'", self.type_name(value), "' object has no attribute '"),
+        };
+        let mut message = Wtf8Buf::with_capacity(32 + owner.len() + name.as_bytes().len());
+        [start, &owner, middle].into_iter().for_each(|part| message.push_str(part));
         message.push_wtf8(name.as_wtf8());
         message.push_str("'");
         self.blame_attribute(self.attribute_error(message), value, name)

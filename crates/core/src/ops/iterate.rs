@@ -10,6 +10,8 @@ use crate::{Dict, List, PyResult, Ref, Slot, Tuple, Value, Vm, exc};
 pub enum Iter {
     List(Ref<List>, usize),
     Tuple(Ref<Tuple>, usize),
+    /// An iterator whose class cannot change, and its `next` slot.
+    Native(Value, fn(&Vm, &Value) -> PyResult<Option<Value>>),
     Other(Value),
 }
 
@@ -21,6 +23,7 @@ impl Iter {
         match self {
             Self::List(list, position) => Ok(list.get(step(position))),
             Self::Tuple(tuple, position) => Ok(tuple.items().get(step(position)).cloned()),
+            Self::Native(iterator, next) => vm.until_stopped(next(vm, iterator)),
             Self::Other(iterator) => vm.next(iterator),
         }
     }
@@ -144,7 +147,18 @@ impl Vm {
         Ok(match (iterable.downcast_exact(), iterable.downcast_exact()) {
             (Some(list), _) => Iter::List(Ref::clone(list), 0),
             (_, Some(tuple)) => Iter::Tuple(Ref::clone(tuple), 0),
-            _ => Iter::Other(self.iter(iterable)?),
+            _ => self.stepping(self.iter(iterable)?)?,
+        })
+    }
+
+    /// Looks up an iterator's slot, and checks the stack, once for a whole loop.
+    #[inline]
+    pub(crate) fn stepping(&self, iterator: Value) -> PyResult<Iter> {
+        self.check_stack(" while iterating")?;
+        let class = self.shape_of(&iterator).class();
+        Ok(match class.native_slot(Slot::Next) {
+            Some(&SlotFn::Next(next)) if !class.is_heap() => Iter::Native(iterator, next),
+            _ => Iter::Other(iterator),
         })
     }
 

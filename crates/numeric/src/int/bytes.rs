@@ -9,6 +9,7 @@ pub enum Endian {
     Big,
 }
 
+#[inline]
 pub fn from_bytes(bytes: &[u8], endian: Endian, signed: bool) -> IBig {
     if bytes.len() <= size_of::<u64>() && !signed {
         let append = |high: u64, &byte: &u8| high << 8 | u64::from(byte);

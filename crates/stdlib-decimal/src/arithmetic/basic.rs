@@ -57,31 +57,7 @@ impl Calculator {
         self.sum(a, b, !b.is_negative)
     }
 
-    /// The sign of a sum of opposites, from how their magnitudes compare.
-    #[inline(always)]
-    fn sign_of_difference(&self, first_is_negative: bool, order: Ordering) -> bool {
-        if order.is_eq() { self.format.rounding == Rounding::Floor } else { first_is_negative == order.is_gt() }
-    }
-
-    #[inline(always)]
     fn sum(&mut self, a: &Number, b: &Number, b_is_negative: bool) -> Outcome {
-        let exponent = a.exponent.min(b.exponent);
-        if a.is_finite()
-            && b.is_finite()
-            && let Some(x) = a.coefficient.small_with_zeros(a.exponent - exponent)
-            && let Some(y) = b.coefficient.small_with_zeros(b.exponent - exponent)
-        {
-            let (is_negative, magnitude) = if a.is_negative == b_is_negative {
-                (b_is_negative, x + y)
-            } else {
-                (self.sign_of_difference(a.is_negative, x.cmp(&y)), x.abs_diff(y))
-            };
-            return self.fit(Number::new(is_negative, magnitude, exponent));
-        }
-        self.unusual_sum(a, b, b_is_negative)
-    }
-
-    fn unusual_sum(&mut self, a: &Number, b: &Number, b_is_negative: bool) -> Outcome {
         if let Some(nan) = self.propagate_nan([a, b]) {
             return nan;
         }
@@ -106,7 +82,9 @@ impl Calculator {
         let x = widened.as_ref().unwrap_or(&high.coefficient).value();
         let (is_negative, magnitude) = match x.cmp(y) {
             _ if low_is_negative == high_is_negative => (low_is_negative, x + y),
-            order => (self.sign_of_difference(high_is_negative, order), if order.is_lt() { y - x } else { x - y }),
+            Ordering::Equal => (self.format.rounding == Rounding::Floor, UBig::ZERO),
+            Ordering::Less => (low_is_negative, y - x),
+            Ordering::Greater => (high_is_negative, x - y),
         };
         self.fit(Number::new(is_negative, magnitude, exponent))
     }

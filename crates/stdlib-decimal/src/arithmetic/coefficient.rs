@@ -1,6 +1,7 @@
 //! A natural number, seen as decimal digits.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::cmp::Ordering;
 use std::f64::consts::LOG10_2;
 use std::sync::OnceLock;
@@ -26,9 +27,20 @@ pub static SMALL_POWERS: [u128; SMALL_DIGITS as usize + 1] = {
 /// There is not the memory for a result.
 pub struct TooLarge;
 
-/// Checks that there is room to work on numbers of this many digits.
+thread_local! {
+    static MOST_DIGITS: Cell<i64> = const { Cell::new(i64::MAX) };
+}
+
+/// An operation cannot be interrupted, so a caller that must be able to stop has long ones refused instead.
+#[inline(always)]
+pub fn limit_digits(is_limited: bool) {
+    MOST_DIGITS.set(if is_limited { 1 << 17 } else { i64::MAX });
+}
+
+/// Checks that there is room, and time, to work on numbers of this many digits.
 pub fn reserve(digits: i64) -> Outcome<()> {
-    if digits < 1 << 20 || can_allocate((digits as usize).saturating_mul(3)) { Ok(()) } else { Err(TooLarge) }
+    let has_room = || can_allocate((digits as usize).saturating_mul(3));
+    if digits < 1 << 17 || digits < MOST_DIGITS.get() && has_room() { Ok(()) } else { Err(TooLarge) }
 }
 
 fn known_power(exponent: usize) -> Cow<'static, UBig> {
@@ -50,6 +62,12 @@ pub fn small_div_rem(dividend: u128, divisor: u128) -> (u128, u128) {
     (quotient, dividend - quotient * divisor)
 }
 
+#[inline(always)]
+pub fn count_digits(value: u128) -> i64 {
+    let estimate = ((128 - (value | 1).leading_zeros() as usize) * 1233) >> 12;
+    estimate as i64 + i64::from((value | 1) >= SMALL_POWERS[estimate])
+}
+
 /// What was cut off a number, beside half a unit in the last place that is left.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Excess {
@@ -61,7 +79,7 @@ pub enum Excess {
 
 impl Excess {
     #[inline(always)]
-    fn new(is_zero: bool, beside_half: Ordering) -> Self {
+    pub fn new(is_zero: bool, beside_half: Ordering) -> Self {
         match beside_half {
             _ if is_zero => Self::Nothing,
             Ordering::Less => Self::BelowHalf,
@@ -81,8 +99,7 @@ pub struct Coefficient {
 impl From<u128> for Coefficient {
     #[inline(always)]
     fn from(value: u128) -> Self {
-        let estimate = ((128 - (value | 1).leading_zeros() as usize) * 1233) >> 12;
-        Self { value: value.into(), digits: estimate as i64 + i64::from((value | 1) >= SMALL_POWERS[estimate]) }
+        Self { value: value.into(), digits: count_digits(value) }
     }
 }
 

@@ -13,11 +13,13 @@ mod number;
 mod order;
 mod power;
 mod rounding;
+mod small;
 mod text;
 
-pub use coefficient::{Coefficient, TooLarge};
+pub use coefficient::{Coefficient, TooLarge, limit_digits};
 pub use number::{Kind, Number};
 pub use rounding::Rounding;
+pub use small::Small;
 pub use text::Notation;
 
 pub const MAX_PRECISION: i64 = 999_999_999_999_999_999;

@@ -3,7 +3,7 @@
 use keelback_numeric::ops::{BitTest, UnsignedAbs};
 use keelback_numeric::{IBig, int};
 
-use super::coefficient::TooLarge;
+use super::coefficient::{TooLarge, reserve};
 use super::elementary::{bits_for, estimate_exp, zeros_in_logarithm};
 use super::{Calculator, Coefficient, Format, Number, Outcome, Rounding, Status, VAST_EXPONENT, fixed_point};
 
@@ -79,6 +79,9 @@ impl Calculator {
         let mut working = Self::new(Format { precision, rounding: Rounding::HalfEven, clamps: false, ..self.format });
         let factor = if exponent.is_negative { &working.divide(&Number::ONE, base)? } else { base };
         let (count, mut result) = (exponent.to_integer(Rounding::Down)?.unsigned_abs(), factor.clone());
+        if count.bit_len() > 64 {
+            reserve(precision.saturating_mul(count.bit_len() as i64 / 64))?;
+        }
         for bit in (0..count.bit_len() - 1).rev() {
             result = working.multiply(&result, &result)?;
             if count.bit(bit) {
@@ -102,6 +105,7 @@ impl Calculator {
         if has_no_power || has_no_modulus || ![base, exponent, modulus].iter().all(|operand| operand.is_integer()) {
             return self.invalid();
         }
+        reserve((modulus.adjusted() + 1).saturating_mul(exponent.adjusted() / 16 + 1))?;
         let modulus = modulus.with_sign(false).to_integer(Rounding::Down)?;
         let power = |base: &IBig, exponent: &IBig| int::pow_mod(base, exponent, &modulus).map_err(|_| TooLarge);
         let digits = IBig::from(base.coefficient.shifted(base.exponent.min(0))?.value().clone());

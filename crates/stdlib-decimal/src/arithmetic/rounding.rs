@@ -17,8 +17,15 @@ pub enum Rounding {
 }
 
 impl Rounding {
-    #[inline]
-    fn goes_up(self, kept: &Coefficient, excess: Excess, is_negative: bool) -> bool {
+    /// `is_odd` and `is_multiple_of_five` describe the digits that are kept.
+    #[inline(always)]
+    pub(super) fn goes_up(
+        self,
+        is_odd: bool,
+        is_multiple_of_five: impl FnOnce() -> bool,
+        excess: Excess,
+        is_negative: bool,
+    ) -> bool {
         match self {
             _ if excess == Excess::Nothing => false,
             Self::Up => true,
@@ -27,8 +34,8 @@ impl Rounding {
             Self::Floor => is_negative,
             Self::HalfUp => excess >= Excess::Half,
             Self::HalfDown => excess > Excess::Half,
-            Self::HalfEven => excess > Excess::Half || excess == Excess::Half && kept.is_odd(),
-            Self::ZeroFiveUp => kept.is_multiple_of_five(),
+            Self::HalfEven => excess > Excess::Half || excess == Excess::Half && is_odd,
+            Self::ZeroFiveUp => is_multiple_of_five(),
         }
     }
 }
@@ -42,7 +49,8 @@ impl Number {
             return Ok((Self::new(self.is_negative, longer, exponent), Status::empty()));
         }
         let (kept, excess) = self.coefficient.cut(exponent - self.exponent);
-        let kept = if rounding.goes_up(&kept, excess, self.is_negative) { kept.plus_one() } else { kept };
+        let goes_up = rounding.goes_up(kept.is_odd(), || kept.is_multiple_of_five(), excess, self.is_negative);
+        let kept = if goes_up { kept.plus_one() } else { kept };
         let status = if excess == Excess::Nothing { Status::ROUNDED } else { Status::ROUNDED | Status::INEXACT };
         Ok((Self::new(self.is_negative, kept, exponent), status))
     }
@@ -105,7 +113,7 @@ impl Calculator {
     #[cold]
     fn overflow(&mut self, is_negative: bool) -> Outcome {
         self.status |= Status::OVERFLOW | Status::INEXACT | Status::ROUNDED;
-        if self.format.rounding.goes_up(&Coefficient::ONE, Excess::AboveHalf, is_negative) {
+        if self.format.rounding.goes_up(true, || false, Excess::AboveHalf, is_negative) {
             return Ok(Number::special(Kind::Infinite, is_negative));
         }
         self.largest(is_negative)

@@ -59,7 +59,8 @@ impl Number {
     }
 
     /// How many digits go before the point, and whether an exponent follows.
-    fn point(&self, notation: Notation) -> (i64, bool) {
+    #[inline]
+    pub fn point(&self, notation: Notation) -> (i64, bool) {
         let plain = self.adjusted() + 1;
         let point = match notation {
             Notation::Scientific => return (1, true),

@@ -58,9 +58,9 @@ impl Reader<'_> {
     #[inline(always)]
     pub(super) fn text(&mut self, count: usize) -> PyResult {
         let data = self.input.take(self.vm, count)?;
-        match str::from_utf8(data) {
-            Ok(text) => Ok(self.vm.str(text).into()),
-            Err(_) => decode(self.vm, data, "utf-8", "surrogatepass").map(Value::from),
+        match self.vm.str_from_utf8(data) {
+            Some(text) => Ok(text.into()),
+            None => decode(self.vm, data, "utf-8", "surrogatepass").map(Value::from),
         }
     }
 

@@ -1,9 +1,10 @@
 //! From JSON to objects. It works in byte offsets, and speaks to Python in indices.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 
-use keelback_core::CodePoint;
 use keelback_core::prelude::*;
+use keelback_core::{CodePoint, refusably};
 
 use super::{find_special, first_argument};
 
@@ -75,6 +76,26 @@ mod scanner {
     }
 }
 
+/// Short keys of earlier documents. Most programs read the same few again and again, and this spares making and
+/// hashing them.
+struct RecentKeys(Box<[Field<Option<Ref<Str>>>]>);
+
+impl Default for RecentKeys {
+    fn default() -> Self {
+        Self(std::iter::repeat_with(Field::default).take(Self::COUNT).collect())
+    }
+}
+
+impl RecentKeys {
+    const COUNT: usize = 1024;
+    const LONGEST: usize = 48;
+
+    #[inline(always)]
+    fn place(&self, text: &[u8]) -> &Field<Option<Ref<Str>>> {
+        &self.0[foldhash::fast::FixedState::default().hash_one(text) as usize % Self::COUNT]
+    }
+}
+
 pub struct Reader<'a> {
     vm: &'a Vm,
     document: &'a Ref<Str>,
@@ -82,11 +103,14 @@ pub struct Reader<'a> {
     offset: usize,
     /// The keys so far, by their spelling, so that many objects share one string and its hash.
     keys: HashMap<&'a [u8], Ref<Str>, foldhash::fast::RandomState>,
+    /// The keys and values of the objects that are open, so that each dict can be made at its final size.
+    members: Vec<(Ref<Str>, Value)>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(vm: &'a Vm, document: &'a Ref<Str>, index: usize) -> Self {
-        Self { vm, document, bytes: document.as_bytes(), offset: document.byte_offset(index), keys: HashMap::default() }
+        let (bytes, offset) = (document.as_bytes(), document.byte_offset(index));
+        Self { vm, document, bytes, offset, keys: HashMap::default(), members: Vec::new() }
     }
 
     pub fn index(&self) -> usize {
@@ -237,38 +261,46 @@ impl<'a> Reader<'a> {
     fn object(&mut self, scanner: &Scanner) -> PyResult {
         let vm = self.vm;
         vm.check_stack(" while decoding a JSON object from a unicode string")?;
-        let (dict, mut pairs, pairs_hook) = (Dict::default(), Vec::new(), scanner.object_pairs_hook.some());
+        let start = self.members.len();
         self.items("}", "object", |this| {
-            let key = this.key(scanner.strict)?;
-            let value = this.value(scanner)?;
-            match pairs_hook {
-                Some(_) => pairs.push((key, value).into_value(vm)),
-                None => dict.set(vm, key.as_value(), value)?,
+            let member = (this.key(scanner.strict)?, this.value(scanner)?);
+            if this.members.len() == this.members.capacity() {
+                refusably(|| this.members.try_reserve(16)).or_raise(vm)?;
             }
+            this.members.push(member);
             Ok(())
         })?;
-        match (pairs_hook, scanner.object_hook.some()) {
-            (Some(hook), _) => vm.call(hook, &[pairs.into_value(vm)]),
-            (_, Some(hook)) => vm.call(hook, &[vm.alloc(dict).into()]),
-            _ => Ok(vm.alloc(dict).into()),
+        let mut members = self.members.drain(start..);
+        if let Some(hook) = scanner.object_pairs_hook.some() {
+            return vm.call(hook, &[members.map(|pair| pair.into_value(vm)).collect::<Vec<_>>().into_value(vm)]);
+        }
+        let dict = vm.alloc(Dict::with_capacity(members.len()));
+        members.try_for_each(|(key, value)| dict.set_hashed(vm, key.as_value(), key.hash(), value))?;
+        match scanner.object_hook.some() {
+            Some(hook) => vm.call(hook, &[dict.into()]),
+            None => Ok(dict.into()),
         }
     }
 
     /// Reads a key and its colon.
+    #[inline(always)]
     fn key(&mut self, strict: bool) -> PyResult<Ref<Str>> {
         if !self.accept("\"") {
             return Err(self.fail_at("Expecting property name enclosed in double quotes", self.offset));
         }
         let (start, rest) = (self.offset, &self.bytes[self.offset..]);
-        let spelling = find_special(rest, false).map(|end| &rest[..=end]);
-        let key = match spelling.and_then(|spelling| self.keys.get_key_value(spelling)) {
-            Some((spelling, key)) => {
-                self.offset += spelling.len();
-                key.clone()
+        let plain = find_special(rest, false).filter(|&end| end <= RecentKeys::LONGEST && rest[end] == b'"');
+        let recent = plain.map(|end| (&rest[..end], self.vm.state::<RecentKeys>().place(&rest[..end])));
+        let key = match recent.and_then(|(text, place)| place.get().filter(|key| key.as_bytes() == text)) {
+            Some(key) => {
+                self.offset += key.as_bytes().len() + 1;
+                key
             }
             None => {
                 let key = self.string(strict)?;
-                self.keys.entry(&self.bytes[start..self.offset]).or_insert(key).clone()
+                let key = self.keys.entry(&self.bytes[start..self.offset]).or_insert(key).clone();
+                recent.inspect(|(_, place)| place.set(Some(key.clone())));
+                key
             }
         };
         self.skip_space();
@@ -288,7 +320,7 @@ impl<'a> Reader<'a> {
             let plain = self.since(plain_from);
             if self.accept("\"") {
                 if plain_from == start {
-                    return Ok(self.vm.str(plain));
+                    return Ok(self.vm.part_of(self.document, plain));
                 }
                 text.push_wtf8(plain);
                 return Ok(self.vm.str_from(text));

@@ -1,7 +1,5 @@
 //! From objects to JSON.
 
-use std::collections::HashSet;
-
 use keelback_builtins::containers::sort;
 use keelback_builtins::numbers::digits;
 use keelback_core::objects::{Integer, NativeFunction};
@@ -11,7 +9,7 @@ use super::find_special;
 
 pub fn write_quoted(vm: &Vm, out: &mut Wtf8Buf, mut text: &Wtf8, ascii_only: bool) -> PyResult<()> {
     out.try_reserve(text.len() + 2).or_raise(vm)?;
-    out.push_char('"');
+    out.push_str("\"");
     while let Some(offset) = find_special(text.as_bytes(), ascii_only)
         && let Some(special) = text[offset..].code_points().next()
     {
@@ -31,7 +29,7 @@ pub fn write_quoted(vm: &Vm, out: &mut Wtf8Buf, mut text: &Wtf8, ascii_only: boo
         }
     }
     out.push_wtf8(text);
-    out.push_char('"');
+    out.push_str("\"");
     Ok(())
 }
 
@@ -113,7 +111,7 @@ mod encoder {
             native_quoting: this.native_quoting(),
             indent: indent.map(|indent| indent.as_wtf8()),
             level: level.max(0) as usize,
-            open: HashSet::default(),
+            open: Vec::new(),
             out: Wtf8Buf::with_capacity(128),
         };
         writer.value(obj).map(|()| (writer.out,))
@@ -167,7 +165,7 @@ struct Writer<'a> {
     indent: Option<&'a Wtf8>,
     level: usize,
     /// The ids of the objects that are being written.
-    open: HashSet<usize, foldhash::fast::FixedState>,
+    open: Vec<usize>,
     out: Wtf8Buf,
 }
 
@@ -181,9 +179,10 @@ impl Writer<'_> {
         }
         self.vm.check_stack(" while encoding a JSON object")?;
         let watches = !self.encoder.markers.is_none();
-        if watches && !self.open.insert(value.id()) {
+        if watches && self.open.contains(&value.id()) {
             return Err(self.vm.value_error("Circular reference detected"));
         }
+        self.open.push(value.id());
         match value.downcast::<Dict>() {
             Some(dict) => self.object(dict)?,
             None if value.is_a::<List>() || value.is_a::<Tuple>() => self.array(value)?,
@@ -192,9 +191,7 @@ impl Writer<'_> {
                 self.value(&substitute).map_err(|raised| self.explain(raised, value, "object"))?;
             }
         }
-        if watches {
-            self.open.remove(&value.id());
-        }
+        self.open.pop();
         Ok(())
     }
 
@@ -241,7 +238,7 @@ impl Writer<'_> {
     fn break_line(&mut self) -> PyResult<()> {
         if let Some(indent) = self.indent {
             self.out.try_reserve(indent.len().saturating_mul(self.level)).or_raise(self.vm)?;
-            self.out.push_char('\n');
+            self.out.push_str("\n");
             (0..if indent.is_empty() { 0 } else { self.level }).for_each(|_| self.out.push_wtf8(indent));
         }
         Ok(())
@@ -258,29 +255,30 @@ impl Writer<'_> {
         self.break_line()
     }
 
-    fn close(&mut self, count: usize, bracket: char) -> PyResult<()> {
+    #[inline(always)]
+    fn close(&mut self, count: usize, bracket: &str) -> PyResult<()> {
         if count > 0 {
             self.level -= 1;
             self.break_line()?;
         }
-        self.out.push_char(bracket);
+        self.out.push_str(bracket);
         Ok(())
     }
 
     fn array(&mut self, sequence: &Value) -> PyResult<()> {
         let (mut items, mut count) = (self.vm.iterate(sequence)?, 0);
-        self.out.push_char('[');
+        self.out.push_str("[");
         while let Some(item) = items.next(self.vm)? {
             self.begin_item(count)?;
             self.value(&item).map_err(|raised| self.explain(raised, sequence, &format!("item {count}")))?;
             count += 1;
         }
-        self.close(count, ']')
+        self.close(count, "]")
     }
 
     fn object(&mut self, dict: &Ref<Dict>) -> PyResult<()> {
         let (vm, mut count) = (self.vm, 0);
-        self.out.push_char('{');
+        self.out.push_str("{");
         if dict.is_empty() || dict.as_value().is_exactly::<Dict>() && !self.encoder.sort_keys {
             for (key, value) in dict.iter() {
                 count += usize::from(self.member(dict, count, &key, &value)?);
@@ -297,7 +295,7 @@ impl Writer<'_> {
                 count += usize::from(self.member(dict, count, key, value)?);
             }
         }
-        self.close(count, '}')
+        self.close(count, "}")
     }
 
     /// Tells whether it wrote the member, which it does unless its key is skipped.
@@ -319,6 +317,7 @@ impl Writer<'_> {
         }
     }
 
+    #[inline(always)]
     fn name_of(&mut self, key: &Value) -> PyResult<Option<Ref<Str>>> {
         if let Some(name) = key.downcast::<Str>() {
             return Ok(Some(name.clone()));

@@ -18,17 +18,19 @@ fn find_special(text: &[u8], ascii_only: bool) -> Option<usize> {
     // A borrow or carry can only mark bytes after a true match, so the lowest mark is exact.
     let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
     let equal = |word: u64, byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-    let (chunks, rest) = text.as_chunks();
-    for (index, &chunk) in chunks.iter().enumerate() {
+    let first_in = |chunk: [u8; 8]| {
         let word = u64::from_le_bytes(chunk);
         let beyond = if ascii_only { word | word.wrapping_add(ONES) } else { 0 };
         let marks = (below(word, b' ') | equal(word, b'"') | equal(word, b'\\') | beyond) & ONES << 7;
-        if marks != 0 {
-            return Some(index * 8 + marks.trailing_zeros() as usize / 8);
-        }
-    }
-    let offset = rest.iter().position(|&byte| matches!(byte, ..b' ' | b'"' | b'\\') || ascii_only && byte > b'~')?;
-    Some(chunks.len() * 8 + offset)
+        (marks != 0).then(|| marks.trailing_zeros() as usize / 8)
+    };
+    let Some(&last) = text.last_chunk() else {
+        return text.iter().position(|&byte| matches!(byte, ..b' ' | b'"' | b'\\') || ascii_only && byte > b'~');
+    };
+    let mut chunks = text.as_chunks().0.iter().enumerate();
+    chunks
+        .find_map(|(index, &chunk)| Some(index * 8 + first_in(chunk)?))
+        .or_else(|| Some(text.len() - 8 + first_in(last)?))
 }
 
 /// The parts of `json` that are native code.

@@ -4,8 +4,21 @@ use base64::Engine;
 
 type Result<T> = std::result::Result<T, String>;
 
+#[inline]
 pub(super) fn hex_pair(high: u8, low: u8) -> Option<u8> {
-    Some((char::from(high).to_digit(16)? << 4 | char::from(low).to_digit(16)?) as u8)
+    // A table has no branch between figures and letters, which come in no order.
+    static VALUES: [u8; 256] = {
+        let (mut values, mut byte) = ([u8::MAX; _], 0);
+        while byte < values.len() {
+            if let Some(value) = (byte as u8 as char).to_digit(16) {
+                values[byte] = value as u8;
+            }
+            byte += 1;
+        }
+        values
+    };
+    let [high, low] = [high, low].map(|digit| VALUES[usize::from(digit)]);
+    (high | low < 16).then_some(high << 4 | low)
 }
 
 /// Puts `separator` after each `group` bytes, counting from the right, or from the left if `group` is negative.
@@ -35,13 +48,14 @@ pub fn decode_spaced_hex(text: &[u8]) -> Result<Vec<u8>> {
     loop {
         at += match text[at..] {
             [] => return Ok(out),
+            [high, low, ..] if let Some(byte) = hex_pair(high, low) => {
+                out.push(byte);
+                2
+            }
             [b'\t'..=b'\r' | b' ', ..] => 1,
             [high, ..] if !high.is_ascii_hexdigit() => return Err(bad(at)),
             [_] => return Err("fromhex() arg must contain an even number of hexadecimal digits".into()),
-            [high, low, ..] => {
-                out.push(hex_pair(high, low).ok_or_else(|| bad(at + 1))?);
-                2
-            }
+            _ => return Err(bad(at + 1)),
         };
     }
 }

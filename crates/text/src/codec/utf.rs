@@ -19,7 +19,7 @@ pub struct Utf8;
 
 impl<E> Decoder<E> for Utf8 {
     fn run(&mut self, input: &[u8], start: usize, last: bool, out: &mut Wtf8Buf) -> Result<usize, Stop<E>> {
-        let error = match str::from_utf8(&input[start..]) {
+        let error = match crate::as_utf8(&input[start..]).map_or_else(|| str::from_utf8(&input[start..]), Ok) {
             Ok(text) => {
                 out.push_str(text);
                 return Ok(input.len());
@@ -143,16 +143,46 @@ impl<E> Decoder<E> for Wide {
     }
 }
 
+impl Wide {
+    fn encode_units<const SIZE: usize, E>(self, text: &Wtf8, out: &mut Vec<u8>) -> Result<(), Stop<E>> {
+        let (start, shift) = (out.len(), if self.order() == ByteOrder::Big { 32 - 8 * SIZE as u32 } else { 0 });
+        let is_big = self.order() == ByteOrder::Big;
+        let bytes_of = |unit: u32| {
+            let bytes = if is_big { (unit << shift).swap_bytes() } else { unit }.to_le_bytes();
+            std::array::from_fn::<u8, SIZE, _>(|index| bytes[index])
+        };
+        // No character has more code units than bytes.
+        out.resize(start + SIZE * text.len(), 0);
+        let units = out[start..].as_chunks_mut::<SIZE>().0;
+        if crate::is_ascii(text.raw()) {
+            let low = if is_big { 8 * (SIZE - 1) } else { 0 };
+            let widened = |byte: u8| (u32::from(byte) << low).to_le_bytes();
+            units.iter_mut().zip(text.raw()).for_each(|(unit, &byte)| unit.copy_from_slice(&widened(byte)[..SIZE]));
+            return Ok(());
+        }
+        let (mut at, mut count) = (0, 0);
+        while at < text.len() {
+            let (mut unit, size) = text.unit_at(at);
+            if is_surrogate(unit) {
+                break;
+            } else if SIZE == 2 && unit > 0xffff {
+                units[count] = bytes_of(0xd7c0 + (unit >> 10));
+                (unit, count) = (0xdc00 | unit & 0x3ff, count + 1);
+            }
+            units[count] = bytes_of(unit);
+            (at, count) = (at + size, count + 1);
+        }
+        out.truncate(start + SIZE * count);
+        if at < text.len() { fault(self.name(self.order), at..at + 3, NO_SURROGATES) } else { Ok(()) }
+    }
+}
+
 impl<E> Encoder<E> for Wide {
     fn run(&mut self, text: &Wtf8, out: &mut Vec<u8>) -> Result<(), Stop<E>> {
-        for (at, code_point) in text.code_point_indices() {
-            match code_point.to_char() {
-                None => return fault(self.name(self.order), at..at + code_point.len_wtf8(), NO_SURROGATES),
-                Some(c) if self.size == 4 => self.write(out, c.into()),
-                Some(c) => c.encode_utf16(&mut [0; 2]).iter().for_each(|&unit| self.write(out, unit.into())),
-            }
+        match self.size {
+            2 => self.encode_units::<2, E>(text, out),
+            _ => self.encode_units::<4, E>(text, out),
         }
-        Ok(())
     }
 
     fn accepts(&self, replacement: &Replacement) -> bool {

@@ -20,14 +20,14 @@ pub struct Field<'a> {
 }
 
 impl Field<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn spec_has_fields(&self) -> bool {
         crate::scan::find_byte(self.spec.raw(), b'{').is_some()
     }
 }
 
 /// Takes the next piece off the front of `template`.
-#[inline]
+#[inline(always)]
 pub fn next_piece<'a>(template: &mut &'a Wtf8) -> Result<Option<Piece<'a>>> {
     let text = std::mem::take(template);
     let Some(at) = text.raw().iter().position(|byte| matches!(byte, b'{' | b'}')) else {
@@ -48,7 +48,7 @@ pub fn next_piece<'a>(template: &mut &'a Wtf8) -> Result<Option<Piece<'a>>> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn field(text: &Wtf8) -> Result<(Field<'_>, &Wtf8)> {
     let bytes = text.raw();
     let mut at = 0;
@@ -92,7 +92,7 @@ pub enum Key<'a> {
 }
 
 impl<'a> Key<'a> {
-    #[inline]
+    #[inline(always)]
     fn new(text: &'a Wtf8) -> Result<Self> {
         let mut index = 0;
         for unit in text.units() {
@@ -109,21 +109,21 @@ pub enum Accessor<'a> {
     Item(Key<'a>),
 }
 
-#[inline]
+#[inline(always)]
 fn split_at_accessor(text: &Wtf8) -> (&Wtf8, &Wtf8) {
     let end = text.raw().iter().take_while(|byte| !matches!(byte, b'.' | b'[')).count();
     (&text[..end], &text[end..])
 }
 
 /// Splits a field name into the argument's key, which may be an empty name, and its accessors.
-#[inline]
+#[inline(always)]
 pub fn split_name(name: &Wtf8) -> Result<(Key<'_>, &Wtf8)> {
     let (first, accessors) = split_at_accessor(name);
     Ok((Key::new(first)?, accessors))
 }
 
 /// Takes the next `.attribute` or `[key]` off the front of `accessors`.
-#[inline]
+#[inline(always)]
 pub fn next_accessor<'a>(accessors: &mut &'a Wtf8) -> Result<Option<Accessor<'a>>> {
     let text = std::mem::take(accessors);
     let (name, rest) = match text.raw().first() {

@@ -190,7 +190,7 @@ fn group(digits: &str, width: usize, locale: Locale) -> Result<String> {
         reversed.try_reserve(width.max(digits.len()).saturating_add(1).saturating_mul(1 + locale.separator.len()))
     })?;
     let mut sizes = locale.grouping.iter().copied().take_while(|&size| size != 0);
-    let mut digits = digits.chars().rev().peekable();
+    let mut digits = digits.bytes().rev().map(char::from).peekable();
     let (mut size, mut written) = (NO_MORE_GROUPS, 0);
     loop {
         size = sizes.next().unwrap_or(size);
@@ -198,10 +198,14 @@ fn group(digits: &str, width: usize, locale: Locale) -> Result<String> {
             reversed.push(digits.next().unwrap_or('0'));
             written += 1;
             if digits.peek().is_none() && written >= width {
-                return Ok(reversed.chars().rev().collect());
+                let mut grouped = String::with_capacity(reversed.len());
+                reversed.chars().rev().for_each(|character| grouped.push(character));
+                return Ok(grouped);
             }
         }
-        reversed.extend(locale.separator.chars().rev());
-        written += locale.separator.chars().count();
+        for character in locale.separator.chars().rev() {
+            reversed.push(character);
+            written += 1;
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Changing case, and the `is…` predicates.
 
+use crate::Text;
 use crate::unicode::{self, Case};
-use crate::{Buffer, Text};
 
 /// Bytes beyond ASCII have no properties.
 #[inline]
@@ -21,7 +21,12 @@ pub enum Recase {
 
 pub fn recase<T: Text + ?Sized>(text: &T, how: Recase) -> T::Owned {
     match how {
-        _ if T::UNICODE && !text.raw().is_ascii() => recase_unicode(text, how),
+        _ if T::UNICODE && !crate::is_ascii(text.raw()) => match how {
+            // The commonest get loops of their own.
+            Recase::Lower => recase_unicode(text, Recase::Lower),
+            Recase::Upper => recase_unicode(text, Recase::Upper),
+            _ => recase_unicode(text, how),
+        },
         Recase::Lower | Recase::Fold => text.to_ascii_lower(),
         Recase::Upper => text.to_ascii_upper(),
         Recase::Swap => recase_ascii(text, |byte, _| byte.is_ascii_lowercase()),
@@ -40,8 +45,9 @@ fn recase_ascii<T: Text + ?Sized>(text: &T, is_capital: impl Fn(u8, Option<u8>) 
     T::from_raw(recased.collect())
 }
 
+#[inline(always)]
 fn recase_unicode<T: Text + ?Sized>(text: &T, how: Recase) -> T::Owned {
-    let mut out = T::Owned::with_capacity(text.raw().len());
+    let mut out = Vec::with_capacity(text.raw().len() + 8);
     let (mut offset, mut in_word) = (0, false);
     while offset < text.raw().len() {
         let (unit, size) = text.unit_at(offset);
@@ -55,18 +61,28 @@ fn recase_unicode<T: Text + ?Sized>(text: &T, how: Recase) -> T::Owned {
             Recase::Lower | Recase::Capitalize | Recase::Title => Some(Case::Lower),
         };
         match case.filter(|_| size > 1).and_then(|case| unicode::case_form(unit, case)) {
-            Some("σ") if case == Some(Case::Lower) && unit == 'Σ'.into() && ends_word(text, offset, size) => {
-                out.push_unit('ς'.into());
+            Some(_) if unit == 'Σ'.into() && case == Some(Case::Lower) && ends_word(text, offset, size) => {
+                out.extend_from_slice("ς".as_bytes());
             }
-            Some(form) => form.chars().for_each(|c| out.push_unit(c.into())),
-            None if size > 1 => out.push_unit(unit),
-            None if matches!(case, Some(Case::Upper | Case::Title)) => out.push_unit(unicode::simple_upper(unit)),
-            None => out.push_unit(unicode::simple_lower(unit)),
+            Some(form) => push_short(&mut out, form.as_bytes()),
+            None if size > 1 => push_short(&mut out, &text.raw()[offset..offset + size]),
+            None if matches!(case, Some(Case::Upper | Case::Title)) => out.push((unit as u8).to_ascii_uppercase()),
+            None => out.push((unit as u8).to_ascii_lowercase()),
         }
         in_word = how == Recase::Title && unicode::is_cased(unit);
         offset += size;
     }
-    out
+    T::from_raw(out)
+}
+
+/// Spares the call of `memcpy` for a character or two.
+#[inline(always)]
+fn push_short(out: &mut Vec<u8>, bytes: &[u8]) {
+    match *bytes {
+        [first, second] => out.extend([first, second]),
+        [first, second, third] => out.extend([first, second, third]),
+        _ => out.extend_from_slice(bytes),
+    }
 }
 
 /// Unicode's `Final_Sigma` condition for the unit at `offset`.

@@ -30,6 +30,21 @@ pub fn repeat<T: Text + ?Sized>(text: &T, times: usize) -> Result<T::Owned> {
     Ok(out)
 }
 
+/// The units in the opposite order.
+pub fn reverse<T: Text + ?Sized>(text: &T) -> T::Owned {
+    let (bytes, mut at) = (text.raw(), 0);
+    let mut out: Vec<u8> = bytes.iter().rev().copied().collect();
+    while at < bytes.len() {
+        let (size, end) = (text.unit_at(at).1, bytes.len() - at);
+        out.swap(end - size, end - 1);
+        if size == 4 {
+            out.swap(end - 3, end - 2);
+        }
+        at += size;
+    }
+    T::from_raw(out)
+}
+
 /// Replaces the first `limit` occurrences of `old`.
 pub fn replace<'a, T: Text + ?Sized>(text: &'a T, old: &T, new: &T, limit: usize) -> Result<Cow<'a, T>> {
     /// For such text, the worst case is cheaper to allow for than the real one is to count.

@@ -2,7 +2,7 @@
 
 use super::search::{find, occurrences, rfind};
 use crate::error::invalid;
-use crate::scan::ascii_run;
+use crate::scan::{ascii_run, run_without};
 use crate::{Result, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,13 +25,12 @@ fn skip_forward<T: Text + ?Sized>(text: &T, mut offset: usize, skip: impl Fn(u32
     offset
 }
 
-/// The offset of the first unit from `offset` on that `breaks`, which no ASCII from `least` up does.
 #[inline(always)]
-fn next_break<T: Text + ?Sized>(text: &T, mut offset: usize, least: u8, breaks: impl Fn(u32) -> bool) -> usize {
+fn end_of_word<T: Text + ?Sized>(text: &T, mut offset: usize) -> usize {
     loop {
-        offset += ascii_run(&text.raw()[offset..], least);
+        offset += ascii_run(&text.raw()[offset..], b'!');
         match (offset < text.raw().len()).then(|| text.unit_at(offset)) {
-            Some((unit, size)) if !breaks(unit) => offset += size,
+            Some((unit, size)) if !T::is_space(unit) => offset += size,
             _ => return offset,
         }
     }
@@ -76,7 +75,7 @@ pub fn split<'a, T: Text + ?Sized>(
     let Some(separator) = separator else {
         let (mut start, mut cuts) = (skip_forward(text, 0, T::is_space), 0);
         while start < text.raw().len() {
-            let end = if cuts == limit { text.raw().len() } else { next_break(text, start, b'!', T::is_space) };
+            let end = if cuts == limit { text.raw().len() } else { end_of_word(text, start) };
             emit(&text[start..end]);
             (start, cuts) = (skip_forward(text, end, T::is_space), cuts + 1);
         }
@@ -119,10 +118,21 @@ pub fn rsplit<'a, T: Text + ?Sized>(
     Ok(())
 }
 
+fn end_of_line<T: Text + ?Sized>(text: &T, mut offset: usize) -> usize {
+    loop {
+        // Every line break starts with one of these.
+        offset += run_without(&text.raw()[offset..], |byte| (byte < 0x1f) | (byte | 0x20 == 0xe2));
+        match (offset < text.raw().len()).then(|| text.unit_at(offset)) {
+            Some((unit, size)) if !T::is_linebreak(unit) => offset += size,
+            _ => return offset,
+        }
+    }
+}
+
 pub fn split_lines<'a, T: Text + ?Sized>(text: &'a T, keep_ends: bool, mut emit: impl FnMut(&'a T)) {
     let mut start = 0;
     while start < text.raw().len() {
-        let end = next_break(text, start, 0x1f, T::is_linebreak);
+        let end = end_of_line(text, start);
         let next = match text.raw()[end..] {
             [] => end,
             [b'\r', b'\n', ..] => end + 2,

@@ -150,8 +150,13 @@ pub fn decode<'a>(
 fn decode_by_name(vm: &Vm, data: &[u8], encoding: Option<&str>, errors: Option<&str>) -> PyResult<Ref<Str>> {
     check_handler(vm, errors)?;
     let decoded = match Common::named(encoding) {
-        Some(Common::Utf8) if let Ok(text) = str::from_utf8(data) => return Ok(vm.str(text)),
-        Some(Common::Narrow(_)) if data.is_ascii() => return Ok(vm.str(str::from_utf8(data).unwrap_or_default())),
+        Some(Common::Utf8) if let Some(text) = vm.str_from_utf8(data) => return Ok(text),
+        Some(Common::Narrow(_))
+            if data.is_ascii()
+                && let Some(text) = vm.str_from_utf8(data) =>
+        {
+            return Ok(text);
+        }
         Some(Common::Utf8) => decode_with(vm, &mut Utf8, (data, 0), errors, true),
         Some(Common::Narrow(mut narrow)) => decode_with(vm, &mut narrow, (data, 0), errors, true),
         Some(Common::Wide(mut wide)) => {

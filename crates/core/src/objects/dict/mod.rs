@@ -45,11 +45,10 @@ impl Dict {
         step(unsafe { &mut *self.table.get() })
     }
 
+    /// The capacity is only a hint: insertions report a lack of memory.
+    #[inline(always)]
     pub fn with_capacity(capacity: usize) -> Self {
-        let dict = Self::default();
-        // The capacity is only a hint: insertions report a lack of memory.
-        drop(dict.with(|table| table.reserve(capacity)));
-        dict
+        Self { table: Table::with_capacity(capacity).into(), ..Self::default() }
     }
 
     /// Makes room for `count` more keys.
@@ -187,7 +186,21 @@ impl Dict {
         self.set_hashed(vm, key, vm.hash_dict_key(key)?, value)
     }
 
+    #[inline]
     pub fn set_hashed(&self, vm: &Vm, key: &Value, hash: i64, value: Value) -> PyResult<()> {
+        if self.watcher().is_none() && self.with(|table| table.has_room_for_new(hash)) {
+            self.with(
+                #[inline(always)]
+                |table| table.push(hash, key.clone(), value),
+            );
+            self.keys_version.set(0);
+            return Ok(());
+        }
+        self.set_by_searching(vm, key, hash, value)
+    }
+
+    #[inline(never)]
+    fn set_by_searching(&self, vm: &Vm, key: &Value, hash: i64, value: Value) -> PyResult<()> {
         match self.find(vm, key, hash)? {
             Some(position) => self.overwrite(position, key, value),
             None => self.push_absent(vm, key, hash, value)?,
@@ -301,7 +314,8 @@ impl Dict {
     /// The first entry at or after a position.
     #[inline(always)]
     pub fn entry_from(&self, position: usize) -> Option<DictEntry> {
-        self.entry_at(position).or_else(|| self.entry_at(self.with(|table| table.next_live(position))?))
+        let is_live = self.with(|table| Some(table.entries.get(position)?.key.is_some()))?;
+        self.entry_at(if is_live { position } else { self.with(|table| table.next_live(position))? })
     }
 
     /// The last entry before a position.
@@ -326,8 +340,13 @@ impl Dict {
     /// The entries by position. Changing the dict meanwhile is safe, and may skip or repeat some.
     #[inline]
     pub fn entries(&self) -> impl Iterator<Item = DictEntry> {
-        let mut position = 0;
-        std::iter::from_fn(move || self.entry_from(position).inspect(|entry| position = entry.position + 1))
+        Entries { dict: self, position: 0 }
+    }
+
+    /// Like `entries`, without touching the values.
+    #[inline]
+    pub fn keys(&self) -> impl Iterator<Item = Value> {
+        (0..self.end()).filter_map(|position| self.with(|table| table.entries.get(position)?.key.clone()))
     }
 
     #[inline]
@@ -372,6 +391,23 @@ impl Dict {
 
     pub(crate) fn set_watcher(&self, class: Option<&Class>) {
         self.watcher.set(class.map(NonNull::from));
+    }
+}
+
+/// A named type, so that `next` is always inlined and an entry stays in registers.
+struct Entries<'a> {
+    dict: &'a Dict,
+    position: usize,
+}
+
+impl Iterator for Entries<'_> {
+    type Item = DictEntry;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<DictEntry> {
+        let entry = self.dict.entry_from(self.position)?;
+        self.position = entry.position + 1;
+        Some(entry)
     }
 }
 

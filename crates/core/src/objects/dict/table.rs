@@ -91,6 +91,29 @@ impl Probe {
 
 impl Table {
     #[inline(always)]
+    pub fn with_capacity(capacity: usize) -> Self {
+        #[inline(never)]
+        fn large(capacity: usize) -> Table {
+            let mut table = Table::default();
+            drop(table.reserve(capacity));
+            table
+        }
+        if capacity > SMALL {
+            return large(capacity);
+        }
+        Self { entries: Vec::with_capacity(capacity), index: Index::Tags(0), live: 0, room: SMALL as u32 }
+    }
+
+    /// Whether this is a small table that can take one more entry, and has no key that could have this hash.
+    #[inline(always)]
+    pub fn has_room_for_new(&self, hash: i64) -> bool {
+        matches!(self.index, Index::Tags(_))
+            && self.probe(hash).state == 0
+            && self.room > 0
+            && self.entries.len() < self.entries.capacity()
+    }
+
+    #[inline(always)]
     pub fn len(&self) -> usize {
         self.live as usize
     }

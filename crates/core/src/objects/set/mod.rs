@@ -204,18 +204,7 @@ impl Set {
     /// The entries by position. Changing the set meanwhile is safe, and may skip or repeat some.
     #[inline(always)]
     pub fn entries(&self) -> impl Iterator<Item = SetEntry> {
-        let mut walk = Walk::default();
-        std::iter::from_fn(
-            #[inline(always)]
-            move || loop {
-                if let Some(entry) = self.entry_at(self.with(
-                    #[inline(always)]
-                    |table| table.step(&mut walk),
-                )?) {
-                    return Some(entry);
-                }
-            },
-        )
+        Entries { set: self, walk: Walk::default() }
     }
 
     #[inline]
@@ -270,6 +259,29 @@ impl Set {
         match hash.wrapping_mul(69_069).wrapping_add(907_133_923) as i64 {
             -1 => 590_923_713,
             hash => hash,
+        }
+    }
+}
+
+/// A named type, so that `next` is always inlined and an entry stays in registers.
+struct Entries<'a> {
+    set: &'a Set,
+    walk: Walk,
+}
+
+impl Iterator for Entries<'_> {
+    type Item = SetEntry;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<SetEntry> {
+        loop {
+            let position = self.set.with(
+                #[inline(always)]
+                |table| table.step(&mut self.walk),
+            )?;
+            if let Some(entry) = self.set.entry_at(position) {
+                return Some(entry);
+            }
         }
     }
 }
