@@ -23,6 +23,15 @@ const PATCHES: &[(&str, &str, &str)] = &[
     ("sysconfig/__init__.py", "'RustPython'  # XXX: RUSTPYTHON; For site-packages", "'Python'"),
     // One module describes every platform's build.
     ("sysconfig/__init__.py", "f'_sysconfigdata_{sys.abiflags}_{sys.platform}_{multiarch}'", "'_sysconfigdata'"),
+    // Tools tell the library's modules from a program's by this folder.
+    (
+        "sysconfig/__init__.py",
+        "# For the OS-native venv scheme",
+        "for _scheme in 'posix_prefix', 'posix_venv':
+    _INSTALL_SCHEMES[_scheme]['stdlib'] = sys._stdlib_dir.replace('{', '{{').replace('}', '}}')
+
+# For the OS-native venv scheme",
+    ),
     // Start-up does not import `site` when it would find nothing. A later import must leave `sys.path` alone.
     (
         "site.py",

@@ -27,11 +27,12 @@ build_time_vars = {
     "LDFLAGS": "",
     "LDSHARED": f"{_compiler} -shared",
     "LDVERSION": _version,
-    "LIBDEST": f"{sys.base_prefix}/lib/python{_version}",
+    "LIBDEST": sys._stdlib_dir,  # type: ignore[attr-defined]
     "LIBDIR": f"{sys.base_prefix}/lib",
     "MACHDEP": sys.platform,
     "MULTIARCH": _multiarch,
     "PLATLIBDIR": sys.platlibdir,
+    "PY_SSL_DEFAULT_CIPHERS": 1,
     "Py_DEBUG": 0,
     "Py_ENABLE_SHARED": 0,
     "Py_GIL_DISABLED": 0,

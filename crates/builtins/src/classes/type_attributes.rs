@@ -54,6 +54,18 @@ fn own_entry(vm: &Vm, class: &Ref<Class>, name: &Ref<Str>) -> Option<Value> {
     class.dict().get_str(name).filter(|_| !class.is(vm.class::<Class>()))
 }
 
+/// The parameters of the native classes that take their arguments apart themselves, for speed or for their errors.
+fn hand_bound_parameters(class: &str) -> Option<&'static str> {
+    Some(match class {
+        "object" | "NoneType" | "NotImplementedType" | "ellipsis" => "",
+        "complex" => "real=0, imag=0",
+        "map" => "function, iterable, /, *iterables, strict=False",
+        "functools.partial" => "func, /, *args, **keywords",
+        "types.SimpleNamespace" => "mapping_or_iterable=(), /, **kwargs",
+        _ => return None,
+    })
+}
+
 /// The signature at the head of a docstring, written as `Name(a, b)` above a line of two dashes.
 fn signature_in(doc: &str, name: &str) -> Option<String> {
     let (parameters, _) = doc.strip_prefix(name)?.strip_prefix('(')?.split_once(")\n--\n\n")?;
@@ -218,7 +230,7 @@ pub mod attributes {
             let doc = this.dict().get_str(name!(vm, "__doc__"))?.into_ref::<Str>().ok()?;
             return signature_in(doc.as_str()?, &this.name());
         }
-        let parameters = if this.is(vm.class::<Object>()) { "" } else { this.constructor_signature()? };
+        let parameters = hand_bound_parameters(&this.name()).or_else(|| this.constructor_signature())?;
         (parameters != "*args, **kwargs").then(|| format!("({parameters})"))
     }
 

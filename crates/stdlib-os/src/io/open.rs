@@ -71,13 +71,20 @@ pub fn standard_stream(vm: &Vm, fd: i32, encoding: &str, errors: &str, buffered:
     vm.set_attr(raw.as_value(), name!(vm, "name"), &name.into_value(vm))?;
     let line_buffering = buffered && (fd == libc::STDERR_FILENO || file_io::_isatty_open_only(vm, &raw)?);
     let binary = if buffered || mode.reads() { buffer(vm, &raw, mode, None)? } else { raw.into() };
-    let (encoding, errors) = (Some(encoding), Some(errors));
+    let encoding = if encoding == "utf-8" { encoding.into() } else { codec_name(vm, encoding)? };
+    let (encoding, errors) = (Some(encoding.as_str()), Some(errors));
     text(
         vm,
         &binary,
         spelling,
         Settings { encoding, errors, newline: Some("\n"), line_buffering, write_through: !buffered },
     )
+}
+
+/// The codec's own spelling of its name.
+fn codec_name(vm: &Vm, encoding: &str) -> PyResult<String> {
+    let codec = vm.call(&vm.import_attr("codecs", "lookup")?, &[encoding.into_value(vm)])?;
+    Ok(vm.to_str(&vm.get_attr(&codec, name!(vm, "name"))?)?.to_string())
 }
 
 #[functions("_io")]

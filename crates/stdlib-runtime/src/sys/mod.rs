@@ -18,6 +18,11 @@ use self::records::VERSION;
 use crate::Settings;
 use crate::import::{modules, native_modules};
 
+/// Names that belong to Python's library though they are neither native nor files here. Linters sort imports by them.
+const OTHER_STANDARD_MODULES: &str = "_frozen_importlib _frozen_importlib_external _curses _curses_panel _dbm _gdbm \
+    _interpchannels _interpqueues _interpreters _overlapped _remote_debugging _scproxy _tkinter _tracemalloc _uuid \
+    _winapi _wmi curses idlelib msvcrt nt syslog tkinter turtle turtledemo winreg winsound";
+
 /// What start-up leaves for later.
 #[derive(Default)]
 pub struct Started {
@@ -109,7 +114,7 @@ fn describe_implementation(vm: &Vm, sys: &Dict) -> PyResult<()> {
     sys.define(vm, "builtin_module_names", vm.tuple_cloned(&names));
     let in_library = keelback_library::list("").into_iter().map(|name| name.trim_end_matches(".py"));
     let in_library = in_library.filter(|name| !name.contains('.') && !name.ends_with("hello__"));
-    let standard = in_library.chain(["_frozen_importlib", "_frozen_importlib_external"]);
+    let standard = OTHER_STANDARD_MODULES.split_ascii_whitespace().chain(in_library);
     names.extend(standard.map(|name| name.into_value(vm)));
     sys.define(vm, "stdlib_module_names", vm.frozenset(&names)?);
     Ok(())
