@@ -16,7 +16,7 @@ use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
-use keelback_core::Hooks;
+use keelback::internals::HOOKS;
 use keelback_stdlib_runtime::{VERSION, version_text};
 
 use crate::options::Request;
@@ -26,44 +26,6 @@ static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 /// The main thread's native stack. Pages that are never reached cost nothing, and unoptimised frames are large.
 const STACK_SIZE: usize = if cfg!(debug_assertions) { 48 << 20 } else { 16 << 20 };
-
-static HOOKS: Hooks = Hooks {
-    members: &[
-        keelback_builtins::classes::MEMBERS,
-        keelback_builtins::containers::MEMBERS,
-        keelback_builtins::numbers::MEMBERS,
-        keelback_builtins::runtime::MEMBERS,
-        keelback_builtins::text::MEMBERS,
-        keelback_stdlib_runtime::MEMBERS,
-    ],
-    modules: &[
-        keelback_builtins::runtime::MODULES,
-        keelback_explain::live::MODULES,
-        keelback_stdlib_asyncio::MODULES,
-        keelback_stdlib_cjk::MODULES,
-        keelback_stdlib_collections::MODULES,
-        keelback_stdlib_compression::MODULES,
-        keelback_stdlib_ctypes::MODULES,
-        keelback_stdlib_decimal::MODULES,
-        keelback_stdlib_math::MODULES,
-        keelback_stdlib_objects::MODULES,
-        keelback_stdlib_os::MODULES,
-        keelback_stdlib_pickle::MODULES,
-        keelback_stdlib_runtime::MODULES,
-        keelback_stdlib_sqlite::MODULES,
-        keelback_stdlib_ssl::MODULES,
-        keelback_stdlib_syntax::MODULES,
-        keelback_stdlib_text::MODULES,
-        keelback_stdlib_time::MODULES,
-        keelback_stdlib_xml::MODULES,
-    ],
-    compile: keelback_stdlib_syntax::compile,
-    import: keelback_stdlib_runtime::import,
-    warn: keelback_builtins::runtime::warn,
-    unraisable: keelback_stdlib_runtime::unraisable,
-    signals: keelback_stdlib_os::signals,
-    service: keelback_builtins::runtime::service,
-};
 
 fn print(text: &str) -> u8 {
     writeln!(std::io::stdout(), "{text}").is_err().into()

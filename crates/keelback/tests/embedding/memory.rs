@@ -1,0 +1,114 @@
+//! Counts this thread's bytes from beneath Keelback's allocator.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use keelback::{Error, Interpreter, Limit};
+
+thread_local! {
+    static LIVE: Cell<isize> = const { Cell::new(0) };
+    static PEAK: Cell<isize> = const { Cell::new(0) };
+}
+
+pub struct Counting;
+
+fn count(block: *mut u8, change: isize) -> *mut u8 {
+    if !block.is_null() {
+        LIVE.set(LIVE.get() + change);
+        PEAK.set(PEAK.get().max(LIVE.get()));
+    }
+    block
+}
+
+// SAFETY: the blocks are the system's.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        count(unsafe { System.alloc(layout) }, layout.size() as isize)
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(count(block, -(layout.size() as isize)), layout) }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        count(unsafe { System.realloc(block, layout, size) }, size as isize - layout.size() as isize)
+    }
+}
+
+#[test]
+fn dropping_an_interpreter_frees_every_byte() {
+    const SOURCE: &str = "
+import dataclasses, decimal, datetime, json, re, typing, weakref, gc, enum, io, collections, functools, pickle
+@dataclasses.dataclass
+class Node:
+    next: typing.Any
+    def walk(self): yield self
+node = Node(None)
+node.next = [node, node.walk(), weakref.ref(node, print), memoryview(bytearray(9)), re.compile('a+'), 7 ** 999]
+next(node.next[1])
+gc.get_referents(int.__dict__)[0]['kept'] = node
+gc.freeze()
+";
+    let left_by_a_life = || {
+        let before = LIVE.get();
+        let python = Interpreter::builder().stdout(std::io::sink()).build().unwrap();
+        python.exec(SOURCE).unwrap();
+        let handle = python.get("node").unwrap();
+        drop(python);
+        assert!(LIVE.get() - before < 1024 || before == 0, "a handle keeps {} bytes", LIVE.get() - before);
+        drop(handle);
+        LIVE.get() - before
+    };
+    // The first fills the process's own tables.
+    LIVE.set(0);
+    left_by_a_life();
+    LIVE.set(1);
+    assert_eq!(left_by_a_life(), 0);
+}
+
+const LIMIT: usize = 16 << 20;
+
+#[test]
+fn hogs_end_within_a_tenth_of_the_limit() {
+    let mut failures = Vec::new();
+    for hog in include_str!("hogs.txt").lines() {
+        let before = LIVE.get();
+        PEAK.set(before);
+        let python = Interpreter::builder().memory_limit(LIMIT).stdout(keelback::Capture::default()).build().unwrap();
+        let body = hog.replace("\\n", "\n  ");
+        let outcome = python
+            .exec(&format!("def hog(M=2**20):\n try:\n  {body}\n except BaseException as e: return e\nraise hog()"));
+        let percent = (PEAK.get() - before) as usize * 100 / LIMIT;
+        if !matches!(outcome, Err(Error::Limit(Limit::Memory)))
+            || percent > 110
+            || python.exec("bytes(4 << 20)").is_err()
+        {
+            failures.push(format!("{percent}% {:?}: {hog}", outcome.map_err(|error| error.to_string())));
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn garbage_and_results_do_not_count() {
+    let python = Interpreter::builder().memory_limit(LIMIT).build().unwrap();
+    python.exec("for _ in range(200):\n cycle = [bytes(1 << 20)]\n cycle.append(cycle)").unwrap();
+    python.exec("small = [str(n) for n in range(150_000)]\ndel small\nlen(bytes(9 << 20))").unwrap();
+    let kept: Vec<Vec<String>> = (0..40).map(|_| python.eval("['x' * 2**20]").unwrap()).collect();
+    assert!(python.memory_used().unwrap() < Some(LIMIT / 2), "with {} results", kept.len());
+    assert!(matches!(python.eval::<Vec<String>>("['x' * 2**20] * 10**5"), Err(Error::Limit(Limit::Memory))));
+}
+
+#[test]
+fn a_full_interpreter_can_be_emptied() {
+    let python = Interpreter::builder().memory_limit(LIMIT).build().unwrap();
+    for item in ["bytes(1000)", "[]"] {
+        let hog = format!("kept = None\nwhile True: kept = kept, {item}");
+        assert!(matches!(python.exec(&hog), Err(Error::Limit(Limit::Memory))));
+        python.exec("del kept").unwrap();
+        python.exec("bytes(8 << 20)").unwrap();
+    }
+}
