@@ -206,7 +206,8 @@ pub(super) fn resolve_load(vm: &Vm, object: &Value, name: &Ref<Str>) -> Access {
         }
         (_, Some(own)) => own,
         (Some((found, _)), None) if is_unbound_method(found) => {
-            access(if shape.has_dict { Kind::MethodUnlessInDict } else { Kind::Method }, 0u8, found.id())
+            // The number keeps the two kinds apart at a site, which shares accesses that have equal words.
+            access(if shape.has_dict { Kind::MethodUnlessInDict } else { Kind::Method }, shape.has_dict, found.id())
         }
         (Some((found, place)), None) if vm.is_plain(found) => {
             access(if shape.has_dict { Kind::ClassValueUnlessInDict } else { Kind::ClassValue }, 0u8, place)
