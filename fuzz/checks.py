@@ -117,6 +117,7 @@ def tracer(frame: types.FrameType, event: str, argument: object) -> Any:
 
 
 def check_lowering(data: bytes) -> None:
+    sys.settrace(None)  # a run that was out of fuel has not got to do it
     header, bytecode, handlers = parts(data, 3)
     choice, traces = header.ljust(2, b"\0")[:2]
     code = TEMPLATES[choice % len(TEMPLATES)]
@@ -199,7 +200,7 @@ FORMATTED = (0, -1234567, 10**30, True, 1.5, -0.0, 1e300, 5e-324, float("nan"), 
 
 def check_format(data: bytes) -> None:
     spec = text(data)
-    if re.search(r"\d{5,8}", spec) and not re.search(r"\d{9}", spec):
+    if re.search(r"(?<!\d)\d{5,7}(?!\d)", spec):
         return  # a width that fits in memory, and only takes long
     for value in FORMATTED:
         attempt(format, value, spec)

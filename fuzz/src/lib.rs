@@ -6,11 +6,11 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 use keelback_core::prelude::*;
-use keelback_core::{Hooks, Interrupt};
+use keelback_core::{Hooks, Interrupt, Termination};
 use keelback_stdlib_runtime::{Settings, report};
 
 /// How many polls an input may take. Counting them ends endless loops at the same place in every run.
-const FUEL: u32 = 20_000;
+const FUEL: u32 = 4000;
 const LARGEST_BLOCK: usize = 32 << 20;
 
 static HOOKS: Hooks = Hooks {
@@ -54,7 +54,7 @@ struct Fuel(Cell<u32>);
 fn burn_fuel(vm: &Vm) -> PyResult<()> {
     let Fuel(fuel) = vm.state();
     vm.interrupt(Interrupt::SIGNAL);
-    fuel.set(fuel.get().checked_sub(1).ok_or_else(|| vm.raise::<exc::KeyboardInterrupt>("out of fuel"))?);
+    fuel.set(fuel.get().checked_sub(1).ok_or_else(|| vm.terminate(Termination::Time))?);
     Ok(())
 }
 
@@ -82,7 +82,7 @@ pub fn check(name: &str, input: &[u8]) {
         vm.state::<Fuel>().0.set(FUEL);
         vm.interrupt(Interrupt::SIGNAL);
         let outcome = vm.call(&function, &[vm.bytes(input).into()]);
-        expect(vm, vm.catch::<exc::KeyboardInterrupt, _>(outcome));
+        if vm.termination().is_some() { vm.end_termination() } else { drop(expect(vm, outcome)) }
     });
 }
 

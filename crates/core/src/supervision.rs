@@ -105,7 +105,8 @@ impl Vm {
 
     #[inline(always)]
     pub(crate) fn has_room(&self, bytes: usize) -> bool {
-        bytes < SMALL_REQUEST || self.supervision.account.get().is_none_or(|account| account.has_room(bytes))
+        bytes < SMALL_REQUEST
+            || self.supervision.account.get().map_or_else(|| can_allocate(bytes), |account| account.has_room(bytes))
     }
 
     #[cold]

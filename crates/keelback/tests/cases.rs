@@ -1,4 +1,5 @@
-//! Runs each `tests/cases/**/NAME.py` and compares what it prints with `NAME.out`, which is what CPython prints.
+//! Runs each `tests/cases/**/NAME.py` and compares what it prints with `NAME.out`, which is what CPython prints. Those
+//! in `limits` show Keelback's own limits, and some of them crash CPython.
 //!
 //! `CASES=mechanism cargo test --test cases` runs those with `mechanism` in their path.
 

@@ -1,6 +1,7 @@
 //! `faulthandler`: writing the threads' Python stacks to a descriptor, on a crash, a signal or a timeout.
 
 use std::cell::RefCell;
+use std::ffi::c_void;
 use std::fmt::Write;
 use std::ptr;
 use std::rc::Rc;
@@ -13,7 +14,7 @@ use keelback_core::prelude::*;
 use crate::arguments::Fileno;
 use crate::clock::{Deadline, Nanoseconds, Rounding};
 use crate::signal::delivery;
-use crate::sys::{c, descriptor};
+use crate::sys::{Text, Zeroed, c, descriptor};
 use crate::thread::{self, Event};
 
 const DEEPEST: usize = 100;
@@ -30,6 +31,7 @@ const FATAL_SIGNALS: [(i32, &str); 5] = [
 static REPORTER: AtomicPtr<Vm> = AtomicPtr::new(ptr::null_mut());
 static REPORT_FD: AtomicI32 = AtomicI32::new(libc::STDERR_FILENO);
 static REPORTS_ALL_THREADS: AtomicBool = AtomicBool::new(true);
+static REPORTS_C_STACK: AtomicBool = AtomicBool::new(true);
 
 #[derive(Default)]
 struct State {
@@ -87,6 +89,36 @@ fn dump(vm: &Vm, fd: i32, all_threads: bool, is_watchdog: bool) {
     write_all(fd, &stacks.collect::<Vec<_>>().join("\n"));
 }
 
+/// Where some machine code lies: its file, and its offset from a symbol or else in that file.
+fn describe_address(address: *mut c_void) -> Option<String> {
+    let mut found = libc::Dl_info::zeroed();
+    // SAFETY: any address may be asked about, and the answer's pointers are null or C strings of a loaded file.
+    let [file, symbol] = unsafe {
+        libc::dladdr(address, &mut found);
+        [found.dli_fname, found.dli_sname].map(|text| Text::from_pointer(text).map(Text::as_bytes))
+    };
+    let offset = address.addr().wrapping_sub(symbol.map_or(found.dli_fbase, |_| found.dli_saddr).addr());
+    let [file, symbol] = [file?, symbol.unwrap_or_default()].map(String::from_utf8_lossy);
+    Some(format!("Binary file \"{file}\", at {symbol}+{offset:#x} [{address:p}]"))
+}
+
+fn dump_native_stack(fd: i32) {
+    let mut addresses = [ptr::null_mut(); 32];
+    // SAFETY: the pointer and the length are those of an array.
+    let count = unsafe { libc::backtrace(addresses.as_mut_ptr(), addresses.len() as i32) };
+    write_all(fd, "Current thread's C stack trace (most recent call first):\n");
+    for &address in &addresses[..count as usize] {
+        let place = describe_address(address).unwrap_or_else(|| format!("<unknown> [{address:p}]"));
+        write_all(fd, &format!("  {place}\n"));
+    }
+}
+
+/// Ends the process with a signal, and leaves no core file.
+fn crash(number: i32) {
+    c::prlimit(0, libc::RLIMIT_CORE as i32, Some(&Zeroed::zeroed()), &mut Zeroed::zeroed());
+    c::raise(number);
+}
+
 extern "C" fn on_crash(number: i32) {
     // A second fault, from reading a damaged heap, then ends the process.
     FATAL_SIGNALS.iter().for_each(|&(number, _)| delivery::restore_default(number));
@@ -95,6 +127,10 @@ extern "C" fn on_crash(number: i32) {
     ["Fatal Python error: ", name, "\n\n"].into_iter().for_each(|part| write_all(fd, part));
     // SAFETY: the interpreter is alive. Its data may be in any state, but the process is ending either way.
     unsafe { REPORTER.load(SeqCst).as_ref() }.inspect(|vm| dump(vm, fd, REPORTS_ALL_THREADS.load(SeqCst), false));
+    if REPORTS_C_STACK.load(SeqCst) {
+        write_all(fd, "\n");
+        dump_native_stack(fd);
+    }
     c::raise(number);
 }
 
@@ -148,13 +184,38 @@ pub mod module {
         destination(vm, file).map(|(_, fd)| dump(vm, fd, all_threads, false))
     }
 
-    /// Have the stacks written when the process crashes. There is no native stack, whatever `c_stack` says.
+    /// Write this thread's native stack to a file or a descriptor. The default is standard error.
+    #[function("file=None")]
+    fn dump_c_stack(vm: &Vm, file: Option<&Value>) -> PyResult<()> {
+        destination(vm, file).map(|(_, fd)| dump_native_stack(fd))
+    }
+
+    /// Crash as a bad address does.
+    #[function("release_gil=0, /")]
+    fn _sigsegv(vm: &Vm, release_gil: bool) {
+        if release_gil { vm.blocking(|| crash(libc::SIGSEGV)) } else { crash(libc::SIGSEGV) }
+    }
+
+    /// Crash as `abort` does.
+    #[function]
+    fn _sigabrt() {
+        crash(libc::SIGABRT);
+    }
+
+    /// Crash as a division by zero in machine code does.
+    #[function]
+    fn _sigfpe() {
+        crash(libc::SIGFPE);
+    }
+
+    /// Have the stacks written when the process crashes.
     #[function("file=None, all_threads=True, c_stack=True")]
-    fn enable(vm: &Vm, file: Option<&Value>, all_threads: bool, _c_stack: bool) -> PyResult<()> {
+    fn enable(vm: &Vm, file: Option<&Value>, all_threads: bool, c_stack: bool) -> PyResult<()> {
         let (file, fd) = destination(vm, file)?;
         vm.state::<State>().crash_file.set(Some(file));
         REPORT_FD.store(fd, SeqCst);
         REPORTS_ALL_THREADS.store(all_threads, SeqCst);
+        REPORTS_C_STACK.store(c_stack, SeqCst);
         REPORTER.store(ptr::from_ref(vm).cast_mut(), SeqCst);
         FATAL_SIGNALS.iter().try_for_each(|&(number, _)| delivery::set_native_handler(number, on_crash)).or_raise(vm)
     }

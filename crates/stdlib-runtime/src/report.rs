@@ -76,6 +76,11 @@ pub fn display(vm: &Vm, exception: &Value) {
         let kind = vm.type_name(exception);
         return write_error(vm, format!("TypeError: print_exception(): Exception expected for value, {kind} found\n"));
     };
+    // The library would take minutes over the frames of an endless recursion.
+    const MOST_FRAMES: usize = 50_000;
+    if std::iter::successors(instance.traceback.get(), |entry| entry.next.get()).nth(MOST_FRAMES).is_some() {
+        return display_plainly(vm, instance);
+    }
     let printer = vm.import_attr("traceback", "_print_exception_bltin");
     if attempt(vm, printer.and_then(|printer| vm.call(&printer, from_ref(exception)))).is_none() {
         display_plainly(vm, instance);

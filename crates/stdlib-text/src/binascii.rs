@@ -63,10 +63,12 @@ pub mod module {
 
     /// Encode as one line of base 64.
     #[function("data, /, *, newline=True")]
-    fn b2a_base64(data: Data, newline: bool) -> Vec<u8> {
+    fn b2a_base64(vm: &Vm, data: Data, newline: bool) -> PyResult<Vec<u8>> {
+        vm.ensure_room(3 * data.len())?;
         let mut line = armor::encode_base64(&data);
+        line.reserve_exact(newline.into());
         line.extend(newline.then_some(b'\n'));
-        line
+        Ok(line)
     }
 
     /// Decode pairs of hexadecimal digits.

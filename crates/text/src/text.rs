@@ -257,7 +257,7 @@ impl Buffer for Wtf8Buf {
 
     #[inline]
     fn try_grow(&mut self, bytes: usize) -> Result<()> {
-        refusably(|| self.try_reserve(bytes)).map_err(Error::from)
+        if bytes <= self.capacity() - self.len() { Ok(()) } else { Ok(refusably(|| self.try_reserve(bytes))?) }
     }
 }
 
@@ -288,6 +288,6 @@ impl Buffer for Vec<u8> {
 
     #[inline]
     fn try_grow(&mut self, bytes: usize) -> Result<()> {
-        refusably(|| self.try_reserve(bytes)).map_err(Error::from)
+        if bytes <= self.capacity() - self.len() { Ok(()) } else { Ok(refusably(|| self.try_reserve(bytes))?) }
     }
 }

@@ -177,6 +177,7 @@ pub(super) mod methods {
         let endian = endian(vm, byteorder)?;
         let bytes =
             bytes.downcast_exact::<Bytes>().map_or_else(|| to_bytes_object(vm, bytes), |bytes| Ok(bytes.clone()))?;
+        vm.ensure_room(2 * bytes.as_slice().len())?;
         let number = int::from_bytes(bytes.as_slice(), endian, signed);
         construct::<Int>(vm, class, vm.big(number))
     }

@@ -12,7 +12,16 @@ pub fn audit(vm: &Vm, event: &str, arguments: &[Value]) -> PyResult<()> {
         return Ok(());
     }
     let arguments = [vm.str(event).into(), vm.tuple_cloned(arguments).into()];
-    hooks.iter().try_for_each(|hook| vm.call(&hook, &arguments).map(drop))
+    // Debuggers and profilers see a hook only if it asks for that.
+    let is_observing = &vm.thread().is_observing;
+    let was_observing = is_observing.replace(true);
+    let outcome = hooks.iter().try_for_each(|hook| {
+        let can_trace = vm.find_attr(&hook, name!(vm, "__cantrace__"))?.map_or(Ok(false), |flag| vm.is_true(&flag))?;
+        is_observing.set(was_observing || !can_trace);
+        vm.call(&hook, &arguments).map(|_| is_observing.set(true))
+    });
+    is_observing.set(was_observing);
+    outcome
 }
 
 /// `sys.addaudithook(hook)`. The hooks that are already there can refuse it, by raising.

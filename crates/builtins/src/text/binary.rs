@@ -61,6 +61,7 @@ impl HexSeparator {
 }
 
 pub(super) fn hex_text(vm: &Vm, bytes: &[u8], separator: HexSeparator, group: i32) -> PyResult<Ref<Str>> {
+    vm.ensure_room(2 * bytes.len())?;
     let text = String::from_utf8(armor::encode_hex(bytes, separator.0, group as isize)).ok();
     let text = text.filter(|_| separator.0.is_none_or(|byte| byte.is_ascii()));
     text.map(|text| vm.str_from(text)).ok_or_else(|| vm.value_error("sep must be ASCII."))
@@ -88,6 +89,7 @@ fn translate_bytes(vm: &Vm, bytes: &[u8], table: &Value, delete: Option<Data>) -
             .try_into()
             .map_err(|_| vm.value_error("translation table must be 256 characters long"))?,
     };
+    vm.ensure_room(bytes.len())?;
     let translated = |&byte: &u8| table[usize::from(byte)];
     let Some(delete) = delete else { return Ok(bytes.iter().map(translated).collect()) };
     let mut kept = [true; 256];

@@ -126,13 +126,13 @@ pub(super) mod bytes_methods {
     }
 
     #[slot(repr)]
-    fn repr(this: &Bytes) -> String {
-        repr::quote_bytes(this.as_slice())
+    fn repr(vm: &Vm, this: &Bytes) -> PyResult<String> {
+        vm.ensure_room(this.as_slice().len()).map(|()| repr::quote_bytes(this.as_slice()))
     }
 
     #[slot(str)]
     fn str(vm: &Vm, this: &Bytes) -> PyResult<String> {
-        warn_of_mixing(vm, "str() on a bytes instance").map(|()| repr(this))
+        warn_of_mixing(vm, "str() on a bytes instance").and_then(|()| repr(vm, this))
     }
 
     #[slot(hash)]

@@ -99,7 +99,10 @@ pub(super) mod str_slots {
             }
             _ => from_any_arguments(vm, arguments)?,
         };
-        if class.is(vm.class::<Str>()) { Ok(text) } else { vm.str_as(class, text.as_wtf8()) }
+        if class.is(vm.class::<Str>()) {
+            return Ok(text);
+        }
+        vm.ensure_room(text.as_bytes().len()).and_then(|()| vm.str_as(class, text.as_wtf8()))
     }
 
     #[slot(repr)]
@@ -273,6 +276,7 @@ pub(super) mod str_methods {
     fn translate(vm: &Vm, this: &Wtf8, table: &Value) -> PyResult<Wtf8Buf> {
         const UNKNOWN: u32 = u32::MAX;
         const DELETED: u32 = UNKNOWN - 1;
+        vm.ensure_room(this.len())?;
         let (mut out, mut known, mut at) = (Vec::with_capacity(this.len()), [UNKNOWN; 256], 0);
         loop {
             // The run of bytes that are known to become other single bytes.

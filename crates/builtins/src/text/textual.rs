@@ -318,19 +318,22 @@ impl<T: Textual> This<'_, T> {
     pub fn partition(&self, vm: &Vm, separator: &Value, from_right: bool) -> PyResult<Ref<Tuple>> {
         let separator = T::operand(vm, separator, |kind| format!("must be str, not {kind}"))?;
         let parts = if from_right { ops::rpartition } else { ops::partition }(self.text(), &separator).or_raise(vm)?;
+        vm.ensure_room(self.text().raw().len())?;
         Ok(vm.tuple(parts.map(|part| self.part(vm, part))))
     }
 
     #[inline]
     pub fn strip(&self, vm: &Vm, method: &str, set: Option<&Value>, ends: Ends) -> PyResult {
         let set = set.map(|set| T::operand(vm, set, |_| format!("{method} arg must be None or str"))).transpose()?;
-        Ok(self.part(vm, ops::strip(self.text(), set.as_deref(), ends)))
+        let rest = ops::strip(self.text(), set.as_deref(), ends);
+        vm.ensure_room(rest.raw().len()).map(|()| self.part(vm, rest))
     }
 
     pub fn remove_affix(&self, vm: &Vm, method: &str, affix: &Value) -> PyResult {
         let affix =
             T::operand(vm, affix, |kind| format!("{method}() argument must be str, not {}", argument_kind(kind)))?;
         let (text, affix) = (self.text(), affix.raw());
+        vm.ensure_room(text.raw().len())?;
         Ok(self.part(
             vm,
             match method {

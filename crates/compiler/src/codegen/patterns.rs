@@ -13,6 +13,8 @@ use crate::Result;
 use crate::evaluate::Distinct;
 use crate::instruction::{AS_NEXT, Label};
 
+const MOST_SWAPS: usize = 2_000_000;
+
 /// What one case, or one alternative of an or-pattern, has on the stack.
 #[derive(Default)]
 struct Attempt<'a> {
@@ -27,6 +29,10 @@ impl<'a> Attempt<'a> {
     fn add_capture(&mut self, name: &'a Identifier, span: Span) -> Result<()> {
         if self.captures.contains(&name) {
             return Err(SyntaxError::new(format!("multiple assignments to name '{name}' in pattern"), span));
+        }
+        // Each capture is swapped down past all that lies on the stack.
+        if self.captures.len() * (self.captures.len() + self.held) > MOST_SWAPS {
+            return Err(SyntaxError::new("too many names in pattern", span));
         }
         self.captures.push(name);
         Ok(())

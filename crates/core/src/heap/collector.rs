@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use super::release::awaits_finalizer;
 use super::weak::{self, WeakRef};
-use super::{Mark, State};
+use super::{Mark, State, can_allocate};
 use crate::object::Header;
 use crate::trace::Visit;
 use crate::{IntoValue, List, Ref, Tuple, Value, Visitor, Vm, name};
@@ -84,6 +84,26 @@ fn find_reachable(candidates: &[*const Header], held: u32) {
     }
 }
 
+/// The old generation, or as much of it as there is memory to collect. Any part of the heap can be collected alone.
+fn old_objects(vm: &Vm) -> Objects {
+    let (mut objects, mut has_room) = (Objects::new(), true);
+    vm.heap.pages.for_each_object(true, |object| {
+        if has_room && object.mark.get().is(State::Old) {
+            has_room = objects.try_reserve(1).is_ok();
+            objects.extend(has_room.then_some(std::ptr::from_ref(object)));
+        }
+    });
+    // The younger ones join them, and a second list may grow as long.
+    let younger = vm.heap.middle.len() + vm.heap.young.len();
+    let is_metered = vm.supervision.account.get().is_some();
+    while !objects.is_empty()
+        && (objects.try_reserve_exact(younger).is_err() || !is_metered && !can_allocate(3 * size_of_val(&objects[..])))
+    {
+        objects.truncate(objects.len() / 2);
+    }
+    objects
+}
+
 /// A tuple that holds nothing tracked can never be in a cycle.
 fn is_inert(object: &Header) -> bool {
     let can_cycle = |item: &Value| item.header().is_some_and(|item| !item.mark.get().is(State::Untracked));
@@ -145,9 +165,6 @@ impl Collector {
         if self.running.replace(true) {
             return 0;
         }
-        // The lists of a full collection take up to half as much as the objects.
-        let has_room = || vm.supervision.account.get().is_some() || super::can_allocate(vm.heap_bytes() / 2);
-        let generation = if generation == 2 && !has_room() { 1 } else { generation };
         self.arm(vm);
         let raised = vm.thread.raised.take();
         self.announce(vm, "start", generation, 0);
@@ -199,14 +216,7 @@ impl Collector {
     }
 
     fn reclaim(&self, vm: &Vm, generation: usize) -> usize {
-        let mut candidates = Objects::new();
-        if generation == 2 {
-            vm.heap.pages.for_each_object(true, |object| {
-                if object.mark.get().is(State::Old) {
-                    candidates.push(object);
-                }
-            });
-        }
+        let mut candidates = if generation == 2 { old_objects(vm) } else { Objects::new() };
         if generation > 0 {
             vm.heap.middle.drain_into(&mut candidates);
         }

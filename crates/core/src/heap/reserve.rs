@@ -21,6 +21,7 @@ pub(crate) struct Shortage {
 }
 
 /// Whether the system would grant a block just now. A reserve covers those that are too small to ask about.
+#[inline(never)]
 pub fn can_allocate(bytes: usize) -> bool {
     let mut trial = Vec::<u8>::new();
     bytes < 1 << 20 || trial.try_reserve_exact(bytes).is_ok() && std::hint::black_box(trial).is_empty()

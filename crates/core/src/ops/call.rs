@@ -67,6 +67,8 @@ impl Vm {
         keywords: Option<&Dict>,
         call: impl FnOnce(Args) -> PyResult<R>,
     ) -> PyResult<R> {
+        // The callee may copy them into a tuple.
+        self.ensure_room(size_of_val(positional))?;
         let Some(keywords) = keywords.filter(|keywords| !keywords.is_empty()) else {
             return call(Args::new(positional));
         };

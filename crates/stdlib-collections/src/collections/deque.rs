@@ -158,6 +158,8 @@ fn extend_at(vm: &Vm, deque: &Ref<Deque>, iterable: &Value, end: End) -> PyResul
 /// A subclass's instance is copied by calling its class.
 fn duplicate(vm: &Vm, deque: &Ref<Deque>) -> PyResult<Ref<Deque>> {
     if deque.as_value().is_exactly::<Deque>() {
+        let len = deque.items.borrow().len();
+        vm.ensure_room(len * size_of::<Value>())?;
         return Ok(vm.alloc(Deque::new(deque.items.borrow().clone(), deque.bound.get())));
     }
     let class = vm.type_of(deque.as_value());

@@ -67,12 +67,14 @@ impl BytesIo {
     #[inline]
     fn take(&self, vm: &Vm, limit: usize, length: impl FnOnce(&[u8]) -> usize) -> PyResult<Ref<Bytes>> {
         self.check_open(vm)?;
-        Ok(self.with_contents(|all| {
+        self.with_contents(|all| {
             let rest = all.get(self.position.get()..).unwrap_or_default();
             let count = length(&rest[..limit.min(rest.len())]);
+            let whole = self.shared.get().filter(|_| count == all.len());
+            let taken = whole.map_or_else(|| vm.ensure_room(count).map(|()| vm.bytes(&rest[..count])), Ok)?;
             self.position.set(self.position.get() + count);
-            self.shared.get().filter(|_| count == all.len()).unwrap_or_else(|| vm.bytes(&rest[..count]))
-        }))
+            Ok(taken)
+        })
     }
 
     fn next_line(&self, vm: &Vm) -> PyResult<Option<Value>> {

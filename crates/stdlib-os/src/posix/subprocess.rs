@@ -11,7 +11,7 @@ use keelback_core::prelude::*;
 use super::identity::set_groups;
 use super::processes::fork_interpreter;
 use super::programs::{Strings, execute};
-use crate::arguments::{Gid, OsText, Uid};
+use crate::arguments::{Gid, OsText, Uid, audit};
 use crate::signal::delivery::{restore_caught_signals, restore_default};
 use crate::sys::{Errno, Status, SysResult, Zeroed, c, descriptor, filled};
 use crate::thread;
@@ -193,6 +193,7 @@ pub mod module {
         } else if close_fds && errpipe_write < 3 {
             return Err(vm.value_error("errpipe_write must be >= 3"));
         }
+        audit!(vm, "_posixsubprocess.fork_exec", executable_list, args, env)?;
         let child = Child {
             kept: kept_descriptors(vm, pass_fds)?,
             executables: Strings::of_sequence(vm, executable_list)?,

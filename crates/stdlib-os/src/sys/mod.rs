@@ -81,7 +81,7 @@ macro_rules! zeroed {
 }
 
 zeroed!(stat statvfs utsname tms tm timespec itimerspec itimerval sigset_t siginfo_t sigaction rusage rlimit);
-zeroed!(termios winsize flock addrinfo msghdr);
+zeroed!(termios winsize flock addrinfo msghdr Dl_info);
 zeroed!(posix_spawnattr_t posix_spawn_file_actions_t);
 
 #[derive(Clone, Copy, PartialEq, Debug)]

@@ -103,6 +103,7 @@ impl<'a> Writer<'a> {
             self.output.begin_tuple(len);
             self.objects(tuple.items())
         } else if let Some(list) = value.downcast_exact::<List>() {
+            self.vm.ensure_room(8 * list.len())?;
             self.sequence(tag::LIST, &list.to_vec())
         } else if let Some(dict) = value.downcast_exact::<Dict>() {
             self.output.tag(tag::DICT);

@@ -50,16 +50,17 @@ impl<'a, T: Text + ?Sized> Template<'a, T> {
 
     /// Copies literal text, and says whether a conversion follows.
     #[inline(always)]
-    pub fn literal(&mut self, out: &mut T::Owned) -> bool {
+    pub fn literal(&mut self, out: &mut T::Owned) -> Result<bool> {
         loop {
             let rest = &self.text[self.offset..];
             let end = find_byte(rest.raw(), b'%').unwrap_or(rest.raw().len());
+            out.try_grow(end + usize::from(end < rest.raw().len()))?;
             out.push_text(&rest[..end]);
             self.offset += end;
             if !self.eat(b'%') {
-                return false;
+                return Ok(false);
             } else if !self.eat(b'%') {
-                return true;
+                return Ok(true);
             }
             out.push_ascii("%");
         }
@@ -166,6 +167,7 @@ impl Conversion {
     /// `digits` spell the magnitude in lower case.
     pub fn write_int(&self, out: &mut impl Buffer, negative: bool, digits: &str) -> Result<()> {
         if self.is_plain() && !negative && self.code() != 'X' {
+            out.try_grow(digits.len())?;
             out.push_ascii(digits);
             return Ok(());
         }

@@ -5,6 +5,7 @@
 
 mod merge;
 
+use keelback_core::heap::can_allocate;
 use keelback_core::prelude::*;
 
 use super::sequence::is_less;
@@ -56,7 +57,7 @@ fn compute_keys(vm: &Vm, key: &Value, items: &[Value]) -> PyResult<Vec<Value>> {
 
 /// Equal small ints cannot be told apart, so these need no stability.
 fn sort_small_ints(vm: &Vm, items: &mut [Value], reverse: bool) -> bool {
-    if !items.iter().all(|item| item.as_small_int().is_some()) {
+    if !items.iter().all(|item| item.as_small_int().is_some()) || !can_allocate(size_of_val(items)) {
         return false;
     }
     let (mut few, mut many) = ([0; FEW], Vec::new());

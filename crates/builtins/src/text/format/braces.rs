@@ -45,6 +45,7 @@ impl<'a> Formatter<'a> {
         }
         let mut out = Wtf8Buf::with_capacity(template.len() + super::ALLOWANCE);
         while let Some(piece) = braces::next_piece(&mut template).or_raise(vm)? {
+            out.try_grow(piece.literal.len()).or_raise(vm)?;
             out.push_text(piece.literal);
             let Some(field) = piece.field else { continue };
             let value = self.value_of(field)?;

@@ -146,7 +146,7 @@ pub(in crate::text) fn interpolate<T: Target + ?Sized>(vm: &Vm, template: &T, ar
     let mut unused = tuple.map_or(from_ref(arguments), |tuple| tuple.items());
     let mut out = T::Owned::with_room(template.raw().len() + super::ALLOWANCE).or_raise(vm)?;
     let mut template = Template::new(template);
-    while template.literal(&mut out) {
+    while template.literal(&mut out).or_raise(vm)? {
         if template.has_key() && !is_mapping {
             return Err(vm.type_error("format requires a mapping"));
         }

@@ -225,7 +225,7 @@ mod view_methods {
                 _ => return Err(vm.value_error("order must be 'C', 'F' or 'A'")),
             }
         }
-        Ok(view.to_vec())
+        vm.ensure_room(view.byte_count()).map(|()| view.to_vec())
     }
 
     /// The data in hexadecimal, with `sep` between groups of `bytes_per_sep` bytes.

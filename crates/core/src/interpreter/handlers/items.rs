@@ -312,10 +312,11 @@ pub fn plain_bounds(start: &Value, stop: &Value, step: &Value) -> Option<SliceIn
 /// A slice of an exact list or tuple, or a stretch of an ASCII string.
 #[inline(always)]
 pub fn slice_plainly(vm: &Vm, container: &Value, bounds: SliceIndices) -> Option<Value> {
-    if let Some(list) = container.word().exact::<List>(vm).filter(|list| vm.has_room(8 * list.len())) {
+    let fits = |len: usize| len <= 1 << 12 || vm.has_room(8 * bounds.adjust(len).1);
+    if let Some(list) = container.word().exact::<List>(vm).filter(|list| fits(list.len())) {
         return Some(vm.list(list.slice(bounds)).into());
     }
-    if let Some(tuple) = container.word().exact::<Tuple>(vm).filter(|tuple| vm.has_room(8 * tuple.len())) {
+    if let Some(tuple) = container.word().exact::<Tuple>(vm).filter(|tuple| fits(tuple.len())) {
         let is_whole = bounds.step == 1 && bounds.adjust(tuple.len()).1 == tuple.len();
         return Some(if is_whole { container.clone() } else { vm.tuple_slice(tuple.items(), bounds).into() });
     }

@@ -93,7 +93,9 @@ fn expect_set<'a>(vm: &Vm, operand: &'a Value) -> PyResult<&'a Ref<Set>> {
 }
 
 pub fn add_to_set(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
-    done(expect_set(vm, &operands[0])?.add(vm, last(operands)))
+    // A program can bind `__conditional_annotations__` to anything.
+    let complain = || vm.type_error(format!("expected a set, not '{}'", vm.type_name(&operands[0])));
+    done(operands[0].downcast_exact::<Set>().ok_or_else(complain)?.add(vm, last(operands)))
 }
 
 pub fn update_set(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
