@@ -7,7 +7,7 @@ use std::ops::{Deref, Index, Range, RangeFrom, RangeTo};
 
 use keelback_meter::refusably;
 
-use crate::{CodePoint, Error, Result, Wtf8, Wtf8Buf, unicode};
+use crate::{CodePoint, Result, Wtf8, Wtf8Buf, unicode};
 
 /// Borrowed text: [`Wtf8`] or `[u8]`.
 pub trait Text:
