@@ -1,6 +1,7 @@
 //! `gc`: Python's view of the cycle collector.
 
 use keelback_builtins::runtime::audit;
+use keelback_core::objects::{Generator, GeneratorState};
 use keelback_core::prelude::*;
 
 const GENERATIONS: usize = 3;
@@ -11,6 +12,16 @@ const DEBUG_FLAGS: [(&str, u32); 5] = [
     ("DEBUG_SAVEALL", 32),
     ("DEBUG_LEAK", 38),
 ];
+
+/// The collector never sees the variables of a running generator, but a program that looks for a leak expects them.
+fn referents(vm: &Vm, object: &Value) -> Vec<Value> {
+    let running = object.downcast::<Generator>().filter(|generator| generator.state() == GeneratorState::Running);
+    let mut all = object.referents();
+    if let Some(frame) = running.and_then(|generator| generator.frame(vm)) {
+        all.extend((0..frame.code().local_names.len()).filter_map(|index| frame.variable(index)));
+    }
+    all
+}
 
 /// Controls the collector that frees reference cycles, and shows what it sees.
 #[module("gc")]
@@ -91,7 +102,7 @@ pub mod module {
     fn get_referrers(vm: &Vm, objs: &[Value]) -> PyResult<Vec<Value>> {
         audit(vm, "gc.get_referrers", &[vm.tuple_cloned(objs).into()])?;
         let mut referrers = vm.collector().objects(vm, None);
-        referrers.retain(|object| object.referents().iter().any(|referent| objs.iter().any(|it| it.is(referent))));
+        referrers.retain(|object| referents(vm, object).iter().any(|referent| objs.iter().any(|it| it.is(referent))));
         Ok(referrers)
     }
 
