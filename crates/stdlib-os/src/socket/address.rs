@@ -7,6 +7,7 @@ use keelback_builtins::text::buffer::Data;
 use keelback_builtins::text::codecs::{encode, fs_encode};
 use keelback_core::prelude::*;
 
+use super::linux;
 use super::names::resolve_host;
 use crate::arguments::file_name;
 use crate::sys::{Status, SysResult, until_nul};
@@ -27,7 +28,7 @@ impl Address {
     /// Room for the kernel to write one.
     pub const BLANK: Self = Self { bytes: [0; _], len: CAPACITY as u32 };
 
-    fn new(family: i32, parts: &[&[u8]]) -> Self {
+    pub fn new(family: i32, parts: &[&[u8]]) -> Self {
         Self::from_bytes(&[&(family as u16).to_ne_bytes(), &parts.concat()[..]].concat())
     }
 
@@ -49,7 +50,7 @@ impl Address {
         self.bytes.as_ptr().cast()
     }
 
-    fn field<const N: usize>(&self, offset: usize) -> [u8; N] {
+    pub fn field<const N: usize>(&self, offset: usize) -> [u8; N] {
         std::array::from_fn(|index| self.bytes[offset + index])
     }
 
@@ -68,11 +69,11 @@ impl Address {
     }
 
     /// `function` names the caller in errors.
-    pub fn parse(vm: &Vm, family: i32, value: &Value, function: &str) -> PyResult<Self> {
+    pub fn parse(vm: &Vm, family: i32, protocol: i32, value: &Value, function: &str) -> PyResult<Self> {
         match family {
             libc::AF_UNIX => Self::parse_path(vm, value),
             libc::AF_INET | libc::AF_INET6 => Self::parse_internet(vm, family, value, function),
-            _ => Err(vm.raise::<exc::OSError>(format!("{function}(): bad family"))),
+            _ => linux::parse(vm, family, protocol, value, function),
         }
     }
 
@@ -153,7 +154,7 @@ impl IntoValue for Address {
                 (ip_text((*full.ip()).into()), full.port(), full.flowinfo(), full.scope_id()).into_value(vm)
             }
             Some(address) => (ip_text(address.ip()), address.port()).into_value(vm),
-            None if self.family() != libc::AF_UNIX => (self.family(), &self.bytes[2..16]).into_value(vm),
+            None if self.family() != libc::AF_UNIX => linux::describe(vm, &self),
             None if body.first() == Some(&0) => body.into_value(vm),
             None => file_name(vm, until_nul(body), false),
         }

@@ -1,9 +1,10 @@
-//! `_socket`: sockets for IPv4, IPv6 and Unix addresses.
+//! `_socket`: sockets for IPv4, IPv6, Unix and Linux's own addresses.
 //!
 //! A socket with a timeout is non-blocking underneath, and waits in `poll`.
 
 mod address;
 mod constants;
+mod linux;
 mod names;
 mod transfer;
 
@@ -91,7 +92,13 @@ impl Socket {
     }
 
     fn address(&self, vm: &Vm, address: &Value, function: &str) -> PyResult<Address> {
-        Address::parse(vm, self.kind.get()[0], address, function)
+        let [family, _, protocol] = self.kind.get();
+        Address::parse(vm, family, protocol, address, function)
+    }
+
+    /// Whether its options are numbers of 64 bits.
+    fn has_wide_options(&self) -> bool {
+        self.kind.get()[0] == libc::AF_VSOCK
     }
 
     /// `None` once closed.
@@ -272,6 +279,11 @@ mod methods {
     #[method("level, option, buffersize=0, /")]
     fn getsockopt(vm: &Vm, this: &Socket, level: i32, option: i32, buffersize: i32) -> PyResult {
         let mut buffer = match buffersize as usize {
+            0 if this.has_wide_options() => {
+                let mut bytes = [0; 8];
+                read_option(this.fd.get(), level, option, &mut bytes).or_raise(vm)?;
+                return Ok(u64::from_ne_bytes(bytes).into_value(vm));
+            }
             0 => return number_option(this.fd.get(), level, option).or_raise(vm).map(Value::small),
             size @ ..=LONGEST_OPTION => vec![0; size],
             _ => return Err(vm.raise::<exc::OSError>("getsockopt buflen out of range")),
@@ -289,6 +301,7 @@ mod methods {
                 return Err(vm.type_error("setsockopt() takes exactly 3 arguments (4 given)"));
             }
             Some(_) => None,
+            None if this.has_wide_options() => Some(vm.to_usize(value)?.to_ne_bytes().to_vec()),
             None if vm.has_slot(value, Slot::Index) => Some(vm.to_i32(value)?.to_ne_bytes().to_vec()),
             None => Some(Data::of(vm, value)?.to_vec()),
         };

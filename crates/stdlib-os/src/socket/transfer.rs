@@ -242,7 +242,8 @@ pub mod methods {
 
 fn control_size(vm: &Vm, function: &str, length: isize, alignment: usize) -> PyResult<usize> {
     let size = usize::try_from(length).ok().map(|length| HEADER_SIZE + length.next_multiple_of(alignment));
-    size.filter(|&size| size <= i32::MAX as usize)
+    // As in CPython, there must be room for the most padding that any length could need.
+    size.filter(|_| length as usize + HEADER_SIZE + (alignment & !1) <= i32::MAX as usize)
         .ok_or_else(|| vm.overflow_error(format!("{function}() argument out of range")))
 }
 
