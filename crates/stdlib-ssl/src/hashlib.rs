@@ -83,9 +83,10 @@ struct NamedHash {
 struct Extendable;
 
 impl NamedHash {
-    fn start(vm: &Vm, name: &str, data: Option<&Value>, string: Option<&Value>) -> PyResult<Ref<Self>> {
+    #[inline]
+    fn start(vm: &Vm, algorithm: Algorithm, data: Option<&Value>, string: Option<&Value>) -> PyResult<Ref<Self>> {
         let data = initial_data(vm, data, string)?;
-        let Algorithm { name, digest_size, block_size, state } = named(vm, name)?;
+        let Algorithm { name, digest_size, block_size, state } = algorithm;
         Self { hash: Hash::start(vm, state, digest_size, data)?, name, block_size }.into_object(vm)
     }
 
@@ -169,7 +170,7 @@ macro_rules! constructors {
             /// A new hash object, which has hashed `data`.
             #[function("data=b'', *, usedforsecurity=True, string=?")]
             fn $function(vm: &Vm, data: Option<&Value>, _: bool, string: Option<&Value>) -> PyResult<Ref<NamedHash>> {
-                NamedHash::start(vm, $name, data, string)
+                NamedHash::start(vm, Algorithm::named($name).expect("the usual algorithms are built in"), data, string)
             }
         )*}
     };
@@ -211,7 +212,7 @@ pub mod module {
     /// A new hash object for the algorithm of this name.
     #[function("name, data=b'', *, usedforsecurity=True, string=?")]
     fn new(vm: &Vm, name: &str, data: Option<&Value>, _: bool, string: Option<&Value>) -> PyResult<Ref<NamedHash>> {
-        NamedHash::start(vm, name, data, string)
+        NamedHash::start(vm, named(vm, name)?, data, string)
     }
 
     /// A new HMAC object, which has taken `msg`.

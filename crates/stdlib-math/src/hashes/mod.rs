@@ -4,7 +4,8 @@ pub mod blake2;
 pub mod hmac;
 pub mod sha;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
 
 use keelback_builtins::text::buffer::Data;
 use keelback_core::prelude::*;
@@ -31,13 +32,15 @@ pub struct Algorithm {
 }
 
 impl Algorithm {
-    /// `name` is spelled as `hashlib` spells it.
+    /// `name` is spelled as `hashlib` spells it. A constant one costs no search.
+    #[inline(always)]
     pub fn named(name: &str) -> Option<Self> {
         sha::algorithm(name).or_else(|| blake2::algorithm(name))
     }
 }
 
 /// The first data of a hash. `string` is an old name for `data`.
+#[inline]
 pub fn initial_data<'a>(vm: &Vm, data: Option<&'a Value>, string: Option<&'a Value>) -> PyResult<Option<&'a Value>> {
     if data.is_some() && string.is_some() {
         return Err(vm.type_error(
@@ -51,7 +54,9 @@ pub fn initial_data<'a>(vm: &Vm, data: Option<&'a Value>, string: Option<&'a Val
 #[derive(Trace)]
 pub struct Hash {
     #[trace(skip)]
-    state: Mutex<Box<dyn State>>,
+    state: RefCell<Box<dyn State>>,
+    /// A thread is hashing long data into a copy of the state. Others may read the old state, but wait to add to it.
+    is_absorbing: Cell<bool>,
     pub digest_size: usize,
 }
 
@@ -66,15 +71,11 @@ impl Hash {
         Self::start(vm, Box::new(state), digest_size, initial_data(vm, data, string)?)
     }
 
+    #[inline]
     pub fn start(vm: &Vm, state: Box<dyn State>, digest_size: usize, data: Option<&Value>) -> PyResult<Self> {
-        let hash = Self { state: Mutex::new(state), digest_size };
+        let hash = Self { state: state.into(), is_absorbing: false.into(), digest_size };
         data.map_or(Ok(()), |data| hash.update(vm, data))?;
         Ok(hash)
-    }
-
-    /// Whoever holds the state does not need the interpreter's lock to give it back, so waiting for it is safe.
-    fn state(&self) -> MutexGuard<'_, Box<dyn State>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn update(&self, vm: &Vm, data: &Value) -> PyResult<()> {
@@ -85,22 +86,33 @@ impl Hash {
             return Err(vm.type_error("object supporting the buffer API required"));
         }
         let data = &*Data::of(vm, data)?;
-        let absorb = || self.state().absorb(data);
-        if data.len() < LONG_DATA {
-            absorb()
-        } else {
-            vm.blocking(absorb)
+        while self.is_absorbing.get() {
+            vm.blocking(|| std::thread::sleep(Duration::from_micros(50)));
+            vm.poll()?;
         }
+        if data.len() < LONG_DATA {
+            self.state.borrow_mut().absorb(data);
+            return Ok(());
+        }
+        let mut next = self.state.borrow().duplicate();
+        self.is_absorbing.set(true);
+        vm.blocking(|| next.absorb(data));
+        self.is_absorbing.set(false);
+        self.state.replace(next);
         Ok(())
     }
 
     pub fn copy(&self) -> Self {
-        Self { state: Mutex::new(self.state().duplicate()), digest_size: self.digest_size }
+        Self {
+            state: self.state.borrow().duplicate().into(),
+            is_absorbing: false.into(),
+            digest_size: self.digest_size,
+        }
     }
 
     pub fn digest(&self, size: usize) -> Vec<u8> {
         let mut digest = vec![0; size];
-        self.state().squeeze(&mut digest);
+        self.state.borrow().squeeze(&mut digest);
         digest
     }
 

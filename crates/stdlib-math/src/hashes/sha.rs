@@ -44,6 +44,7 @@ fn start<D: Digest + Clone + Send + 'static>(vm: &Vm, data: Option<&Value>, stri
     Hash::new(vm, Fixed(D::new()), <D as Digest>::output_size(), data, string)
 }
 
+#[inline(always)]
 pub(super) fn algorithm(name: &str) -> Option<Algorithm> {
     fn fixed<D: Digest + BlockSizeUser + Clone + Send + 'static>(name: &'static str) -> Algorithm {
         let (digest_size, block_size) = (<D as Digest>::output_size(), D::block_size());
