@@ -22,6 +22,7 @@ mod syslog;
 mod termios;
 mod thread;
 mod time;
+mod uuid;
 
 use keelback_core::native::ModuleDef;
 
@@ -59,4 +60,5 @@ pub static MODULES: &[&ModuleDef] = &[
     &termios::module::MODULE,
     &thread::module::MODULE,
     &time::module::MODULE,
+    &uuid::module::MODULE,
 ];
