@@ -11,6 +11,8 @@ mod explain;
 mod lifecycle;
 mod options;
 mod program;
+#[expect(unsafe_code)]
+mod spares;
 
 use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
 use std::io::Write;
@@ -22,7 +24,7 @@ use keelback_stdlib_runtime::{VERSION, version_text};
 use crate::options::Request;
 
 #[global_allocator]
-static ALLOCATOR: allocator::Allocator = allocator::Allocator;
+static ALLOCATOR: spares::Sparing<allocator::Allocator> = spares::Sparing(allocator::Allocator);
 
 /// The main thread's native stack. Pages that are never reached cost nothing, and unoptimised frames are large.
 const STACK_SIZE: usize = if cfg!(debug_assertions) { 48 << 20 } else { 16 << 20 };
@@ -37,6 +39,7 @@ fn print(text: &str) -> u8 {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn main(count: c_int, arguments: *const *const c_char) -> c_int {
     allocator::start();
+    spares::keep();
     // SAFETY: the caller's promise.
     let argument = |index| unsafe { CStr::from_ptr(*arguments.add(index)) };
     command((0..count as usize).map(|index| OsStr::from_bytes(argument(index).to_bytes()).into()).collect()).into()
