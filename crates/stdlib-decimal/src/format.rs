@@ -76,7 +76,7 @@ fn spell(vm: &Vm, context: &Context, number: &Number, spec: &Spec) -> PyResult<(
         shown.exponent += if code == '%' { 2 } else { 0 };
         shown = shown.for_display(notation, precision, context.format.get().rounding).or_raise(vm)?;
     }
-    let mut text = String::new();
+    let mut text = String::with_capacity(48);
     match precision.filter(|_| notation == Notation::Scientific && shown.is_zero()) {
         // Zero has one digit, however many are shown.
         Some(places) => {
@@ -111,7 +111,7 @@ pub fn format(vm: &Vm, context: &Context, number: &Number, spec: &Wtf8, locale: 
     if has_zero_flag && !number.is_finite() {
         (spec.fill, spec.align) = (' '.into(), Align::Right);
     }
-    let mut out = Wtf8Buf::new();
+    let mut out = Wtf8Buf::with_capacity(48);
     if !has_zero_flag && spec.fill == '0'.into() {
         // Zeros that are only a fill are not grouped, so the grouping comes first.
         let (mut bare, mut grouped) = (spec, Wtf8Buf::new());

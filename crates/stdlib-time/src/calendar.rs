@@ -183,8 +183,3 @@ impl Clock {
         Self { hour, minute, second, microsecond: u32::from_be_bytes([0, high, middle, low]), fold }
     }
 }
-
-#[inline(always)]
-pub fn split_moment(moment: i64) -> Result<(Day, Clock), String> {
-    Ok((Day::from_ordinal(moment.div_euclid(DAY))?, Clock::from_microseconds(moment.rem_euclid(DAY))))
-}

@@ -2,7 +2,7 @@
 
 use keelback_core::prelude::*;
 
-use crate::calendar::{Clock, Day, EPOCH, SECOND, split_moment};
+use crate::calendar::{Clock, DAY, Day, EPOCH, SECOND};
 use crate::date::{Date, day_fields, day_from_arguments, valid, zoned};
 use crate::delta::Delta;
 use crate::local::{self, Timestamp};
@@ -59,13 +59,24 @@ fn make(vm: &Vm, class: &Ref<Class>, (day, clock): (Day, Clock), zone: Value) ->
 
 #[inline(always)]
 fn parts_after(vm: &Vm, this: &Date, microseconds: i128) -> PyResult<(Day, Clock)> {
-    let moment = i64::try_from(i128::from(this.moment()) + microseconds).ok();
-    moment.and_then(|moment| split_moment(moment).ok()).ok_or_else(|| vm.overflow_error("date value out of range"))
+    let out_of_range = || vm.overflow_error("date value out of range");
+    let Ok(time) = i64::try_from(i128::from(this.clock.microseconds()) + microseconds) else {
+        return Err(out_of_range());
+    };
+    let (days, clock) = (time.div_euclid(DAY), Clock::from_microseconds(time.rem_euclid(DAY)));
+    match i64::from(this.day.day) + days {
+        day @ 1..=28 => Ok((Day { day: day as u8, ..this.day }, clock)),
+        _ => Day::from_ordinal(this.day.ordinal() + days).map(|day| (day, clock)).map_err(|_| out_of_range()),
+    }
 }
 
 #[inline]
 pub fn shifted(vm: &Vm, this: &Ref<Date>, microseconds: i128) -> PyResult {
-    make(vm, &vm.type_of(this.as_value()), parts_after(vm, this, microseconds)?, this.zone.clone())
+    let parts = parts_after(vm, this, microseconds)?;
+    if this.as_value().is_exactly::<DateTime>() {
+        return exact(vm, parts, this.zone.clone()).map(Value::from);
+    }
+    make(vm, &vm.type_of(this.as_value()), parts, this.zone.clone())
 }
 
 fn from_utc(vm: &Vm, class: &Ref<Class>, utc: (Day, Clock), zone: &Value) -> PyResult {

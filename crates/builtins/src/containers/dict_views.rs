@@ -220,7 +220,7 @@ pub mod key_iterator {
 
     #[slot(next)]
     fn next(vm: &Vm, this: &DictIterator) -> PyResult<Option<Value>> {
-        Ok(this.next_entry(vm)?.map(|entry| this.part.of(vm, entry)))
+        this.next(vm)
     }
 
     /// How many items are left.

@@ -238,7 +238,7 @@ pub(super) mod methods {
     fn __format__(vm: &Vm, this: &Ref<Complex>, format_spec: &Wtf8) -> PyResult<Ref<Str>> {
         format_with::<Complex>(vm, this.as_value(), format_spec, |out, type_name| {
             let spec = Spec::for_float(format_spec, type_name).or_raise(vm)?;
-            localised(vm, spec, |spec| spec.write_complex(out, this.0.re, this.0.im)).or_raise(vm)
+            localised(vm, &spec, |spec| spec.write_complex(out, this.0.re, this.0.im)).or_raise(vm)
         })
     }
 }

@@ -59,8 +59,8 @@ pub(super) fn compare_with(this: f64, other: &Value, op: CompareOp) -> Value {
 }
 
 pub fn format_float(vm: &Vm, out: &mut Wtf8Buf, number: f64, spec: &Wtf8, type_name: &str) -> PyResult<()> {
-    let spec = Spec::for_float(spec, type_name).or_raise(vm)?;
-    localised(vm, spec, |spec| spec.write_float(out, number)).or_raise(vm)
+    let spec = Spec::for_float(spec, type_name);
+    localised(vm, super::parsed(vm, &spec)?, |spec| spec.write_float(out, number)).or_raise(vm)
 }
 
 fn to_float(vm: &Vm, value: &Value) -> PyResult<f64> {

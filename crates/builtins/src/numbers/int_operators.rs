@@ -69,7 +69,29 @@ fn operate_on_big(
     let (Some(a), Some(b)) = (left.as_int(), right.as_int()) else { return Ok(Value::NOT_IMPLEMENTED) };
     let (a, b) = (a.as_big(), b.as_big());
     vm.ensure_room(big::heap_size(&a).max(big::heap_size(&b)))?;
-    Ok(vm.big(paced(vm, |pace| on_big(pace, &a, &b))?))
+    paced(vm, |pace| on_big(pace, &a, &b).map(|result| vm.big(result)))
+}
+
+/// For the operations that take linear time, and so need no pacing.
+#[inline(always)]
+fn operate_linearly(
+    vm: &Vm,
+    left: &Value,
+    right: &Value,
+    on_wide: impl FnOnce(i128, i128) -> Option<i128>,
+    on_big: fn(&IBig, &IBig) -> IBig,
+) -> PyResult {
+    #[inline(never)]
+    fn slowly(vm: &Vm, left: &Value, right: &Value, on_big: fn(&IBig, &IBig) -> IBig) -> PyResult {
+        let (Some(a), Some(b)) = (left.as_int(), right.as_int()) else { return Ok(Value::NOT_IMPLEMENTED) };
+        let (a, b) = (a.as_big(), b.as_big());
+        vm.ensure_room(big::heap_size(&a).max(big::heap_size(&b)))?;
+        Ok(vm.big(on_big(&a, &b)))
+    }
+    match wide(left).zip(wide(right)).and_then(|(a, b)| on_wide(a, b)) {
+        Some(result) => Ok(from_wide(vm, result)),
+        None => slowly(vm, left, right, on_big),
+    }
 }
 
 fn shift_count(count: i128) -> Option<u32> {
@@ -80,12 +102,12 @@ fn shift_count(count: i128) -> Option<u32> {
 pub(super) mod int {
     #[slot(add)]
     fn add(vm: &Vm, left: &Value, right: &Value) -> PyResult {
-        operate(vm, left, right, i128::checked_add, |_, a, b| Ok(a + b))
+        operate_linearly(vm, left, right, i128::checked_add, |a, b| a + b)
     }
 
     #[slot(sub)]
     fn sub(vm: &Vm, left: &Value, right: &Value) -> PyResult {
-        operate(vm, left, right, i128::checked_sub, |_, a, b| Ok(a - b))
+        operate_linearly(vm, left, right, i128::checked_sub, |a, b| a - b)
     }
 
     #[slot(mul)]
@@ -117,17 +139,17 @@ pub(super) mod int {
 
     #[slot(and)]
     pub(super) fn and(vm: &Vm, left: &Value, right: &Value) -> PyResult {
-        operate(vm, left, right, |a, b| Some(a & b), |_, a, b| Ok(a & b))
+        operate_linearly(vm, left, right, |a, b| Some(a & b), |a, b| a & b)
     }
 
     #[slot(or)]
     pub(super) fn or(vm: &Vm, left: &Value, right: &Value) -> PyResult {
-        operate(vm, left, right, |a, b| Some(a | b), |_, a, b| Ok(a | b))
+        operate_linearly(vm, left, right, |a, b| Some(a | b), |a, b| a | b)
     }
 
     #[slot(xor)]
     pub(super) fn xor(vm: &Vm, left: &Value, right: &Value) -> PyResult {
-        operate(vm, left, right, |a, b| Some(a ^ b), |_, a, b| Ok(a ^ b))
+        operate_linearly(vm, left, right, |a, b| Some(a ^ b), |a, b| a ^ b)
     }
 
     #[slot(truediv)]

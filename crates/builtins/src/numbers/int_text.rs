@@ -75,7 +75,12 @@ pub fn digits(vm: &Vm, number: Integer, radix: u32) -> PyResult<String> {
 }
 
 pub fn format_int(vm: &Vm, out: &mut Wtf8Buf, number: Integer, spec: &Wtf8, type_name: &str) -> PyResult<()> {
-    let spec = Spec::for_int(spec, type_name).or_raise(vm)?;
+    if let (Integer::Small(number), [] | [b'd']) = (number, spec.as_bytes()) {
+        out.push_str(itoa::Buffer::new().format(number));
+        return Ok(());
+    }
+    let spec = Spec::for_int(spec, type_name);
+    let spec = super::parsed(vm, &spec)?;
     if spec.wants_float() {
         return spec.write_float(out, int_to_float(vm, number)?).or_raise(vm);
     }

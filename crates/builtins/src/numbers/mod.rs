@@ -52,12 +52,18 @@ fn parse_text<R>(vm: &Vm, value: &Value, parse: impl FnOnce(&[u8]) -> R) -> PyRe
     })
 }
 
+/// Lends a spec where it was parsed, since moving a fresh one stalls the processor.
+#[inline(always)]
+fn parsed<'a>(vm: &Vm, result: &'a keelback_text::Result<Spec>) -> PyResult<&'a Spec<'a>> {
+    result.as_ref().map_err(Clone::clone).or_raise(vm)
+}
+
 /// Runs `write` with the spec, which for type `n` takes the current locale's punctuation.
 #[inline]
-fn localised<R>(vm: &Vm, spec: Spec, write: impl FnOnce(&Spec) -> R) -> R {
-    let Some(locale) = (spec.code() == 'n').then(|| Locale::current(vm)).flatten() else { return write(&spec) };
+fn localised<R>(vm: &Vm, spec: &Spec, write: impl FnOnce(&Spec) -> R) -> R {
+    let Some(locale) = (spec.code() == 'n').then(|| Locale::current(vm)).flatten() else { return write(spec) };
     let Locale { decimal_point, separator, grouping, .. } = &*locale;
-    let mut spec = spec;
+    let mut spec = *spec;
     spec.locale = format::Locale { decimal_point, separator, grouping };
     write(&spec)
 }
@@ -72,7 +78,7 @@ fn format_with<T: NativeType>(
     if spec.is_empty() {
         return vm.to_str(this);
     }
-    let mut text = Wtf8Buf::new();
+    let mut text = Wtf8Buf::with_capacity(32);
     let subclass = (!vm.is_exactly::<T>(this)).then(|| vm.type_name(this));
     write(&mut text, subclass.as_deref().unwrap_or(T::def().name))?;
     Ok(vm.str_from(text))

@@ -23,6 +23,7 @@ pub(super) fn warn_of_mixing(vm: &Vm, message: &str) -> PyResult<()> {
 }
 
 /// The items, each of `size` bytes, that a slice selects.
+#[inline]
 pub fn gather(bytes: &[u8], slice: SliceIndices, size: usize) -> Vec<u8> {
     let (len, (adjusted, count)) = (bytes.len() / size, slice.adjust(bytes.len() / size));
     match (slice.step, size) {
@@ -69,7 +70,10 @@ pub(super) fn hex_text(vm: &Vm, bytes: &[u8], separator: HexSeparator, group: i3
 
 fn from_hex(vm: &Vm, text: &Value) -> PyResult<Vec<u8>> {
     let data = match text.downcast::<Str>() {
-        Some(text) if let Some(at) = text.as_bytes().iter().position(|byte| !byte.is_ascii()) => {
+        Some(text)
+            if !text.is_ascii()
+                && let Some(at) = text.as_bytes().iter().position(|byte| !byte.is_ascii()) =>
+        {
             return Err(vm.value_error(format!("non-hexadecimal number found in fromhex() arg at position {at}")));
         }
         Some(text) => Data::Borrowed(text.as_bytes()),
@@ -98,7 +102,11 @@ fn translate_bytes(vm: &Vm, bytes: &[u8], table: &Value, delete: Option<Data>) -
 }
 
 /// The right operand of a concatenation.
+#[inline(always)]
 pub(super) fn addend<'a>(vm: &Vm, left: &Value, right: &'a Value) -> PyResult<Data<'a>> {
+    if let Some(bytes) = right.downcast_exact::<Bytes>() {
+        return Ok(Data::Borrowed(bytes.as_slice()));
+    }
     Data::of(vm, right)
         .map_err(|_| vm.type_error(format!("can't concat {} to {}", vm.type_name(right), vm.type_name(left))))
 }

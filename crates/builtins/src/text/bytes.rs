@@ -4,14 +4,16 @@ use keelback_core::prelude::*;
 use keelback_text::repr;
 
 use super::binary::{compare_bytes, gather, warn_of_mixing};
-use super::buffer::{self, View, flags, has_buffer};
+use super::buffer::{self, Data, View, flags, has_buffer};
 use super::codecs::{self, Name};
 use super::iterators::BytesIterator;
 use crate::containers::sequence::Subscript;
 
 /// The bytes of a buffer or of an iterable of integers, or `None` for any other object. `complaint` is for bad integers.
 pub(super) fn collect_bytes(vm: &Vm, source: &Value, complaint: &str) -> PyResult<Option<Vec<u8>>> {
-    if has_buffer(vm, source) {
+    if let Some(data) = Data::of_builtin(source).filter(|_| !vm.type_of(source).is_heap()) {
+        return vm.ensure_room(data.len()).map(|()| Some(data.to_vec()));
+    } else if has_buffer(vm, source) {
         let view = View::request(vm, source, flags::FULL_RO)?;
         return vm.ensure_room(view.byte_count()).map(|()| Some(view.to_vec()));
     }

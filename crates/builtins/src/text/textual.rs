@@ -294,8 +294,9 @@ impl<T: Textual> This<'_, T> {
     #[inline(always)]
     pub fn gather(&self, vm: &Vm, parts: &mut Vec<Value>, part: &T::Text) {
         let growth = if parts.len() == parts.capacity() { 2 * size_of_val(&parts[..]) } else { 0 };
-        if vm.termination().is_none()
-            && vm.check_limits().and_then(|()| vm.ensure_room(growth + part.raw().len())).is_ok()
+        if !vm.is_supervised()
+            || vm.termination().is_none()
+                && vm.check_limits().and_then(|()| vm.ensure_room(growth + part.raw().len())).is_ok()
         {
             parts.push(self.part(vm, part));
         }
@@ -390,7 +391,8 @@ impl<T: Textual> This<'_, T> {
         }
         let separator = self.text();
         let known = items.iter().filter_map(Value::downcast::<T>).map(|item| item.hold().raw().len());
-        let size = known.fold(separator.raw().len().saturating_mul(items.len()), usize::saturating_add);
+        let size =
+            known.fold(separator.raw().len().saturating_mul(items.len().saturating_sub(1)), usize::saturating_add);
         let mut out = Owned::<T>::with_room(size).or_raise(vm)?;
         for (index, item) in items.iter().enumerate() {
             if index > 0 {

@@ -36,10 +36,33 @@ impl Signature {
         } else {
             // An array of its own, so that the fast path's stays in registers.
             let mut by_name = [None; N];
-            self.bind_slowly(vm, args, &mut by_name)?;
+            self.bind_by_name(vm, args, &mut by_name)?;
             bound = by_name;
         }
         Ok(bound)
+    }
+
+    /// Binds a call that is plainly right, and leaves the rest to `bind_slowly`.
+    #[inline(never)]
+    fn bind_by_name<'a>(&self, vm: &Vm, args: Args<'a>, bound: &mut [Option<&'a Value>]) -> PyResult<()> {
+        let given = args.positional();
+        bound.iter_mut().zip(given).for_each(|(slot, value)| *slot = Some(value));
+        let mut filled = (1u64 << given.len().min(self.positional)) - 1;
+        let mut is_right = given.len() <= self.positional;
+        for (name, value) in args.keywords() {
+            match self.keyword_position(name) {
+                Some(index) => {
+                    is_right &= bound[index].replace(value).is_none();
+                    filled |= 1 << index;
+                }
+                None => is_right &= self.var_keyword,
+            }
+        }
+        if is_right && u64::from(self.required) & !filled == 0 {
+            return Ok(());
+        }
+        bound.fill(None);
+        self.bind_slowly(vm, args, bound)
     }
 
     #[inline(never)]
@@ -86,9 +109,13 @@ impl Signature {
         }))
     }
 
+    #[inline]
     fn keyword_position(&self, name: &Str) -> Option<usize> {
+        // Names are short, so this beats a call to `memcmp`.
+        let is_same =
+            |known: &[u8], name: &[u8]| known.len() == name.len() && known.iter().zip(name).all(|(a, b)| a == b);
         (self.positional_only..self.parameters.len())
-            .find(|&index| self.parameters[index].as_bytes() == name.as_bytes())
+            .find(|&index| is_same(self.parameters[index].as_bytes(), name.as_bytes()))
     }
 
     fn least_positional(&self) -> usize {

@@ -33,7 +33,9 @@ impl Value {
     #[inline]
     pub fn first_mismatch(left: &[Self], right: &[Self], start: usize) -> usize {
         let end = left.len().min(right.len());
-        (start..end).find(|&index| plainly_equal(&left[index], &right[index]) != Some(true)).unwrap_or(end.max(start))
+        let (left, right) = (left.get(start..end).unwrap_or_default(), right.get(start..end).unwrap_or_default());
+        let differ = |(ours, theirs): (&Self, &Self)| !ours.is(theirs) && plainly_equal(ours, theirs) != Some(true);
+        start + left.iter().zip(right).position(differ).unwrap_or(left.len())
     }
 }
 

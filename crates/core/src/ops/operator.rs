@@ -53,6 +53,14 @@ impl Vm {
 
     /// The rest of `binary`, once any in-place method has declined.
     pub(crate) fn binary_after_inplace(&self, op: BinaryOp, left: &Value, right: &Value) -> PyResult {
+        // An int would only decline.
+        if op.plain() == BinaryOp::Multiply
+            && right.word().is_int()
+            && !self.has_slot(left, Slot::of_operator(op.plain()))
+            && self.has_slot(left, Slot::Repeat)
+        {
+            return self.binary_on_sequences(op, left, right);
+        }
         let result = self.ask_both(Slot::of_operator(op.plain()), left, right, Value::NONE_REF);
         result.unwrap_or_else(|| self.binary_on_sequences(op, left, right))
     }

@@ -94,12 +94,12 @@ impl Number {
         out.try_reserve((count + point.abs() + 3) as usize).map_err(|_| TooLarge)?;
         self.coefficient.with_text(|digits| {
             let (whole, fraction) = digits.split_at(point.clamp(0, count) as usize);
-            let zeros = |count: i64| std::iter::repeat_n('0', count.max(0) as usize);
+            let pad = |out: &mut String, count: i64| (0..count).for_each(|_| out.push('0'));
             out.push_str(if whole.is_empty() { "0" } else { whole });
-            out.extend(zeros(point - count));
+            pad(out, point - count);
             if keeps_point || !fraction.is_empty() {
                 out.push('.');
-                out.extend(zeros(-point));
+                pad(out, -point);
                 out.push_str(fraction);
             }
         });
@@ -113,7 +113,9 @@ impl Number {
 
     pub fn to_text(&self, notation: Notation, marker: char) -> Outcome<String> {
         let mut text = String::with_capacity(48);
-        text.extend(self.is_negative.then_some('-'));
+        if self.is_negative {
+            text.push('-');
+        }
         self.write_magnitude(&mut text, notation, marker, false).map(|()| text)
     }
 

@@ -46,7 +46,12 @@ fn assign_slice(vm: &Vm, this: &Array, slice: SliceIndices, new: &[u8]) -> PyRes
 }
 
 fn to_list(vm: &Vm, this: &Array) -> PyResult {
-    Ok(this.items(vm, 0..this.len()).collect::<PyResult<Vec<_>>>()?.into_value(vm))
+    let (bytes, mut items) = (this.store.snapshot(), Vec::new());
+    keelback_core::refusably(|| items.try_reserve_exact(this.len())).or_raise(vm)?;
+    for item in bytes.chunks_exact(this.element.size()) {
+        items.push(this.element.read(vm, item)?);
+    }
+    Ok(items.into_value(vm))
 }
 
 fn check_text(vm: &Vm, this: &Array, method: &str) -> PyResult<()> {

@@ -229,4 +229,11 @@ mod methods {
 
 /// The zones of the IANA database, for the zoneinfo package.
 #[module("_zoneinfo", classes = [ZoneInfo])]
-pub mod module {}
+pub mod module {
+    /// The zoneinfo package then uses its Python version, as it must with the Python version of datetime.
+    #[setup]
+    fn require_native_datetime(vm: &Vm, _dict: &Ref<Dict>) -> PyResult<()> {
+        let is_native = vm.import_attr("datetime", "tzinfo")?.is(vm.class::<TzInfo>().as_value());
+        if is_native { Ok(()) } else { Err(vm.raise::<exc::ImportError>("_zoneinfo needs the _datetime module")) }
+    }
+}

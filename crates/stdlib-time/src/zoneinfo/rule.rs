@@ -11,7 +11,7 @@ pub type Named<'a> = (&'a str, i64);
 enum Date {
     /// From 1, never counting 29 February.
     Julian(i64),
-    /// From 0.
+    /// As in CPython, 1 is New Year's Day here too, where POSIX has 0.
     OfYear(i64),
     /// Week 5 is the last, and weekday 0 is Sunday.
     InMonth { month: i64, week: i64, weekday: i64 },
@@ -30,8 +30,7 @@ impl Change {
             |month| Day { year: year + i32::from(month > 12), month: (month as u8 - 1) % 12 + 1, day: 1 }.ordinal();
         let ordinal = match self.date {
             Date::Julian(day @ 60..) => first_of(3) + day - 60,
-            Date::Julian(day) => first_of(1) + day - 1,
-            Date::OfYear(day) => first_of(1) + day,
+            Date::Julian(day) | Date::OfYear(day) => first_of(1) + day - 1,
             Date::InMonth { month, week, weekday } => {
                 let ordinal = first_of(month) + (weekday - first_of(month)).rem_euclid(7) + 7 * (week - 1);
                 if ordinal < first_of(month + 1) { ordinal } else { ordinal - 7 }

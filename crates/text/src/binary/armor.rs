@@ -44,7 +44,14 @@ pub fn decode_hex(text: &[u8]) -> Result<Vec<u8>> {
 /// `bytes.fromhex`, which allows whitespace between bytes.
 pub fn decode_spaced_hex(text: &[u8]) -> Result<Vec<u8>> {
     let bad = |at| format!("non-hexadecimal number found in fromhex() arg at position {at}");
-    let (mut out, mut at) = (Vec::with_capacity(text.len() / 2), 0);
+    // Most text has no spaces.
+    let (mut out, mut count) = (vec![0; text.len() / 2], 0);
+    for (place, &[high, low]) in out.iter_mut().zip(text.as_chunks().0) {
+        let Some(byte) = hex_pair(high, low) else { break };
+        (*place, count) = (byte, count + 1);
+    }
+    out.truncate(count);
+    let mut at = 2 * count;
     loop {
         at += match text[at..] {
             [] => return Ok(out),

@@ -26,6 +26,15 @@ impl Field<'_> {
     }
 }
 
+/// Takes literal text and a bare `{}` off the front of `template`, if those come next.
+#[inline(always)]
+pub fn next_bare_field<'a>(template: &mut &'a Wtf8) -> Option<&'a Wtf8> {
+    let text = *template;
+    let at = text.raw().iter().position(|byte| matches!(byte, b'{' | b'}'))?;
+    *template = text.raw()[at..].starts_with(b"{}").then(|| &text[at + 2..])?;
+    Some(&text[..at])
+}
+
 /// Takes the next piece off the front of `template`.
 #[inline(always)]
 pub fn next_piece<'a>(template: &mut &'a Wtf8) -> Result<Option<Piece<'a>>> {

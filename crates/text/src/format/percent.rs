@@ -38,11 +38,14 @@ impl<'a, T: Text + ?Sized> Template<'a, T> {
         Self { text, offset: 0 }
     }
 
+    #[inline(always)]
     fn peek(&self) -> Option<u8> {
         self.text.raw().get(self.offset).copied()
     }
 
-    fn eat(&mut self, byte: u8) -> bool {
+    /// Reads a byte, if it is next.
+    #[inline(always)]
+    pub fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == Some(byte);
         self.offset += usize::from(found);
         found

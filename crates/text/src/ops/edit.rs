@@ -76,7 +76,9 @@ pub fn replace<'a, T: Text + ?Sized>(text: &'a T, old: &T, new: &T, limit: usize
         let boundaries = std::iter::successors(Some(0), |&at| (at < len).then(|| at + text.unit_at(at).1));
         boundaries.take(limit).for_each(&mut substitute);
     } else {
-        found.for_each(&mut substitute);
+        for start in found {
+            substitute(start);
+        }
     }
     out.push_text(&text[copied..]);
     Ok(Cow::Owned(out))

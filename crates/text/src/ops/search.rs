@@ -50,11 +50,28 @@ pub fn count<T: Text + ?Sized>(haystack: &T, needle: &T) -> usize {
 #[inline]
 pub(super) fn occurrences<'a>(haystack: &'a [u8], needle: &'a [u8]) -> impl Iterator<Item = usize> {
     let finder = (needle.len() > 1 && haystack.len() >= SHORT_HAYSTACK).then(|| Box::new(memmem::Finder::new(needle)));
-    let mut from = 0;
-    std::iter::from_fn(move || {
-        let rest = &haystack[from..];
-        let start = from + finder.as_ref().map_or_else(|| find(rest, needle), |finder| finder.find(rest))?;
-        from = start + needle.len();
+    Occurrences { haystack, needle, finder, from: 0 }
+}
+
+struct Occurrences<'a> {
+    haystack: &'a [u8],
+    needle: &'a [u8],
+    finder: Option<Box<memmem::Finder<'a>>>,
+    from: usize,
+}
+
+impl Iterator for Occurrences<'_> {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let rest = &self.haystack[self.from..];
+        let distance = match &self.finder {
+            Some(finder) => finder.find(rest),
+            None => find(rest, self.needle),
+        };
+        let start = self.from + distance?;
+        self.from = start + self.needle.len();
         Some(start)
-    })
+    }
 }

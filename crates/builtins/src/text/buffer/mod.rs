@@ -146,7 +146,7 @@ pub enum Data<'a> {
 }
 
 impl<'a> Data<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn of(vm: &Vm, value: &'a Value) -> PyResult<Self> {
         match value.downcast_exact::<Bytes>() {
             Some(bytes) => Ok(Self::Borrowed(bytes.as_slice())),
@@ -176,12 +176,16 @@ impl<'a> Data<'a> {
 impl Deref for Data<'_> {
     type Target = [u8];
 
-    #[inline]
+    #[inline(always)]
     fn deref(&self) -> &[u8] {
+        #[inline(never)]
+        fn exported((snapshot, view): &(Option<Snapshot>, View)) -> &[u8] {
+            snapshot.as_deref().unwrap_or_else(|| view.frozen_bytes())
+        }
         match self {
             Self::Borrowed(bytes) => bytes,
             Self::Shared(snapshot, _) => snapshot,
-            Self::Exported(export) => export.0.as_deref().unwrap_or_else(|| export.1.frozen_bytes()),
+            Self::Exported(export) => exported(export),
         }
     }
 }

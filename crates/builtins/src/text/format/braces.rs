@@ -44,19 +44,34 @@ impl<'a> Formatter<'a> {
             return Err(vm.value_error("Max string recursion exceeded"));
         }
         let mut out = Wtf8Buf::with_capacity(template.len() + super::ALLOWANCE);
-        while let Some(piece) = braces::next_piece(&mut template).or_raise(vm)? {
+        while !template.is_empty() {
+            if let Some(literal) = braces::next_bare_field(&mut template) {
+                out.try_grow(literal.len()).or_raise(vm)?;
+                out.push_text(literal);
+                write_formatted(vm, &mut out, &self.positional(None)?, Wtf8::new(""))?;
+                continue;
+            }
+            // Borrowed where it is, since moving a fresh piece stalls the processor.
+            let parsed = braces::next_piece(&mut template);
+            let Some(piece) = parsed.as_ref().map_err(Clone::clone).or_raise(vm)? else { break };
             out.try_grow(piece.literal.len()).or_raise(vm)?;
             out.push_text(piece.literal);
-            let Some(field) = piece.field else { continue };
+            let Some(field) = &piece.field else { continue };
             let value = self.value_of(field)?;
-            let expanded = field.spec_has_fields().then(|| self.expand(field.spec, depth - 1)).transpose()?;
-            write_formatted(vm, &mut out, &value, expanded.as_deref().unwrap_or(field.spec))?;
+            if field.spec_has_fields() {
+                write_formatted(vm, &mut out, &value, &self.expand(field.spec, depth - 1)?)?;
+            } else {
+                write_formatted(vm, &mut out, &value, field.spec)?;
+            }
         }
         Ok(out)
     }
 
-    fn value_of(&mut self, field: Field) -> PyResult {
+    fn value_of(&mut self, field: &Field) -> PyResult {
         let vm = self.vm;
+        if field.name.is_empty() && field.conversion.is_none() {
+            return self.positional(None);
+        }
         let (key, mut accessors) = braces::split_name(field.name).or_raise(vm)?;
         let mut value = match key {
             Key::Index(index) => self.positional(Some(index)),

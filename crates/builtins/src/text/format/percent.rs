@@ -16,6 +16,11 @@ use crate::text::bytes::by_special_method;
 pub(in crate::text) trait Target: Text {
     const NAME: &str;
 
+    /// Reads and writes the next conversion, if it is one of the commonest and has no flags.
+    fn write_bare(_vm: &Vm, _out: &mut Self::Owned, _template: &mut Template<Self>, _value: &Value) -> PyResult<bool> {
+        Ok(false)
+    }
+
     fn key(vm: &Vm, key: &Self) -> Value;
 
     /// `%s` and its kin, and `%c`. Gives `false` for any other conversion.
@@ -32,6 +37,22 @@ pub(in crate::text) trait Target: Text {
 
 impl Target for Wtf8 {
     const NAME: &str = "string";
+
+    #[inline(always)]
+    fn write_bare(vm: &Vm, out: &mut Wtf8Buf, template: &mut Template<Self>, value: &Value) -> PyResult<bool> {
+        match value.as_small_int() {
+            Some(number) if template.eat(b'd') || template.eat(b's') => {
+                out.push_str(itoa::Buffer::new().format(number))
+            }
+            _ if template.eat(b's') => {
+                let text = vm.to_str(value)?;
+                out.try_grow(text.as_bytes().len()).or_raise(vm)?;
+                out.push_text(text.as_wtf8());
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
 
     fn key(vm: &Vm, key: &Self) -> Value {
         key.into_value(vm)
@@ -147,7 +168,12 @@ pub(in crate::text) fn interpolate<T: Target + ?Sized>(vm: &Vm, template: &T, ar
     let mut out = T::Owned::with_room(template.raw().len() + super::ALLOWANCE).or_raise(vm)?;
     let mut template = Template::new(template);
     while template.literal(&mut out).or_raise(vm)? {
-        if template.has_key() && !is_mapping {
+        if let [value, rest @ ..] = unused
+            && T::write_bare(vm, &mut out, &mut template, value)?
+        {
+            unused = rest;
+            continue;
+        } else if template.has_key() && !is_mapping {
             return Err(vm.type_error("format requires a mapping"));
         }
         let keyed = template.has_key().then(|| vm.get_item(arguments, &T::key(vm, template.key().or_raise(vm)?)));

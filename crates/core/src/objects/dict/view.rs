@@ -98,6 +98,21 @@ impl DictIterator {
         )
     }
 
+    /// The next key, value or pair.
+    #[inline(always)]
+    pub fn next(&self, vm: &Vm) -> PyResult<Option<Value>> {
+        #[inline(never)]
+        fn in_general(this: &DictIterator, vm: &Vm) -> PyResult<Option<Value>> {
+            Ok(this.next_entry(vm)?.map(|entry| this.part.of(vm, entry)))
+        }
+        let item = match self.part {
+            DictPart::Keys => self.advance_with(|key, _| key.clone()),
+            DictPart::Values => self.advance_with(|_, value| value.clone()),
+            DictPart::Items => None,
+        };
+        item.map_or_else(|| in_general(self, vm), |item| Ok(Some(item)))
+    }
+
     #[inline(always)]
     fn upcoming(&self, dict: &Dict) -> Option<DictEntry> {
         match self.position.get() {
