@@ -38,6 +38,7 @@ static HOOKS: Hooks = Hooks {
     warn: keelback_builtins::runtime::warn,
     unraisable: |_, _, _, _| (),
     signals: burn_fuel,
+    numbers: |_| None,
     service: keelback_builtins::runtime::service,
 };
 

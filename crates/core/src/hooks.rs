@@ -21,7 +21,17 @@ pub struct Hooks {
     pub unraisable: fn(&Vm, Value, &str, Option<&Value>),
     /// Runs the Python handlers of the signals that have arrived.
     pub signals: fn(&Vm) -> PyResult<()>,
+    /// The items of an object that keeps machine numbers side by side. They stay put until Python code next runs.
+    pub numbers: fn(&Value) -> Option<Numbers>,
     pub service: fn(&Vm, Service, &[Value]) -> PyResult,
+}
+
+#[derive(Clone, Copy)]
+pub struct Numbers {
+    /// As `array` spells it.
+    pub typecode: u8,
+    pub address: usize,
+    pub len: usize,
 }
 
 /// Instructions whose work needs types or modules above the core. Each gets its stack operands, deepest first.

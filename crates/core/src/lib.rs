@@ -32,7 +32,7 @@ pub use rustpython_wtf8::{CodePoint, Wtf8, Wtf8Buf};
 pub use crate::class::{Class, Object, Slot};
 pub use crate::error::{OrRaise, PyResult, Raised, ToException};
 pub use crate::field::Field;
-pub use crate::hooks::{Hooks, Service};
+pub use crate::hooks::{Hooks, Numbers, Service};
 pub use crate::native::{Args, IntoValue, Keywords, NativeType, Payload};
 pub use crate::object::Ref;
 pub use crate::objects::{Bytes, Code, Dict, Exception, Float, Function, Int, List, Module, Str, Tuple};

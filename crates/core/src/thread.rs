@@ -10,6 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
+use crate::interpreter::tier::Activation;
 use crate::interpreter::{Fp, Frame, Stack};
 use crate::{Field, Interrupt, PyResult, Ref, Value, Vm, exc};
 
@@ -29,6 +30,10 @@ pub struct ThreadState {
     /// What the code outside each running generator is handling, outermost first.
     pub(crate) handled_outside: RefCell<Vec<Option<Value>>>,
     pub(crate) stack: Stack,
+    /// The innermost run of compiled code.
+    pub(crate) activation: Cell<*const Activation>,
+    /// Compiled code spends only the native stack above this, so natives can go about as deep as without it.
+    pub(crate) spare_floor: Cell<usize>,
     /// `threading.get_ident()`.
     ident: Cell<usize>,
     native_floor: Cell<usize>,
@@ -77,6 +82,8 @@ impl ThreadState {
             handled: Field::default(),
             handled_outside: RefCell::default(),
             stack: Stack::default(),
+            activation: Cell::new(ptr::null()),
+            spare_floor: Cell::new(0),
             ident: Cell::new(0),
             native_floor: Cell::new(0),
             native_size: Cell::new(0),
@@ -104,6 +111,12 @@ impl ThreadState {
         self.ident.set(pthread_self());
         self.native_floor.set(stack_pointer() - size + NATIVE_RESERVE.min(size / 2));
         self.native_size.set(size);
+        self.spare_floor.set(stack_pointer() - size / 4);
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_stack_to_spare(&self) -> bool {
+        stack_pointer() > self.spare_floor.get()
     }
 
     fn swap(&self, other: &Self) {
@@ -111,6 +124,8 @@ impl ThreadState {
         self.frame.swap(&other.frame);
         self.handled_outside.swap(&other.handled_outside);
         self.stack.swap(&other.stack);
+        self.activation.swap(&other.activation);
+        self.spare_floor.swap(&other.spare_floor);
         self.ident.swap(&other.ident);
         self.native_floor.swap(&other.native_floor);
         self.native_size.swap(&other.native_size);
@@ -308,6 +323,8 @@ impl Vm {
 
     /// It stays within the host's.
     pub fn set_recursion_limit(&self, limit: i32) {
+        // Compiled code has checked the old limit for all its inlined frames at once.
+        self.rebuild_frames();
         let limit = limit.min(self.supervision.depth.get().unwrap_or(i32::MAX));
         self.recursion_limit.set(limit);
         self.thread.adopt_limit(limit);
@@ -446,6 +463,7 @@ impl Vm {
 
     /// Runs `fork`, which tells whether it returned in the child. There, the other threads are forgotten.
     pub fn around_fork(&self, fork: impl FnOnce() -> bool) {
+        self.quiesce_compiler();
         let mut turn = self.lock.turn();
         if fork() {
             turn.waiting.clear();

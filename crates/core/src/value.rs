@@ -18,18 +18,20 @@ use crate::object::Header;
 /// A value's bits, with no ownership. Frames and inline caches hold these.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[repr(transparent)]
-pub(crate) struct Word(pub u64);
-
-/// Moves the exponents that programs use to the codes whose two tag bits come out zero.
-const FLOAT_BIAS: u64 = 1 << 59;
+pub struct Word(pub u64);
 
 impl Word {
+    /// Moves the exponents that programs use to the codes whose two tag bits come out zero.
+    pub const FLOAT_BIAS: u64 = 1 << 59;
+
     pub const NONE: Self = Self(0x04);
     pub const UNBOUND: Self = Self(0x0c);
     pub const FALSE: Self = Self(0x14);
     pub const TRUE: Self = Self(0x1c);
     pub const NOT_IMPLEMENTED: Self = Self(0x24);
     pub const ELLIPSIS: Self = Self(0x2c);
+    /// No value. Compiled code uses it to say that a value is kept elsewhere.
+    pub const OTHER: Self = Self(0x34);
 
     #[inline(always)]
     pub const fn is_object(self) -> bool {
@@ -72,7 +74,7 @@ impl Word {
 
     #[inline(always)]
     pub const fn float(number: f64) -> Option<Self> {
-        let rotated = number.to_bits().wrapping_add(FLOAT_BIAS).rotate_left(4);
+        let rotated = number.to_bits().wrapping_add(Self::FLOAT_BIAS).rotate_left(4);
         if rotated & 3 == 0 && !number.is_nan() { Some(Self(rotated | 2)) } else { None }
     }
 
@@ -83,13 +85,13 @@ impl Word {
 
     #[inline(always)]
     pub const fn to_float(self) -> f64 {
-        f64::from_bits(self.0.wrapping_sub(2).rotate_right(4).wrapping_sub(FLOAT_BIAS))
+        f64::from_bits(self.0.wrapping_sub(2).rotate_right(4).wrapping_sub(Self::FLOAT_BIAS))
     }
 
     /// # Safety
     /// The word points to an object that lives for `'a`.
     #[inline(always)]
-    pub unsafe fn header<'a>(self) -> &'a Header {
+    pub(crate) unsafe fn header<'a>(self) -> &'a Header {
         // SAFETY: the caller's promise.
         unsafe {
             // Otherwise an `Option` of the result is tested for null as well as for its tag.
@@ -103,7 +105,7 @@ impl Word {
     /// # Safety
     /// The word is a value, and the caller owns a reference to it.
     #[inline(always)]
-    pub const unsafe fn own(self) -> Value {
+    pub(crate) const unsafe fn own(self) -> Value {
         // SAFETY: no value is zero.
         Value(unsafe { NonZeroU64::new_unchecked(self.0) }, PhantomData)
     }
@@ -111,7 +113,7 @@ impl Word {
     /// # Safety
     /// The word is a value that lives for `'a`.
     #[inline(always)]
-    pub unsafe fn borrow<'a>(self) -> Borrowed<'a> {
+    pub(crate) unsafe fn borrow<'a>(self) -> Borrowed<'a> {
         // SAFETY: the reference is never released.
         Borrowed(ManuallyDrop::new(unsafe { self.own() }), PhantomData)
     }

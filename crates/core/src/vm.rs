@@ -9,6 +9,7 @@ use crate::class::{LookupCache, Shape};
 use crate::heap::{Collector, Heap};
 use crate::interpreter::AccessCache;
 use crate::interpreter::observe::Observation;
+use crate::interpreter::tier::Tier;
 use crate::native::{Core, Key, NativeType};
 use crate::objects::{InternTable, ReadyMade};
 use crate::registry::Registry;
@@ -59,6 +60,7 @@ pub struct Vm {
     names: Registry<Ref<Str>>,
     pub(crate) classes: Registry<Ref<Class>>,
     pub(crate) interned: InternTable,
+    pub(crate) tier: Tier,
     pub(crate) heap: Heap,
     next_id: Cell<u64>,
     pub(crate) recursion_limit: Cell<i32>,
@@ -89,6 +91,7 @@ impl Vm {
             names: Registry::default(),
             classes: Registry::default(),
             interned: InternTable::default(),
+            tier: Tier::default(),
             heap: Heap::default(),
             next_id: Cell::new(1),
             recursion_limit: Cell::new(ThreadState::DEFAULT_RECURSION_LIMIT),
@@ -103,6 +106,7 @@ impl Vm {
 
     /// Drops the modules' states, `builtins`, `sys` and what the thread holds.
     pub(crate) fn drop_roots(&mut self) {
+        self.tier.shut_down();
         drop((std::mem::take(&mut self.states), self.builtins.take(), self.sys.take()));
         self.thread.drop_values();
     }
@@ -182,6 +186,9 @@ impl Vm {
 
     #[cold]
     pub(crate) fn serve_interrupts(&self) -> PyResult<()> {
+        if self.tier.is_in_leaf.get() {
+            return Err(self.memory_error());
+        }
         self.stack_limit.store(self.stack_end(), SeqCst);
         if self.is_supervised() {
             self.enforce_limits()?;
@@ -192,6 +199,9 @@ impl Vm {
         }
         if reasons.contains(Interrupt::COLLECT) || cfg!(feature = "stress") {
             self.collector.collect_if_due(self);
+        }
+        if reasons.intersects(Interrupt::SWITCH | Interrupt::SIGNAL) {
+            self.heap.deferred.note_disturbance();
         }
         if reasons.contains(Interrupt::SWITCH) {
             self.let_others_run();

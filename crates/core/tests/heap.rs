@@ -11,6 +11,7 @@ static HOOKS: Hooks = Hooks {
     warn: |_, _, _, _| Ok(()),
     unraisable: |_, exception, _, _| panic!("{exception:?} had nowhere to go"),
     signals: |_| Ok(()),
+    numbers: |_| None,
     service: |vm, _: Service, _| Err(vm.system_error("no services")),
 };
 

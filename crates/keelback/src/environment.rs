@@ -89,6 +89,7 @@ pub fn apply(mut options: Options) -> Result<Options, String> {
     options.stream_errors = or(errors, if is_lenient { "surrogateescape" } else { "strict" });
     options.is_unbuffered |= sources.count("PYTHONUNBUFFERED") > 0;
     options.omits_columns = sources.setting("no_debug_ranges", "PYTHONNODEBUGRANGES").is_some();
+    options.jit = jit_settings(&sources)?;
     options.reports_faults = settings.flags.dev_mode || sources.setting("faulthandler", "PYTHONFAULTHANDLER").is_some();
     options.needs_site = site_has_work(settings);
     Ok(options)
@@ -98,6 +99,24 @@ pub fn apply(mut options: Options) -> Result<Options, String> {
 fn coerces_locale(sources: &Sources) -> bool {
     env::var_os("LC_ALL").is_none_or(|all| all.is_empty())
         && sources.text("PYTHONCOERCECLOCALE").as_deref() != Some("0")
+}
+
+fn jit_settings(sources: &Sources) -> Result<Option<keelback_jit::Settings>, String> {
+    let writes_perf_map = sources.setting("perf", "PYTHONPERFSUPPORT").is_some_and(|(value, _)| value != "0");
+    let mut settings = keelback_jit::Settings { writes_perf_map, ..Default::default() };
+    let (words, source) = sources.setting("jit", "KEELBACK_JIT").unwrap_or_default();
+    for word in words.split_terminator(',') {
+        match word {
+            "off" => return Ok(None),
+            "on" => {}
+            "stress" => settings.mode = keelback_jit::Mode::Stress,
+            "exits" => settings.mode = keelback_jit::Mode::Exits,
+            "stats" => settings.keeps_record = true,
+            "graphs" => settings.keeps_listings = true,
+            _ => return Err(format!("{source}: expected on, off, stress, exits, stats or graphs, not '{word}'")),
+        }
+    }
+    Ok(Some(settings))
 }
 
 fn refuse_missing_features(sources: &Sources) -> Result<(), String> {

@@ -44,5 +44,6 @@ pub static HOOKS: Hooks = Hooks {
     warn: keelback_builtins::runtime::warn,
     unraisable: keelback_stdlib_runtime::unraisable,
     signals: keelback_stdlib_os::signals,
+    numbers: keelback_stdlib_text::numbers,
     service: keelback_builtins::runtime::service,
 };

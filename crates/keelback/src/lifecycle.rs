@@ -32,6 +32,7 @@ pub fn run(hooks: &'static Hooks, options: &Options) -> u8 {
         report::display_plainly(vm, &exception);
         return 1;
     }
+    let jit_report = options.jit.filter(|_| walkthrough.is_none()).map(|settings| keelback_jit::enable(vm, settings));
     walkthrough.iter().for_each(|walkthrough| walkthrough.start(vm));
     let ending = program::run(vm, options);
     shutdown::wait_for_threads(vm);
@@ -39,6 +40,9 @@ pub fn run(hooks: &'static Hooks, options: &Options) -> u8 {
     let story = walkthrough.as_ref().and_then(|walkthrough| walkthrough.finish(vm));
     let is_flushed = stop(vm);
     walkthrough.iter().zip(&story).for_each(|(walkthrough, story)| walkthrough.tell(story));
+    if let Some(report) = jit_report {
+        let _ = std::io::stderr().write_all(report.to_string().as_bytes());
+    }
     if cfg!(feature = "stress") {
         let leaks = vm.find_leaks();
         assert!(leaks.is_empty(), "objects have leaked: {leaks:?}");

@@ -34,6 +34,8 @@ pub struct Options {
     pub is_unbuffered: bool,
     pub omits_columns: bool,
     pub reports_faults: bool,
+    /// `None` leaves everything to the interpreter.
+    pub jit: Option<keelback_jit::Settings>,
     pub skips_first_line: bool,
     pub hash_key: (u64, u64),
     pub stream_encoding: String,

@@ -11,6 +11,7 @@ mod string;
 mod structs;
 mod unicodedata;
 
+pub use array::numbers;
 use keelback_core::native::ModuleDef;
 
 pub static MODULES: &[&ModuleDef] = &[

@@ -103,6 +103,7 @@ pub mod methods {
     fn set_defaults(vm: &Vm, this: &Ref<Function>, value: Option<&Value>) -> PyResult<()> {
         let defaults = assigned_or_none(vm, value, "__defaults__ must be set to a tuple object")?;
         audit_change(vm, this, "__defaults__", value.and_then(Value::some).cloned())?;
+        vm.distrust(&this.code());
         this.defaults.set(defaults);
         Ok(())
     }
@@ -116,6 +117,7 @@ pub mod methods {
     fn set_keyword_defaults(vm: &Vm, this: &Ref<Function>, value: Option<&Value>) -> PyResult<()> {
         let defaults = assigned_or_none(vm, value, "__kwdefaults__ must be set to a dict object")?;
         audit_change(vm, this, "__kwdefaults__", value.and_then(Value::some).cloned())?;
+        vm.distrust(&this.code());
         this.keyword_defaults.set(defaults);
         Ok(())
     }

@@ -125,8 +125,19 @@ impl Class {
     pub(crate) fn invalidate(&self) {
         if self.version.replace(0) != 0 {
             self.shapes.borrow().iter().for_each(|shape| shape.forget_id());
+            self.note_change();
             self.for_each_dependant(Self::invalidate);
         }
+    }
+
+    pub(crate) fn word(&self) -> crate::value::Word {
+        // SAFETY: classes exist only in objects.
+        unsafe { crate::object::Header::of(self) }.word()
+    }
+
+    /// Tells whether compiled code relied on the class.
+    pub(crate) fn note_change(&self) -> bool {
+        self.is_tracked.get() && self.vm().tier.assumptions.note_change(self.word())
     }
 
     /// Called by the class's dict after each write. `replaced` has the old and new value of a key that was there.
@@ -160,7 +171,7 @@ impl Vm {
     }
 
     /// For when objects may have become descriptors, or stopped being so: any class could hold one.
-    pub(crate) fn invalidate_all_classes(&self) {
+    pub fn invalidate_all_classes(&self) {
         self.class::<Object>().invalidate();
     }
 }

@@ -16,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ptr;
 
 pub use events::{Activity, ClassObserver, Event, MetaclassSource};
+pub(crate) use instance::Extra;
 pub(crate) use lookup::LookupCache;
 pub(crate) use native::bootstrap;
 pub(crate) use shape::{Place, Shape};
@@ -89,6 +90,8 @@ pub struct Class {
     /// How many attributes new instances have room for.
     capacity: Cell<u16>,
     is_filled: Cell<bool>,
+    /// Feedback or compiled code knows of it.
+    pub(crate) is_tracked: Cell<bool>,
     pub name: Field<Ref<Str>>,
     pub qualname: Field<Ref<Str>>,
     base: Field<Option<Ref<Class>>>,
@@ -178,6 +181,7 @@ impl Class {
             slot_count: base.as_ref().map_or(0, |base| base.slot_count),
             capacity: Cell::new(base.as_ref().map_or(0, |base| base.capacity.get())),
             is_filled: Cell::new(false),
+            is_tracked: Cell::new(false),
             qualname: name.clone().into(),
             name: name.into(),
             bases: bases.into(),
@@ -398,6 +402,9 @@ impl Trace for Class {
     fn break_cycles(&self) {
         self.invalidate();
         self.forget_functions_below();
+        if self.is_tracked.get() {
+            self.vm().tier.assumptions.forget(self.word());
+        }
         self.dict.set_watcher(None);
         self.mro.break_cycles();
     }

@@ -71,6 +71,8 @@ pub(crate) enum Place {
 }
 
 impl Shape {
+    pub const CLASS_OFFSET: usize = std::mem::offset_of!(Self, class);
+
     /// The shape of an object with no attributes yet.
     pub(super) fn root(vm: &Vm, native: Option<&'static TypeDef>, layout: &'static TypeDef, parts: RootParts) -> Self {
         let RootParts { flags, slot_count, capacity, has_finalizer } = parts;
@@ -222,6 +224,10 @@ impl Class {
         shapes.push(shape);
         // SAFETY: the box stays until the class is dropped.
         unsafe { &*ptr::from_ref(&*shapes[shapes.len() - 1]) }
+    }
+
+    pub(crate) fn has_shape(&self, shape: NonNull<Shape>) -> bool {
+        self.known_shape(|own| ptr::eq(own, shape.as_ptr())).is_some()
     }
 
     fn known_shape(&self, is_wanted: impl Fn(&Shape) -> bool) -> Option<&Shape> {

@@ -11,7 +11,7 @@ use super::weak::{self, WeakRef};
 use super::{Mark, State, can_allocate};
 use crate::object::Header;
 use crate::trace::Visit;
-use crate::{IntoValue, List, Ref, Tuple, Value, Visitor, Vm, name};
+use crate::{Class, IntoValue, List, Ref, Tuple, Value, Visitor, Vm, name};
 
 /// A heap smaller than this is not worth a full collection, however fast it has grown.
 const SMALL_HEAP: usize = 1 << 20;
@@ -193,6 +193,7 @@ impl Collector {
 
     fn announce(&self, vm: &Vm, phase: &str, generation: usize, collected: usize) {
         for callback in self.callbacks.get().iter().flat_map(|callbacks| callbacks.iter()) {
+            vm.heap.deferred.note_disturbance();
             let info = vm.new_dict();
             [("generation", generation), ("collected", collected), ("uncollectable", 0)]
                 .into_iter()
@@ -235,7 +236,9 @@ impl Collector {
             }
         }
         drop(candidates);
-        if say_farewells(vm, &garbage) {
+        // Compiled code may be running a method of one of these classes, without a reference until it is told.
+        let is_in_use = |class: &&Value| class.downcast::<Class>().is_some_and(|class| class.note_change());
+        if (garbage.iter().filter(is_in_use).count() > 0) | say_farewells(vm, &garbage) {
             forget_the_resurrected(&mut garbage);
         }
         let count = garbage.len();
@@ -257,6 +260,7 @@ impl Collector {
 
     /// The tracked objects of one generation, or of all three.
     pub fn objects(&self, vm: &Vm, generation: Option<usize>) -> Vec<Value> {
+        vm.rebuild_frames();
         let states = [State::Young, State::Middle, State::Old];
         let states = generation.map_or(&states[..], |generation| &states[generation..=generation]);
         let mut found = Vec::new();
@@ -302,6 +306,7 @@ impl Collector {
 
 /// A line of debugging output on `sys.stderr`. As in CPython, a failure to write it is ignored.
 fn print(vm: &Vm, line: String) {
+    vm.heap.deferred.note_disturbance();
     let stream = vm.sys_attr(name!(vm, "stderr")).unwrap_or_default();
     if vm.call_method(&stream, name!(vm, "write"), &[format!("gc: {line}\n").into_value(vm)]).is_err() {
         vm.take_exception();
@@ -316,6 +321,7 @@ fn say_farewells(vm: &Vm, garbage: &[Value]) -> bool {
     let links: Vec<_> = objects().flat_map(weak::clear).filter(|link| link.callback.is_set()).collect();
     let runs_python = !links.is_empty() || objects().any(|object| awaits_finalizer(object, object.shape()));
     if runs_python {
+        vm.heap.deferred.note_disturbance();
         links.into_iter().for_each(|link| weak::call_back(vm, &link));
         garbage.iter().for_each(|object| vm.finalize(object));
         vm.run_deferred();

@@ -20,6 +20,8 @@ pub(crate) struct Deferred {
     /// tells whether to defer.
     depth: Cell<u32>,
     queue: RefCell<Vec<Value>>,
+    /// Counts the times that freeing or polling may have run Python code.
+    pub disturbances: Cell<u64>,
 }
 
 impl Deferred {
@@ -31,6 +33,10 @@ impl Deferred {
     #[inline(always)]
     pub fn is_deferring(&self) -> bool {
         self.depth.get() >= DEEPEST_TEARDOWN
+    }
+
+    pub fn note_disturbance(&self) {
+        self.disturbances.update(|count| count + 1);
     }
 
     /// # Safety
@@ -209,6 +215,7 @@ impl Vm {
 
     #[cold]
     fn drain_deferred(&self) {
+        self.heap.deferred.note_disturbance();
         let raised = self.thread.raised.take();
         let mut stack = Vec::new();
         self.heap.deferred.move_onto(&mut stack);

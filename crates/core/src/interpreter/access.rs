@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 use crate::class::{Place, Shape};
+use crate::object::Header;
 use crate::objects::{ClassMethod, GetSet, MemberDescriptor, Property, StaticMethod};
 use crate::ops::is_unbound_method;
 use crate::value::Word;
@@ -62,6 +63,15 @@ pub(super) struct Access {
     pub kind: Kind,
     pub number: u64,
     pub target: usize,
+}
+
+impl Access {
+    /// The function or native method, borrowed, if a load finds one that takes the owner first.
+    #[inline(always)]
+    pub fn method(self, vm: &Vm, owner: &Value, name: &Ref<Str>) -> Option<Word> {
+        let is_unshadowed = || self.kind == Kind::MethodUnlessInDict && vm.own_attribute(owner, name).is_none();
+        (self.kind == Kind::Method || is_unshadowed()).then_some(Word(self.target as u64))
+    }
 }
 
 /// Half a cache line. The kind is the top byte of the number.
@@ -131,8 +141,37 @@ pub(crate) struct AccessCache {
     pub(super) stores: Table,
 }
 
+impl AccessCache {
+    #[inline(always)]
+    pub(super) fn load(&self, vm: &Vm, owner: &Value, name: &Ref<Str>) -> Access {
+        let (shape, key) = (vm.shape_of(owner), name.as_value().word());
+        let is_current = |access: &Access| match (access.kind, owner.header()) {
+            (Kind::InDict, Some(object)) => read(object, key, *access).is_some(),
+            (Kind::OnClass | Kind::WrappedOnClass, Some(object)) => is_same_class(object, *access),
+            // Another object of this shape may well have the attribute.
+            (Kind::General, Some(_)) => access.number == SAME_FOR_ALL || !shape.has_dict && !owner.is_a::<Class>(),
+            _ => true,
+        };
+        self.loads.get(shape, key).filter(is_current).unwrap_or_else(|| {
+            let access = resolve_load(vm, owner, name);
+            self.loads.insert(shape, name, access);
+            access
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn store(&self, vm: &Vm, owner: &Value, name: &Ref<Str>) -> Access {
+        let shape = vm.shape_of(owner);
+        self.stores.get(shape, name.as_value().word()).unwrap_or_else(|| {
+            let access = resolve_store(vm, shape, name);
+            self.stores.insert(shape, name, access);
+            access
+        })
+    }
+}
+
 /// The number of a `General` access that owes nothing to the particular object.
-pub(super) const SAME_FOR_ALL: u64 = 1;
+const SAME_FOR_ALL: u64 = 1;
 
 fn access(kind: Kind, number: impl Into<u64>, target: usize) -> Access {
     Access { kind, number: number.into(), target }
@@ -182,16 +221,24 @@ fn in_dict(object: &Value, name: &Ref<Str>) -> Option<Access> {
 
 pub(super) fn resolve_load(vm: &Vm, object: &Value, name: &Ref<Str>) -> Access {
     let shape = vm.shape_of(object);
-    if object.downcast::<Class>().unwrap_or(shape.class()).has_odd_keys() {
+    match object.downcast::<Class>() {
+        Some(class) if class.has_odd_keys() => Access::default(),
+        Some(class) => resolve_on_class(vm, shape.class(), class, name).unwrap_or_default(),
+        None => resolve_on_instance(vm, shape, name, || in_dict(object, name)),
+    }
+}
+
+/// `in_dict` tells whether an object that has a dict has the name there.
+pub(super) fn resolve_on_instance(
+    vm: &Vm,
+    shape: &Shape,
+    name: &Ref<Str>,
+    in_dict: impl FnOnce() -> Option<Access>,
+) -> Access {
+    if shape.class().has_odd_keys() || !vm.reads_generically(shape.class()) {
         return Access::default();
     }
-    if let Some(class) = object.downcast::<Class>() {
-        return resolve_on_class(vm, shape.class(), class, name).unwrap_or_default();
-    }
-    if !vm.reads_generically(shape.class()) {
-        return Access::default();
-    }
-    match (locate(shape.class(), name), shape.find(name).map(at).or_else(|| in_dict(object, name))) {
+    match (locate(shape.class(), name), shape.find(name).map(at).or_else(in_dict)) {
         (Some((found, _)), _) if vm.overrides_instances(found) => {
             match through_getter(shape.class(), found).unwrap_or_else(|| through_descriptor(shape, found)) {
                 // An `AttributeError` from a descriptor must reach `__getattr__`.
@@ -235,8 +282,7 @@ fn resolve_on_class(vm: &Vm, metaclass: &Class, class: &Class, name: &Ref<Str>) 
     Some(access(kind, class.ensure_version(), place))
 }
 
-pub(super) fn resolve_store(vm: &Vm, object: &Value, name: &Ref<Str>) -> Access {
-    let shape = vm.shape_of(object);
+pub(super) fn resolve_store(vm: &Vm, shape: &Shape, name: &Ref<Str>) -> Access {
     if !shape.class().shares_slot(vm.class::<Object>(), Slot::SetAttr) {
         return Access::default();
     }
@@ -252,4 +298,46 @@ fn adding(shape: &Shape, name: &Ref<Str>) -> Option<Access> {
     let child = shape.child(name)?;
     let offset = if let Place::Inline { offset } = child.place(shape.len) { offset } else { 0 };
     Some(access(Kind::Add, offset, std::ptr::from_ref(child) as usize))
+}
+
+/// A word that a valid access points to: in an object, or in a dict.
+#[inline(always)]
+pub(super) fn word_at<'a>(address: usize) -> &'a Cell<Word> {
+    // SAFETY: the access is valid, so the place is there.
+    unsafe { &*(address as *const Cell<Word>) }
+}
+
+#[inline(always)]
+pub(super) fn field(object: &Header, access: Access) -> &Cell<Word> {
+    word_at(object.word().0 as usize + access.number as usize)
+}
+
+#[inline(always)]
+fn dict_of(object: &Header) -> Option<&crate::Dict> {
+    // SAFETY: the dict is used before anything can replace it.
+    unsafe { object.shape().extra(object)?.dict.peek() }.as_deref()
+}
+
+/// The attribute, borrowed, for the accesses that only read a word.
+#[inline(always)]
+pub(super) fn read(object: &Header, name: Word, access: Access) -> Option<Word> {
+    match access.kind {
+        Kind::Field => Some(field(object, access).get()).filter(|word| word.0 != 0),
+        Kind::Overflow => {
+            // SAFETY: nothing changes the attributes meanwhile.
+            let overflow = unsafe { &*object.shape().extra(object)?.overflow.as_ptr() };
+            overflow.get(access.number as usize).map(Value::word)
+        }
+        Kind::ClassValue => Some(word_at(access.target).get()),
+        Kind::InDict => {
+            Some(word_at(dict_of(object)?.place_if_key_is(access.number as usize, name)?.as_ptr() as usize).get())
+        }
+        Kind::OnClass => is_same_class(object, access).then(|| word_at(access.target).get()),
+        _ => None,
+    }
+}
+
+#[inline(always)]
+pub(super) fn is_same_class(object: &Header, access: Access) -> bool {
+    object.word().payload::<Class>().version.get() == access.number
 }

@@ -93,7 +93,7 @@ pub(super) fn push_frame(
 
 #[inline(always)]
 pub(super) fn free_registers(vm: &Vm, caller: Option<Fp>) -> PyResult<Window> {
-    caller.map(Fp::top).or_else(|| vm.thread.stack.base(vm)).ok_or_else(|| vm.memory_error())
+    caller.map(Fp::above).or_else(|| vm.thread.stack.base(vm)).ok_or_else(|| vm.memory_error())
 }
 
 /// Calls a special method or a property's function for the instruction under way, without native recursion.

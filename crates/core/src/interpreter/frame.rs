@@ -82,7 +82,7 @@ impl Frame {
     }
 
     fn running(&self) -> Option<Fp> {
-        if let Home::Stack(fp) = self.home.get() { Some(fp) } else { self.owner()?.running_frame() }
+        if let Home::Stack(fp) = self.home.get() { Some(fp) } else { self.owner()?.running_frame() }.map(Fp::settled)
     }
 
     fn live_locals(&self) -> Option<Window> {
@@ -212,6 +212,7 @@ fn release_last_first(values: Vec<Option<Value>>) {
 
 impl Vm {
     pub(super) fn frame_object(&self, fp: Fp) -> Ref<Frame> {
+        let fp = fp.real();
         if let Some(generator) = fp.generator() {
             return generator.frame_object(self);
         }
@@ -233,16 +234,19 @@ impl Vm {
 
     #[inline]
     pub fn current_globals(&self) -> Option<Ref<Dict>> {
-        self.thread.frame.get().map(|fp| fp.function().globals.clone())
+        self.thread.frame.get().map(|fp| fp.real().function().globals.clone())
     }
 
     pub fn current_code(&self) -> Option<Ref<Code>> {
         // SAFETY: code exists only in objects.
-        self.thread.frame.get().map(|fp| unsafe { Ref::from_payload(fp.code()) })
+        self.thread.frame.get().map(|fp| unsafe { Ref::from_payload(fp.real().code()) })
     }
 
     pub fn current_builtins(&self) -> Value {
-        self.thread.frame.get().map_or_else(|| self.builtins().dict().to_value(), |fp| fp.function().builtins.clone())
+        self.thread
+            .frame
+            .get()
+            .map_or_else(|| self.builtins().dict().to_value(), |fp| fp.real().function().builtins.clone())
     }
 
     /// Gives an object to each frame that runs `code`, on any thread, so that the code outlives its function's hold.

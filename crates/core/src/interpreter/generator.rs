@@ -84,7 +84,8 @@ pub(crate) fn needs_finalizer(object: &Header) -> bool {
     object.payload::<Generator>().is_none_or(|generator| match generator.state() {
         GeneratorState::Finished => false,
         GeneratorState::Created => generator.code.flags.intersects(CodeFlags::COROUTINE | CodeFlags::ASYNC_GENERATOR),
-        _ => generator.ip.get().aux() & NOTHING_TO_CLEAN_UP == 0,
+        // An observer hears of the closing.
+        _ => generator.ip.get().aux() & NOTHING_TO_CLEAN_UP == 0 || generator.code.executable.is_watched.get(),
     })
 }
 
@@ -92,15 +93,49 @@ impl Generator {
     /// Moves a generator function's frame, which has just begun, into a new object.
     #[inline(always)]
     pub(super) fn capture(vm: &Vm, ip: Ip, fp: Fp) -> Value {
-        let (code, function) = (fp.code(), fp.function());
+        let generator = Self::unfilled(vm, ip, fp.code(), fp.header().function.get());
+        fp.window(Reg(-ip.b().0)).copy_to(generator.word().payload::<Self>().saved(), ip.b().0 as usize);
+        generator
+    }
+
+    /// One that compiled code did without, from its function and registers, which it takes over. With no registers, it is
+    /// for `adopt_running`.
+    pub(super) fn waiting_after(vm: &Vm, fields: &[Word], step: u32) -> Value {
+        let code = fields[0].payload::<Function>().current_code();
+        let ip = code.executable.ensure_probed(code).suspension(code.executable.lowered(), step);
+        let object = Self::unfilled(vm, ip, code, fields[0]);
+        let generator = object.word().payload::<Self>();
+        fields[1..].iter().enumerate().for_each(|(index, &word)| generator.saved().set(index, word));
+        generator.depth.set((fields.len() - 1).saturating_sub(generator.locals()) as u16);
+        if code.executable.profile().steps()[step as usize].opcode == keelback_bytecode::Opcode::YieldValue {
+            generator.state.set(GeneratorState::Suspended);
+        }
+        object
+    }
+
+    /// Takes a rebuilt frame for its own, and that frame's reference to the function.
+    pub(super) fn adopt_running(&self, vm: &Vm, fp: Fp) {
+        // SAFETY: generators exist only in objects.
+        fp.header().generator.set(unsafe { Header::of(self) }.word());
+        drop(fp.header().function.get().owned());
+        self.fp.set(Some(fp));
+        self.state.set(GeneratorState::Running);
+        if self.involves_exceptions(vm) {
+            self.swap_exceptions_in(vm);
+        }
+    }
+
+    /// Takes over the reference to the function. The caller writes the registers at once.
+    #[inline(always)]
+    fn unfilled(vm: &Vm, ip: Ip, code: &Code, owner: Word) -> Value {
+        let function: &Function = owner.payload();
         let shape: &Shape = match code.flags {
             flags if flags.contains(CodeFlags::COROUTINE) => vm.native_shape::<Coroutine>(),
             flags if flags.contains(CodeFlags::ASYNC_GENERATOR) => vm.native_shape::<AsyncGenerator>(),
             _ => vm.native_shape::<Self>(),
         };
         let size = HEADER_SIZE + SAVED_OFFSET + 8 * usize::from(code.executable.saved_registers.get());
-        // SAFETY: the block has room for the payload and the registers, which are written at once. The frame's
-        // references to its function and locals move into it.
+        // SAFETY: the block has room for the payload and the registers.
         unsafe {
             let object = vm.allocate(shape, size, true).unwrap_or_else(|| out_of_memory());
             shape.initialise_instance(object, 0);
@@ -115,14 +150,13 @@ impl Generator {
                 depth: Cell::new(0),
                 fp: Cell::new(None),
                 code: Ref::from_payload(code),
-                function: Some(Ref::own(fp.header().function.get())).into(),
+                function: Some(Ref::own(owner)).into(),
                 frame: Field::default(),
                 handled: Field::default(),
                 name: function.name.get().into(),
                 qualname: function.qualname.get().into(),
                 companion: Field::default(),
             });
-            fp.window(Reg(-ip.b().0)).copy_to(object.word().payload::<Self>().saved(), ip.b().0 as usize);
             object.word().own()
         }
     }

@@ -16,6 +16,7 @@ pub mod observe;
 mod op;
 mod routines;
 mod stack;
+pub mod tier;
 mod unwind;
 
 pub(crate) use access::AccessCache;

@@ -119,6 +119,20 @@ impl Probed {
         self.points[self.points.partition_point(|point| point.offset < offset)..].iter().find(|point| point.is_probed)
     }
 
+    pub fn start_of(&self, step: u32) -> Ip {
+        self.lowered.at(self.points[step as usize].position)
+    }
+
+    /// The instruction that does a step's work.
+    pub fn operation_of(&self, step: u32) -> Ip {
+        self.lowered.last_of(self.points[step as usize].position, self.points[step as usize].offset)
+    }
+
+    /// The fast form's instruction for a step that suspends.
+    pub fn suspension(&self, fast: &Lowered, step: u32) -> Ip {
+        fast.at(self.points[step as usize].landmark.expect("the step suspends"))
+    }
+
     pub fn set_switches(&self, fast: &Lowered, on: bool) {
         for switch in &self.switches {
             let ip = fast.at(switch.position);
@@ -250,8 +264,20 @@ pub(super) fn op_probe(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
 fn probe(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let executable = &fp.code().executable;
     let (probed, index) = (executable.probed(), ip.read::<usize>(0));
-    let Point { opcode, offset, depth, .. } = probed.points[index];
+    let Point { opcode, offset, depth, landmark, .. } = probed.points[index];
     if !executable.is_watched.get() {
+        // Warm code gathers feedback as far as the next gate.
+        let is_sampled = vm.tier.is_sampling.get() && executable.profile.get().is_some() && opcode != Opcode::Send;
+        if is_sampled {
+            super::tier::record(vm, fp.code(), index, fp.window(Reg::temp(0)).values(depth));
+        }
+        if let Some(gate) = landmark.filter(|_| opcode != Opcode::YieldValue) {
+            return Resume(executable.lowered().at(gate), fp);
+        }
+        // The way back at the first step is through its gate, which may have just sent the frame here.
+        if is_sampled || index == 0 {
+            return Resume(ip.after(2), fp);
+        }
         let way_back =
             probed.switches.binary_search_by_key(&index, |switch| switch.step).ok().map(|at| &probed.switches[at]);
         let is_settled =

@@ -251,7 +251,7 @@ impl Fp {
 
     /// This frame and its callers.
     pub(super) fn chain(innermost: Option<Self>) -> impl Iterator<Item = Self> {
-        std::iter::successors(innermost, |fp| fp.header().caller.get())
+        std::iter::successors(innermost.map(Self::real), |fp| fp.header().caller.get().map(Self::real))
     }
 }
 

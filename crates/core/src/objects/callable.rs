@@ -35,6 +35,7 @@ impl Function {
 
     pub fn set_code(&self, vm: &Vm, code: Ref<Code>) {
         // Running frames borrow their code from their function. A frame object keeps it for them.
+        vm.distrust(&self.code());
         vm.pin_frames_running(&self.code());
         self.code.set(code);
     }

@@ -21,6 +21,7 @@ pub use code::{Code, CodeParts};
 pub use dict::{Dict, DictEntry, DictItems, DictIterator, DictPart, DictValues, DictView};
 pub use list::{List, ListIterator};
 pub use number::{Bool, Complex, Float, Int, Integer, RangeIterator};
+pub(crate) use order::plainly_equal;
 pub use plain::{
     Bytes, ClosureCell, EllipsisType, Exception, Module, NoneType, NotImplementedType, Slice, SliceIndices, Traceback,
 };

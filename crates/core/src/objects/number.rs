@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
+use std::mem::offset_of;
 
 use crate::value::Word;
 use crate::{IBig, Trace, Value, Vm, class};
@@ -127,6 +128,15 @@ pub struct RangeIterator {
 }
 
 impl RangeIterator {
+    pub(crate) const OFFSETS: [usize; 3] =
+        [offset_of!(Self, next), offset_of!(Self, step), offset_of!(Self, remaining)];
+
+    /// For numbers of 63 bits, and a step that is not zero.
+    pub(crate) fn until(start: i64, stop: i64, step: i64) -> Self {
+        let distance = ((stop - start) * step.signum()).max(0).unsigned_abs();
+        Self { next: start.into(), step, remaining: distance.div_ceil(step.unsigned_abs()).into() }
+    }
+
     /// `None` if some number of the range is too big.
     #[inline]
     pub fn new(start: i64, step: i64, len: u64) -> Option<Self> {

@@ -71,7 +71,7 @@ fn order_of_objects(left: &Value, right: &Value, depth: u8) -> Option<Ordering> 
 
 /// Whether two items are equal, if that is known without running Python code.
 #[inline(always)]
-pub(super) fn plainly_equal(known: &Value, key: &Value) -> Option<bool> {
+pub(crate) fn plainly_equal(known: &Value, key: &Value) -> Option<bool> {
     if known.is(key) {
         return Some(true);
     }

@@ -131,6 +131,8 @@ impl Builder {
         if let Some(account) = account {
             vm.supervision.account.get_or_init(|| account);
         }
+        #[cfg(feature = "jit")]
+        keelback_jit::enable(&vm, keelback_jit::Settings::default());
         // Frames lie outside the allocator's sight.
         vm.supervision.stack_room.set(self.memory_limit.map(|limit| limit / 16));
         if let Some(depth) = self.recursion_limit.map(|depth| depth.try_into().unwrap_or(i32::MAX)) {

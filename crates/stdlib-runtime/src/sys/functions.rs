@@ -300,7 +300,8 @@ pub mod module {
 
     /// How many references there are to an object.
     #[function]
-    fn getrefcount(object: &Value) -> u32 {
+    fn getrefcount(vm: &Vm, object: &Value) -> u32 {
+        vm.rebuild_frames();
         object.reference_count().unwrap_or(IMMORTAL)
     }
 

@@ -9,7 +9,9 @@ use std::ops::Range;
 
 use element::{Element, TYPECODES};
 use keelback_builtins::containers::iterators::{builtin, reduce_at};
+use keelback_builtins::text::ByteArray;
 use keelback_builtins::text::buffer::{Data, Store};
+use keelback_core::Numbers;
 use keelback_core::prelude::*;
 use keelback_text::Text;
 
@@ -28,6 +30,16 @@ struct Array {
     #[trace(skip)]
     element: Element,
     store: Store,
+}
+
+/// The items of an exact `array` or `bytearray`, for compiled code to read and write in place.
+pub fn numbers(value: &Value) -> Option<Numbers> {
+    let (store, typecode, size) = match value.downcast_exact::<Array>() {
+        Some(array) => (&array.store, array.element.code, array.element.size()),
+        None => (&value.downcast_exact::<ByteArray>()?.store, b'B', 1),
+    };
+    let (address, bytes) = store.write(|bytes| (bytes.as_mut_ptr().expose_provenance(), bytes.len()));
+    Some(Numbers { typecode, address, len: bytes >> size.trailing_zeros() })
 }
 
 impl Array {

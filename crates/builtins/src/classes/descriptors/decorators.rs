@@ -7,6 +7,10 @@ use super::class_for;
 use crate::classes::{generic_alias, is_abstract};
 
 fn wrap(vm: &Vm, wrapper: &Value, field: &Field, function: &Value) -> PyResult<()> {
+    if !field.get().is_none() {
+        // Compiled code takes the functions of a class's wrappers for constant.
+        vm.invalidate_all_classes();
+    }
     field.set(function.clone());
     for name in [name!(vm, "__module__"), name!(vm, "__name__"), name!(vm, "__qualname__"), name!(vm, "__doc__")] {
         if let Some(value) = vm.find_attr(function, name)? {

@@ -73,6 +73,10 @@ pub mod methods {
         deleter: Option<Value>,
         mut doc: Option<Value>,
     ) -> PyResult<()> {
+        if this.getter.is_set() || this.setter.is_set() {
+            // Compiled code takes the functions of a class's properties for constant.
+            vm.invalidate_all_classes();
+        }
         this.getter.set(getter.clone());
         this.setter.set(setter);
         this.deleter.set(deleter);

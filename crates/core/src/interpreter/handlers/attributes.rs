@@ -3,9 +3,7 @@
 //! A site holds one `Access` and the ids of up to four shapes that it is right for, as with the subclasses of one base.
 //! `aux` counts its misses. Past a limit it stops learning, and asks the shared table about other shapes.
 
-use std::cell::Cell;
-
-use super::super::access::{Access, Kind, SAME_FOR_ALL, resolve_load, resolve_store};
+use super::super::access::{Access, Kind, field, is_same_class, read, word_at};
 use super::super::entry::enter_above;
 use super::EMPTY_CACHE;
 use super::prelude::*;
@@ -54,48 +52,6 @@ fn cached<const KIND: u8>(ip: Ip, object: &Header, table: &super::super::access:
         return Some(Access { kind, number: ip.read(NUMBER), target: ip.read(TARGET) });
     }
     if KIND & SHARED != 0 { table.get_if(kind, object.shape(), ip.read(NAME)) } else { None }
-}
-
-/// A word that a valid access points to: in an object, or in a dict.
-#[inline(always)]
-fn word_at<'a>(address: usize) -> &'a Cell<Word> {
-    // SAFETY: the access is valid, so the place is there.
-    unsafe { &*(address as *const Cell<Word>) }
-}
-
-#[inline(always)]
-fn field(object: &Header, access: Access) -> &Cell<Word> {
-    word_at(object.word().0 as usize + access.number as usize)
-}
-
-#[inline(always)]
-fn dict_of(object: &Header) -> Option<&crate::Dict> {
-    // SAFETY: the dict is used before anything can replace it.
-    unsafe { object.shape().extra(object)?.dict.peek() }.as_deref()
-}
-
-/// The attribute, borrowed, for the accesses that only read a word.
-#[inline(always)]
-fn read(object: &Header, name: Word, access: Access) -> Option<Word> {
-    match access.kind {
-        Kind::Field => Some(field(object, access).get()).filter(|word| word.0 != 0),
-        Kind::Overflow => {
-            // SAFETY: nothing changes the attributes meanwhile.
-            let overflow = unsafe { &*object.shape().extra(object)?.overflow.as_ptr() };
-            overflow.get(access.number as usize).map(Value::word)
-        }
-        Kind::ClassValue => Some(word_at(access.target).get()),
-        Kind::InDict => {
-            Some(word_at(dict_of(object)?.place_if_key_is(access.number as usize, name)?.as_ptr() as usize).get())
-        }
-        Kind::OnClass => is_same_class(object, access).then(|| word_at(access.target).get()),
-        _ => None,
-    }
-}
-
-#[inline(always)]
-fn is_same_class(object: &Header, access: Access) -> bool {
-    object.word().payload::<Class>().version.get() == access.number
 }
 
 #[inline(never)]
@@ -253,8 +209,8 @@ shims! {
 }
 
 continuations! {
-    op_after_getter = after_getter;
-    op_after_setter = after_store;
+    pub op_after_getter = after_getter;
+    pub op_after_setter = after_store;
 }
 
 /// Ends a load. `receiver` is set only for a site that wants a method.
@@ -287,18 +243,7 @@ fn python_function(function: &crate::Field<Option<Value>>) -> Option<Word> {
 fn load_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let (owner, name) = (fp.get(ip.a()).value(), ip.name(NAME));
     let (shape, key) = (vm.shape_of(&owner), name.as_value().word());
-    let is_current = |access: &Access| match (access.kind, owner.header()) {
-        (Kind::InDict, Some(object)) => read(object, key, *access).is_some(),
-        (Kind::OnClass | Kind::WrappedOnClass, Some(object)) => is_same_class(object, *access),
-        // Another object of this shape may well have the attribute.
-        (Kind::General, Some(_)) => access.number == SAME_FOR_ALL || !shape.has_dict && !owner.is_a::<Class>(),
-        _ => true,
-    };
-    let access = vm.accesses.loads.get(shape, key).filter(is_current).unwrap_or_else(|| {
-        let access = resolve_load(vm, &owner, name);
-        vm.accesses.loads.insert(shape, name, access);
-        access
-    });
+    let access = vm.accesses.load(vm, &owner, name);
     learn(ip, shape, access, |reach| load_handler(access.kind, reach, ip.mode()));
     let target = Word(access.target as u64);
     let value = match (access.kind, owner.header()) {
@@ -355,16 +300,9 @@ fn after_getter(vm: &Vm, ip: Ip, fp: Fp, value: Value) -> Resume {
     loaded(vm, ip, fp, Ok(value), None)
 }
 
-#[inline(never)]
-fn store_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
-    let ((owner, value), name) = (ip.operands(fp), ip.name(NAME));
-    let shape = vm.shape_of(&owner);
-    let access = vm.accesses.stores.get(shape, name.as_value().word()).unwrap_or_else(|| {
-        let access = resolve_store(vm, &owner, name);
-        vm.accesses.stores.insert(shape, name, access);
-        access
-    });
-    learn(ip, shape, access, |reach| store_handler(access, reach, ip.mode()));
+/// Tells whether the store was one that runs no Python code, and so is done.
+#[inline(always)]
+pub fn store_plainly(owner: &Value, name: &Ref<Str>, access: Access, value: &Value) -> bool {
     match (access.kind, owner.header()) {
         (Kind::Field, Some(object)) => {
             drop(Some(field(object, access).replace(value.word().retained())).filter(|old| old.0 != 0).map(Word::owned))
@@ -372,10 +310,23 @@ fn store_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         // SAFETY: the target is a shape of the object's class.
         (Kind::Add, Some(object)) => object.add_attribute(unsafe { &*(access.target as *const Shape) }, value.clone()),
         (Kind::InDict, Some(object)) if let Some(dict) = object.dict() => dict.set_str(name, value.clone()),
-        (Kind::Overflow, Some(object)) if let Some(extra) = shape.extra(object) => {
+        (Kind::Overflow, Some(object)) if let Some(extra) = object.shape().extra(object) => {
             extra.overflow.borrow_mut()[access.number as usize] = value.clone()
         }
-        (Kind::Property, _)
+        _ => return false,
+    }
+    true
+}
+
+#[inline(never)]
+fn store_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let ((owner, value), name) = (ip.operands(fp), ip.name(NAME));
+    let shape = vm.shape_of(&owner);
+    let access = vm.accesses.store(vm, &owner, name);
+    learn(ip, shape, access, |reach| store_handler(access, reach, ip.mode()));
+    match access.kind {
+        _ if store_plainly(&owner, name, access, &value) => {}
+        Kind::Property
             if let Some(setter) = python_function(&Word(access.target as u64).payload::<Property>().setter) =>
         {
             return call_for_instruction(vm, fp, setter, &[owner.word(), value.word()], op_after_setter);
@@ -393,12 +344,16 @@ fn after_store(vm: &Vm, ip: Ip, fp: Fp, ignored: Value) -> Resume {
     deliver(vm, ip, fp, consumed(ip.right(fp, ip.mode()), ip.mode() & B_TEMP).owned(), ip.after(WORDS))
 }
 
+#[inline]
+pub fn special_method(vm: &Vm, manager: &Value, index: usize) -> Option<Value> {
+    vm.shape_of(manager).class().lookup(super::super::routines::special_names(vm)[index]).filter(is_unbound_method)
+}
+
 /// Replaces the context manager in temporary `a` with its method and receiver. It is otherwise a routine, which binds.
 #[inline(never)]
 fn load_special(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let site = fp.window(ip.a());
-    let name = super::super::routines::special_names(vm)[usize::from(ip.aux())];
-    match vm.shape_of(&site.get(0).value()).class().lookup(name).filter(is_unbound_method) {
+    match special_method(vm, &site.get(0).value(), ip.aux().into()) {
         Some(method) => {
             site.set(1, site.get(0));
             site.set(0, method.into_word());
@@ -431,12 +386,15 @@ fn op_super_method(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     slowly(op_super_slowly, vm, ip, fp)
 }
 
-#[inline(never)]
-fn super_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
-    let (to, receiver, name) = (fp.window(ip.dst()), fp.get(ip.b()).value(), ip.name(NAME));
-    let (callable, class) = (to.get(0).value(), to.get(1).value());
-    let is_real = callable.is(vm.class::<Super>().as_value());
-    let shape = vm.shape_of(&receiver);
+/// What `callable(class, receiver).name` gives, and the receiver again if that is a method left unbound.
+pub fn find_super(
+    vm: &Vm,
+    [callable, class, receiver]: [&Value; 3],
+    name: &Ref<Str>,
+    wants_method: bool,
+    has_arguments: bool,
+) -> PyResult<(Value, Word)> {
+    let (is_real, shape) = (callable.is(vm.class::<Super>().as_value()), vm.shape_of(receiver));
     let starts_at_own_class = |class: &&Ref<Class>| {
         is_real
             && shape.class().is_subclass(class)
@@ -446,26 +404,28 @@ fn super_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         .downcast::<Class>()
         .filter(starts_at_own_class)
         .and_then(|class| vm.lookup_after(shape.class(), class, name));
-    let found = match method.filter(|method| ip.mode() & METHOD != 0 && is_unbound_method(method)) {
-        Some(method) => {
-            if !receiver.is_a::<Class>() {
-                ip.write(0, callable.word());
-                ip.write(IDS, shape.ensure_id());
-                ip.write(NUMBER, class.word());
-                ip.write(TARGET, method.word());
-            }
-            Ok((method, receiver.word().retained()))
-        }
-        None => {
-            let arguments = [class.clone(), receiver.clone()];
-            let proxy =
-                vm.call(&callable, if is_real && class.is_a::<Class>() || ip.aux() != 0 { &arguments } else { &[] });
-            proxy.and_then(|proxy| vm.get_attr(&proxy, name)).map(|value| (value, Word::UNBOUND))
-        }
-    };
-    let Ok((value, receiver)) = found else { return unwind(vm, fp) };
+    if let Some(method) = method.filter(|method| wants_method && is_unbound_method(method)) {
+        return Ok((method, receiver.word().retained()));
+    }
+    let arguments = [class.clone(), receiver.clone()];
+    let proxy = vm.call(callable, if is_real && class.is_a::<Class>() || has_arguments { &arguments } else { &[] })?;
+    Ok((vm.get_attr(&proxy, name)?, Word::UNBOUND))
+}
+
+#[inline(never)]
+fn super_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let (to, receiver, name) = (fp.window(ip.dst()), fp.get(ip.b()).value(), ip.name(NAME));
+    let (callable, class) = (to.get(0).value(), to.get(1).value());
+    let found = find_super(vm, [&callable, &class, &receiver], name, ip.mode() & METHOD != 0, ip.aux() != 0);
+    let Ok((value, bound_to)) = found else { return unwind(vm, fp) };
+    if bound_to != Word::UNBOUND && !receiver.is_a::<Class>() {
+        ip.write(0, callable.word());
+        ip.write(IDS, vm.shape_of(&receiver).ensure_id());
+        ip.write(NUMBER, class.word());
+        ip.write(TARGET, value.word());
+    }
     release_operands(ip, fp);
     to.release(2);
-    to.set(1, receiver);
+    to.set(1, bound_to);
     deliver(vm, ip, fp, value, ip.after(WORDS))
 }

@@ -3,9 +3,8 @@
 //! A condition either branches or stores a value. Its words are a constant operand and the branch's target.
 
 use super::prelude::*;
-use crate::objects::set::Set;
 use crate::ops::arithmetic;
-use crate::{CompareOp, Dict, List};
+use crate::{CompareOp, List};
 
 pub const CONDITION_WORDS: usize = 2;
 pub const TARGET: usize = 1;
@@ -149,7 +148,7 @@ shims! {
 }
 
 continuations! {
-    op_after_comparison = after_comparison;
+    pub op_after_comparison = after_comparison;
 }
 
 #[inline(never)]
@@ -210,10 +209,5 @@ fn truth_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
 #[inline(never)]
 fn contains(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let (item, container) = ip.operands(fp);
-    let found = match (container.word().exact::<Dict>(vm), container.downcast::<Set>()) {
-        (Some(dict), _) => dict.contains(vm, &item),
-        (_, Some(set)) if !vm.shape_of(&container).owns_class() && !item.is_a::<Set>() => set.contains(vm, &item),
-        _ => vm.contains(&container, &item),
-    };
-    conclude(vm, ip, fp, found)
+    conclude(vm, ip, fp, super::items::contains(vm, &container, &item))
 }

@@ -84,11 +84,15 @@ pub fn find(vm: &Vm, mapping: &Value, name: &Ref<Str>) -> PyResult<Option<Value>
         .map_or_else(|| vm.find_item(mapping, name.as_value()), |dict| Ok(dict.get_str(name)))
 }
 
-pub fn global_or_builtin(vm: &Vm, fp: Fp, name: &Ref<Str>) -> PyResult {
-    match find(vm, fp.function().globals.as_value(), name)? {
+pub fn search(vm: &Vm, globals: &Value, builtins: &Value, name: &Ref<Str>) -> PyResult {
+    match find(vm, globals, name)? {
         Some(value) => Ok(value),
-        None => find(vm, &fp.function().builtins, name)?.ok_or_else(|| undefined(vm, name)),
+        None => find(vm, builtins, name)?.ok_or_else(|| undefined(vm, name)),
     }
+}
+
+pub fn global_or_builtin(vm: &Vm, fp: Fp, name: &Ref<Str>) -> PyResult {
+    search(vm, fp.function().globals.as_value(), &fp.function().builtins, name)
 }
 
 /// The globals, if they are all that the instruction concerns and a cache can stand for them.

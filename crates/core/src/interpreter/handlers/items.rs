@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use crate::native::Index;
+use crate::objects::set::Set;
 use crate::objects::{Slice, SliceIndices};
 use crate::{Dict, List, Tuple, exc};
 
@@ -160,24 +161,46 @@ shims! {
 }
 
 continuations! {
-    op_after_get_item = after_get_item;
-    op_after_set_item = after_set_item;
+    pub op_after_get_item = after_get_item;
+    pub op_after_set_item = after_set_item;
+}
+
+/// The subscripts of built-in containers that need no slot.
+#[inline(always)]
+pub fn get_plainly(vm: &Vm, container: &Value, key: &Value) -> Option<PyResult> {
+    if let Some(dict) = container.word().exact::<Dict>(vm) {
+        return Some(dict.get(vm, key).and_then(|found| found.ok_or_else(|| vm.key_error(key))));
+    }
+    if let Some(text) = container.word().exact::<Str>(vm).filter(|text| text.is_ascii() && key.word().is_int()) {
+        return Some(Ok(vm.latin1(text.as_bytes()[position(key.word(), text.len())?]).to_value()));
+    }
+    let Slice { start, stop, step } = key.word().exact(vm)?;
+    slice_plainly(vm, container, plain_bounds(start, stop, step)?).map(Ok)
+}
+
+#[inline(always)]
+pub fn set_plainly(vm: &Vm, container: &Value, key: &Value, value: &Value) -> Option<PyResult<()>> {
+    if let Some(dict) = container.word().exact::<Dict>(vm) {
+        return Some(dict.set(vm, key, value.clone()));
+    }
+    let Slice { start, stop, step } = key.word().exact(vm)?;
+    assign_plainly(vm, container, plain_bounds(start, stop, step)?, value)
+}
+
+#[inline(always)]
+pub fn contains(vm: &Vm, container: &Value, item: &Value) -> PyResult<bool> {
+    match (container.word().exact::<Dict>(vm), container.downcast::<Set>()) {
+        (Some(dict), _) => dict.contains(vm, item),
+        (_, Some(set)) if !vm.shape_of(container).owns_class() && !item.is_a::<Set>() => set.contains(vm, item),
+        _ => vm.contains(container, item),
+    }
 }
 
 #[inline(never)]
 fn get_item_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let (container, key) = ip.operands(fp);
-    let result = if let Some(dict) = container.word().exact::<Dict>(vm) {
-        dict.get(vm, &key).and_then(|found| found.ok_or_else(|| vm.key_error(&*key)))
-    } else if let Some(text) = container.word().exact::<Str>(vm).filter(|text| text.is_ascii() && key.word().is_int())
-        && let Some(position) = position(key.word(), text.len())
-    {
-        Ok(vm.latin1(text.as_bytes()[position]).to_value())
-    } else if let Some(Slice { start, stop, step }) = key.word().exact(vm)
-        && let Some(bounds) = plain_bounds(start, stop, step)
-        && let Some(part) = slice_plainly(vm, &container, bounds)
-    {
-        Ok(part)
+    let result = if let Some(result) = get_plainly(vm, &container, &key) {
+        result
     } else if let Some(method) = vm.shape_of(&container).class().packed(Slot::GetItem).function() {
         return call_for_instruction(vm, fp, method, &[container.word(), key.word()], op_after_get_item);
     } else {
@@ -194,12 +217,7 @@ fn after_get_item(vm: &Vm, ip: Ip, fp: Fp, item: Value) -> Resume {
 #[inline(never)]
 fn set_item_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let ((container, key), value) = (ip.operands(fp), fp.get(ip.dst()).value());
-    let result = if let Some(dict) = container.word().exact::<Dict>(vm) {
-        dict.set(vm, &key, value.clone())
-    } else if let Some(Slice { start, stop, step }) = key.word().exact(vm)
-        && let Some(bounds) = plain_bounds(start, stop, step)
-        && let Some(result) = assign_plainly(vm, &container, bounds, &value)
-    {
+    let result = if let Some(result) = set_plainly(vm, &container, &key, &value) {
         result
     } else if let Some(method) = vm.shape_of(&container).class().packed(Slot::SetItem).function() {
         return call_for_instruction(vm, fp, method, &[container.word(), key.word(), value.word()], op_after_set_item);
@@ -243,7 +261,7 @@ fn build_list(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
 }
 
 /// Exactly `before` items, or with `after` at least as many as both, the surplus in a list between them.
-fn unpacked(vm: &Vm, source: &Value, before: usize, after: Option<usize>) -> PyResult<Vec<Value>> {
+pub fn unpacked(vm: &Vm, source: &Value, before: usize, after: Option<usize>) -> PyResult<Vec<Value>> {
     if !vm.is_iterable(source) {
         return Err(vm.type_error(format!("cannot unpack non-iterable {} object", vm.type_name(source))));
     }

@@ -90,12 +90,10 @@ fn unpacks_pairs(ip: Ip) -> bool {
         && (ip.mode(), body.mode(), body.a().0, body.b().0) == (0, A_TEMP, ip.dst().0, 2)
 }
 
-/// A step together with the unpacking that follows it, so that no tuple is made.
-fn op_step_pair(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
-    let (iterator, body) = (fp.get(ip.a()), ip.read::<Ip>(BODY));
-    let pair = if vm.wants_poll() {
-        None
-    } else if let Some(enumerate) = exactly::<Enumerate>(iterator) {
+/// The next pair, if it needs no call.
+#[inline(always)]
+pub fn next_pair(vm: &Vm, iterator: Word) -> Option<(Word, Word)> {
+    if let Some(enumerate) = exactly::<Enumerate>(iterator) {
         enumerate.advance(vm)
     } else if let Some(entries) = iterator.downcast::<DictIterator>().filter(|entries| entries.part == DictPart::Items)
     {
@@ -103,11 +101,15 @@ fn op_step_pair(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
             #[inline(always)]
             |key, value| (key.word().retained(), value.word().retained()),
         )
-    } else if let Some(zip) = exactly::<Zip>(iterator) {
-        zip.advance(vm)
     } else {
-        None
-    };
+        exactly::<Zip>(iterator)?.advance(vm)
+    }
+}
+
+/// A step together with the unpacking that follows it, so that no tuple is made.
+fn op_step_pair(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let (iterator, body) = (fp.get(ip.a()), ip.read::<Ip>(BODY));
+    let pair = if vm.wants_poll() { None } else { next_pair(vm, iterator) };
     let Some((first, second)) = pair else { return slowly(op_step_pair_slowly, vm, ip, fp) };
     let (old_first, old_second) = (fp.replace(target(body, 0), first), fp.replace(target(body, 1), second));
     release_then(vm, body, fp, old_first, old_second, body.after(1))
@@ -170,7 +172,7 @@ fn op_step_generator<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -
     }
 }
 
-fn op_after_step<const M: u8>(vm: &Vm, _: Ip, fp: Fp, value: Extra, outcome: Extra) -> Out {
+pub fn op_after_step<const M: u8>(vm: &Vm, _: Ip, fp: Fp, value: Extra, outcome: Extra) -> Out {
     let ip = fp.header().ip.get();
     if outcome.word() == RETURNED {
         return release_then(vm, ip, fp, value.word(), Word::NONE, ip.read(EXIT));

@@ -1,5 +1,6 @@
 //! Binary and unary operators. `aux` is the operator, and the one word is a constant operand if there is one.
 
+use super::calls::is_shared;
 use super::prelude::*;
 use crate::BinaryOp;
 use crate::ops::arithmetic;
@@ -64,8 +65,8 @@ shims! {
 }
 
 continuations! {
-    op_after_plain_method = after_plain_method;
-    op_after_inplace_method = after_inplace_method;
+    pub op_after_plain_method = after_plain_method;
+    pub op_after_inplace_method = after_inplace_method;
 }
 
 fn operator(ip: Ip) -> BinaryOp {
@@ -87,21 +88,24 @@ fn binary_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         return call_for_instruction(vm, fp, method, &[left.word(), right.word()], then);
     }
     let result = match (left.downcast_exact::<Str>(), right.downcast_exact::<Str>()) {
-        (Some(left), Some(right)) if plain == Slot::Add => concatenate(vm, ip, left, right),
+        (Some(left), Some(right)) if plain == Slot::Add => concatenate(vm, ip, fp, left, right),
         _ => vm.binary_by_slots(op, &left, &right),
     };
     finish(vm, ip, fp, WORDS, result)
 }
 
 /// `s += x` grows the string in place when the result is about to replace the only reference to it.
-fn concatenate(vm: &Vm, ip: Ip, left: &Ref<Str>, right: &Str) -> PyResult {
-    let is_last_use = ip.mode() & A_TEMP != 0 || ip.mode() & (TO_LOCAL | A_CONST) == TO_LOCAL && ip.a() == ip.dst();
+fn concatenate(vm: &Vm, ip: Ip, fp: Fp, left: &Ref<Str>, right: &Str) -> PyResult {
+    let (word, is_temp) = (left.as_value().word(), ip.mode() & A_TEMP != 0);
+    let is_last_use = is_temp || ip.mode() & (TO_LOCAL | A_CONST) == TO_LOCAL && ip.a() == ip.dst();
+    // The probed form has a copy in a temporary, so the local's own reference is set aside.
+    let has_twin =
+        is_temp && left.len() > 256 && is_shared(word) && fp.code().executable.replaces_after(ip, fp) == Some(word);
+    let _ = has_twin && word.object_dies();
     // SAFETY: if the register has the only reference, only this instruction can be using the string.
-    if is_last_use && unsafe { left.append_in_place(right) } {
-        Ok(left.to_value())
-    } else {
-        vm.concat(left, right).map(Value::from)
-    }
+    let has_grown = is_last_use && unsafe { left.append_in_place(right) };
+    let _ = has_twin.then(|| word.retained_object());
+    if has_grown { Ok(left.to_value()) } else { vm.concat(left, right).map(Value::from) }
 }
 
 #[inline(never)]

@@ -19,7 +19,7 @@ pub fn return_value(locals: usize, mode: u8) -> Handler {
 
 /// The caller of a frame that native code started may be absent, but then its continuation does not look.
 #[inline(always)]
-fn exit_of(fp: Fp) -> (Handler, Fp) {
+pub fn exit_of(fp: Fp) -> (Handler, Fp) {
     (fp.header().continuation.get(), fp.header().caller.get().unwrap_or(fp))
 }
 
@@ -124,8 +124,7 @@ pub fn yield_value(mode: u8) -> Handler {
 }
 
 #[inline(always)]
-fn suspend(vm: &Vm, ip: Ip, fp: Fp, generator: &Generator, mode: u8) -> Out {
-    let value = take(fp.get(ip.a()), mode & A_TEMP);
+fn suspend(vm: &Vm, ip: Ip, fp: Fp, generator: &Generator, value: Word) -> Out {
     generator.suspend(vm, ip, fp);
     let (then, caller) = exit_of(fp);
     go(then, vm, ip, caller, Extra::of(value), Extra::of(Word::FALSE))
@@ -133,16 +132,20 @@ fn suspend(vm: &Vm, ip: Ip, fp: Fp, generator: &Generator, mode: u8) -> Out {
 
 fn op_yield<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     let generator: &Generator = fp.header().generator.get().payload();
+    let value = take(fp.get(ip.a()), M & A_TEMP);
     if generator.involves_exceptions(vm) {
-        slowly(op_yield_slowly, vm, ip, fp)
-    } else {
-        suspend(vm, ip, fp, generator, M)
+        std::hint::cold_path();
+        return go(op_yield_value, vm, ip, fp, Extra::of(value), Extra::NOTHING);
     }
+    suspend(vm, ip, fp, generator, value)
 }
 
+/// Yields the first extra word, which is owned.
 #[inline(never)]
-fn op_yield_slowly(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+pub fn op_yield_value(vm: &Vm, ip: Ip, fp: Fp, value: Extra, _: Extra) -> Out {
     let generator: &Generator = fp.header().generator.get().payload();
-    generator.swap_exceptions_out(vm);
-    suspend(vm, ip, fp, generator, ip.mode())
+    if generator.involves_exceptions(vm) {
+        generator.swap_exceptions_out(vm);
+    }
+    suspend(vm, ip, fp, generator, value.word())
 }

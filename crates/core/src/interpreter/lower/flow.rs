@@ -7,7 +7,7 @@ use crate::Code;
 
 /// An instruction, or half of a superinstruction.
 #[derive(Clone, Copy)]
-pub(super) struct Step {
+pub struct Step {
     pub opcode: Opcode,
     /// For a jump, the index of its target.
     pub arg: u32,
@@ -20,7 +20,7 @@ pub(super) struct Step {
     pub handler: Option<u32>,
 }
 
-pub(super) struct Flow {
+pub(in crate::interpreter) struct Flow {
     pub steps: Vec<Step>,
     /// Their targets are indices of steps.
     pub handlers: Vec<exceptions::Entry>,

@@ -10,10 +10,14 @@ use std::cell::{Cell, OnceCell};
 use std::ptr::NonNull;
 
 pub(super) use emitter::Entry;
+pub(super) use flow::Flow;
+pub use flow::Step;
 use keelback_bytecode::Opcode;
+pub(super) use translate::loop_position;
 
 use super::observe::Probed;
 use super::op::Ip;
+use super::tier::Profile;
 use crate::{Code, CodeFlags, PyResult, Vm};
 
 /// What a call needs to know of a code object, at hand without another load.
@@ -32,6 +36,8 @@ pub(crate) struct Executable {
     above_locals: Cell<u16>,
     /// The most registers that a generator must keep while it is suspended.
     pub(super) saved_registers: Cell<u16>,
+    /// First, since the units that it holds point into the forms.
+    pub(super) profile: OnceCell<Box<Profile>>,
     lowered: OnceCell<Box<Lowered>>,
     probed: OnceCell<Box<Probed>>,
     /// Its frames are to run in the probed form.
@@ -55,6 +61,7 @@ impl Default for Executable {
             locals: Cell::new(0),
             above_locals: Cell::new(0),
             saved_registers: Cell::new(0),
+            profile: OnceCell::new(),
             lowered: OnceCell::new(),
             probed: OnceCell::new(),
             is_watched: Cell::new(false),
@@ -103,7 +110,7 @@ impl Executable {
 
     #[cold]
     fn lower(&self, vm: &Vm, code: &Code) -> PyResult<()> {
-        let lowered = translate::lower(code).map_err(|fault| {
+        let lowered = translate::lower(code, vm.tier.warm_up.get()).map_err(|fault| {
             let undecodable = keelback_bytecode::decode(code.bytecode.as_slice()).find_map(Result::err);
             let fault = undecodable.map_or_else(|| fault.into(), |error| error.to_string());
             vm.system_error(format!("cannot run '{}': {fault}", code.qualname))
@@ -128,14 +135,30 @@ impl Executable {
         self.probed.get().expect("code that has been watched has a probed form")
     }
 
+    pub(super) fn ensure_probed(&self, code: &Code) -> &Probed {
+        let lower = || translate::lower_probed(code, self.lowered().warm_up).expect("it has been lowered once");
+        self.probed.get_or_init(|| Box::new(lower()))
+    }
+
+    pub(super) fn profile(&self) -> &Profile {
+        self.profile.get().expect("compiled code has a profile")
+    }
+
     pub(super) fn update_watch(&self, vm: &Vm, code: &Code) {
         let is_wanted = self.is_chosen.get() || self.is_recorded.get() || vm.observation.watches_all.get();
         if let Some(fast) = self.lowered.get().filter(|_| self.is_watched.get() != is_wanted) {
             self.is_watched.set(is_wanted);
-            let probed =
-                self.probed.get_or_init(|| Box::new(translate::lower_probed(code).expect("it has been lowered once")));
-            probed.set_switches(fast, is_wanted);
+            vm.distrust(code);
+            self.ensure_probed(code).set_switches(fast, is_wanted);
         }
+    }
+
+    /// What the local holds that the next step stores to, for an instruction of unwatched code in the probed form.
+    pub(super) fn replaces_after(&self, ip: Ip, fp: super::Fp) -> Option<crate::value::Word> {
+        let probed = self.probed.get().filter(|probed| probed.lowered.contains(ip) && !self.is_watched.get())?;
+        let (steps, offset) = (self.profile.get()?.steps(), probed.lowered.site(ip).offset);
+        let next = steps.get(steps.partition_point(|step| step.offset <= offset))?;
+        (next.opcode == Opcode::StoreFast).then(|| fp.locals().get(next.arg as usize))
     }
 
     /// The form that an instruction belongs to.
@@ -163,6 +186,8 @@ pub(super) struct Point {
     pub depth: usize,
     pub position: u32,
     pub is_probed: bool,
+    /// The position of the gate or the suspension that the fast form has for it.
+    pub landmark: Option<u32>,
 }
 
 /// Why some bytecode cannot run.
@@ -177,6 +202,8 @@ pub(super) struct Lowered {
     locals: usize,
     above_locals: usize,
     saved_registers: usize,
+    /// What its gates count down from. With zero it has none.
+    pub warm_up: u32,
 }
 
 /// Where an instruction came from, and which temporaries are live if it raises.
@@ -224,6 +251,12 @@ impl Lowered {
     pub fn site(&self, ip: Ip) -> Site {
         let position = (ip.0.as_ptr() as usize - self.words.as_ptr() as usize) / 8;
         self.sites[self.sites.partition_point(|site| site.position as usize <= position).saturating_sub(1)]
+    }
+
+    /// The last instruction that can raise, of those from a position on that come from one offset.
+    pub fn last_of(&self, position: u32, offset: u32) -> Ip {
+        let sites = &self.sites[self.sites.partition_point(|site| site.position < position)..];
+        self.at(sites.iter().take_while(|site| site.offset == offset).last().map_or(position, |site| site.position))
     }
 
     pub fn handler(&self, offset: u32) -> Option<&ExceptionHandler> {

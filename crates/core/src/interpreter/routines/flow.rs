@@ -108,7 +108,7 @@ pub fn call_exit(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
 }
 
 pub fn delegate_iterator(vm: &Vm, cx: &mut Context, operands: &[Value]) -> PyResult {
-    let may_await = cx.fp.code().flags.intersects(CodeFlags::COROUTINE | CodeFlags::ITERABLE_COROUTINE);
+    let may_await = cx.fp().code().flags.intersects(CodeFlags::COROUTINE | CodeFlags::ITERABLE_COROUTINE);
     match &operands[0] {
         coroutine if coroutine.is_exactly::<Coroutine>() && !may_await => {
             Err(vm.type_error("cannot 'yield from' a coroutine object in a non-coroutine generator"))

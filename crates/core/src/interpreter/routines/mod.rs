@@ -1,6 +1,8 @@
 //! The instructions that need no handler of their own. Each is a function of the top of CPython's stack.
 
-use keelback_bytecode::{Conversion, FunctionAttribute, Intrinsic1, Intrinsic2};
+use std::cell::Cell;
+
+use keelback_bytecode::{Conversion, FunctionAttribute, Intrinsic1, Intrinsic2, Opcode};
 
 use super::dispatch::{Extra, Out, Resume, deliver, next, shims};
 use super::handlers::{globals, moves};
@@ -16,10 +18,11 @@ use crate::value::Word;
 use crate::{Class, Code, CodeFlags, Dict, Exception, Function, IntoValue, List, PyResult, Raised, Ref, Service, Slot};
 use crate::{Str, Tuple, Value, Vm, Wtf8Buf, exc, name};
 
-pub(super) struct Context {
-    fp: Fp,
-    arg: u32,
+pub(super) struct Context<'s> {
+    fp: Option<Fp>,
+    pub arg: u32,
     origin: Origin,
+    second: Option<&'s Cell<Word>>,
 }
 
 pub(super) type Routine = fn(&Vm, &mut Context, &[Value]) -> PyResult;
@@ -33,7 +36,7 @@ shims! {
 #[inline(never)]
 pub(super) fn run_routine(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let (operands, count, kept) = (fp.window(ip.a()), ip.b().0 as usize, ip.read::<u64>(1) as usize >> 32);
-    let mut context = Context { fp, arg: ip.read::<u64>(1) as u32, origin: Origin::Fresh };
+    let mut context = Context { fp: Some(fp), arg: ip.read::<u64>(1) as u32, origin: Origin::Fresh, second: None };
     let Ok(result) = ip.read::<Routine>(0)(vm, &mut context, operands.values(count)) else {
         return unwind_from(vm, fp, context.origin);
     };
@@ -41,22 +44,74 @@ pub(super) fn run_routine(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     deliver(vm, ip, fp, result, ip.after(2))
 }
 
-impl Context {
+/// The routine of an instruction that makes no use of its frame, and how many operands it consumes if not all.
+pub(super) fn without_frame(opcode: Opcode, arg: u32) -> Option<(Routine, Option<usize>)> {
+    let all = |routine: Routine| (routine, None);
+    let top = |routine: Routine, count| (routine, Some(count));
+    Some(match opcode {
+        Opcode::DeleteSubscr => all(delete_item),
+        Opcode::LoadCommonConstant => all(load_common_constant),
+        Opcode::SetFunctionAttribute => all(set_function_attribute),
+        Opcode::BuildSlice => all(build_slice),
+        Opcode::BinarySlice => all(get_slice),
+        Opcode::StoreSlice => all(set_slice),
+        Opcode::BuildSet => all(build_set),
+        Opcode::BuildMap => all(build_map),
+        Opcode::BuildString => all(build_string),
+        Opcode::ConvertValue => all(convert_value),
+        Opcode::FormatSimple | Opcode::FormatWithSpec => all(format),
+        Opcode::BuildTemplate => all(build_template),
+        Opcode::BuildInterpolation => all(build_interpolation),
+        Opcode::ListExtend if arg > 0 => top(extend_list, 1),
+        Opcode::SetAdd if arg > 0 => top(add_to_set, 1),
+        Opcode::SetUpdate if arg > 0 => top(update_set, 1),
+        Opcode::MapAdd if arg > 0 => top(add_to_map, 2),
+        Opcode::DictUpdate if arg > 0 => top(update_map, 1),
+        Opcode::DictMerge if arg > 0 => top(merge_keywords, 1),
+        Opcode::GetLen => top(length, 0),
+        Opcode::MatchSequence => top(match_sequence, 0),
+        Opcode::MatchMapping => top(match_mapping, 0),
+        Opcode::MatchKeys => top(match_keys, 0),
+        Opcode::MatchClass => all(match_class),
+        Opcode::CallIntrinsic2 => all(intrinsic_2),
+        Opcode::GetAwaitable => all(awaitable),
+        Opcode::GetAiter => all(async_iterator),
+        Opcode::GetAnext => top(async_next, 0),
+        Opcode::CallIntrinsic1 if Intrinsic1::from_arg(arg) != Some(Intrinsic1::StopIterationError) => all(intrinsic_1),
+        _ => return None,
+    })
+}
+
+impl<'s> Context<'s> {
+    #[inline(always)]
+    pub fn without_frame(arg: u32, second: &'s Cell<Word>) -> Self {
+        Self { fp: None, arg, origin: Origin::Fresh, second: Some(second) }
+    }
+
+    /// Gives compiled code a second result, owned.
+    pub fn give_second(&self, word: Word) {
+        self.second.inspect(|second| second.set(word));
+    }
+
+    fn fp(&self) -> Fp {
+        self.fp.expect("only routines that need no frame run without one")
+    }
+
     fn name<'a>(&self) -> &'a Ref<Str> {
-        let name = self.fp.code().names.items()[self.arg as usize].downcast();
+        let name = self.fp().code().names.items()[self.arg as usize].downcast();
         name.expect("a code object's names are strings")
     }
 
     fn namespace(&self) -> Value {
-        self.fp.get(Reg::NAMESPACE).retained().owned()
+        self.fp().get(Reg::NAMESPACE).retained().owned()
     }
 
     fn cell<'a>(&self, vm: &Vm) -> PyResult<&'a ClosureCell> {
-        self.fp.locals().get(self.arg as usize).downcast().ok_or_else(|| self.unbound(vm))
+        self.fp().locals().get(self.arg as usize).downcast().ok_or_else(|| self.unbound(vm))
     }
 
     fn unbound(&self, vm: &Vm) -> Raised {
-        moves::unbound(vm, self.fp, self.arg as usize)
+        moves::unbound(vm, self.fp(), self.arg as usize)
     }
 
     /// Raises an exception that is already on its way, without another traceback entry.
@@ -77,7 +132,7 @@ fn last(operands: &[Value]) -> &Value {
     &operands[operands.len() - 1]
 }
 
-fn done(result: PyResult<()>) -> PyResult {
+pub(super) fn done(result: PyResult<()>) -> PyResult {
     result.map(|()| Value::NONE)
 }
 

@@ -15,7 +15,7 @@ pub fn delete_name(vm: &Vm, cx: &mut Context, _: &[Value]) -> PyResult {
 }
 
 pub fn delete_global(vm: &Vm, cx: &mut Context, _: &[Value]) -> PyResult {
-    cx.fp.function().globals.remove_str(cx.name()).ok_or_else(|| globals::undefined(vm, cx.name()))
+    cx.fp().function().globals.remove_str(cx.name()).ok_or_else(|| globals::undefined(vm, cx.name()))
 }
 
 pub fn delete_cell(vm: &Vm, cx: &mut Context, _: &[Value]) -> PyResult {
@@ -27,14 +27,14 @@ pub fn delete_attribute(vm: &Vm, cx: &mut Context, operands: &[Value]) -> PyResu
 }
 
 pub fn load_from_mapping_or_cell(vm: &Vm, cx: &mut Context, operands: &[Value]) -> PyResult {
-    match vm.find_item(&operands[0], &cx.fp.code().local_names.items()[cx.arg as usize])? {
+    match vm.find_item(&operands[0], &cx.fp().code().local_names.items()[cx.arg as usize])? {
         Some(value) => Ok(value),
         None => cx.cell(vm)?.contents.get().ok_or_else(|| cx.unbound(vm)),
     }
 }
 
 pub fn load_from_mapping_or_globals(vm: &Vm, cx: &mut Context, operands: &[Value]) -> PyResult {
-    globals::find(vm, &operands[0], cx.name())?.map_or_else(|| globals::global_or_builtin(vm, cx.fp, cx.name()), Ok)
+    globals::find(vm, &operands[0], cx.name())?.map_or_else(|| globals::global_or_builtin(vm, cx.fp(), cx.name()), Ok)
 }
 
 pub fn set_up_annotations(vm: &Vm, cx: &mut Context, _: &[Value]) -> PyResult {
@@ -44,7 +44,7 @@ pub fn set_up_annotations(vm: &Vm, cx: &mut Context, _: &[Value]) -> PyResult {
 }
 
 pub fn load_build_class(vm: &Vm, cx: &mut Context, _: &[Value]) -> PyResult {
-    let found = globals::find(vm, &cx.fp.function().builtins, name!(vm, "__build_class__"))?;
+    let found = globals::find(vm, &cx.fp().function().builtins, name!(vm, "__build_class__"))?;
     found.ok_or_else(|| vm.raise::<exc::NameError>("__build_class__ not found"))
 }
 
@@ -73,7 +73,7 @@ pub fn load_common_constant(vm: &Vm, cx: &mut Context, _: &[Value]) -> PyResult 
 }
 
 pub fn make_function(vm: &Vm, cx: &mut Context, operands: &[Value]) -> PyResult {
-    let outer = cx.fp.function();
+    let outer = cx.fp().function();
     Ok(vm
         .function_with_builtins(
             expect::<Code>(vm, &operands[0])?.clone(),
@@ -105,10 +105,10 @@ pub fn set_function_attribute(vm: &Vm, cx: &mut Context, operands: &[Value]) -> 
 
 /// Takes the level and the names to import.
 pub fn import_name(vm: &Vm, cx: &mut Context, operands: &[Value]) -> PyResult {
-    let function = cx.fp.function();
+    let function = cx.fp().function();
     let import = globals::find(vm, &function.builtins, name!(vm, "__import__"))?;
     let import = import.ok_or_else(|| vm.raise_with::<exc::ImportError>(&["__import__ not found".into_value(vm)]))?;
-    let locals = if cx.fp.code().flags.contains(CodeFlags::OPTIMIZED) { Value::NONE } else { cx.namespace() };
+    let locals = if cx.fp().code().flags.contains(CodeFlags::OPTIMIZED) { Value::NONE } else { cx.namespace() };
     vm.call(
         &import,
         &[cx.name().to_value(), function.globals.to_value(), locals, operands[1].clone(), operands[0].clone()],

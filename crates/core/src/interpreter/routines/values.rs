@@ -157,7 +157,7 @@ pub fn intrinsic_1(vm: &Vm, cx: &mut Context, operands: &[Value]) -> PyResult {
         Intrinsic1::UnaryPositive => vm.unary(Slot::Pos, &operands[0]),
         Intrinsic1::ListToTuple => vm.to_tuple(&operands[0]).map(Value::from),
         Intrinsic1::AsyncGenWrap => Ok(vm.alloc(AsyncYield(operands[0].clone())).into()),
-        Intrinsic1::StopIterationError => escaped_stop(vm, cx.fp.code().flags, &operands[0]),
+        Intrinsic1::StopIterationError => escaped_stop(vm, cx.fp().code().flags, &operands[0]),
         other => (vm.hooks.service)(vm, Service::Intrinsic1(other), operands),
     }
 }

@@ -13,6 +13,9 @@ pub use view::{DictItems, DictIterator, DictPart, DictValues, DictView};
 
 use super::order::plainly_equal;
 use crate::heap::out_of_memory;
+use crate::interpreter::tier::Assumptions;
+use crate::object::Header;
+use crate::value::Word;
 use crate::{Class, IntoValue, OrRaise, PyResult, Ref, Str, Trace, Value, Visitor, Vm, class};
 
 #[class("dict", core = Dict, subclassable, mapping, match_self)]
@@ -25,9 +28,12 @@ pub struct Dict {
     table: UnsafeCell<Table>,
     /// Zero, or an id that stands for the present keys and the places of their values.
     keys_version: Cell<u64>,
-    /// The class whose dict this is.
+    /// The class whose dict this is, or `TRACKED`.
     watcher: Cell<Option<NonNull<Class>>>,
 }
+
+/// In place of a watcher: compiled code may rely on the names in the dict.
+const TRACKED: NonNull<Class> = NonNull::dangling();
 
 pub struct DictEntry {
     /// Its place in the order of insertion, which holds until the dict grows.
@@ -48,14 +54,13 @@ impl Dict {
     /// The capacity is only a hint: insertions report a lack of memory.
     #[inline(always)]
     pub fn with_capacity(capacity: usize) -> Self {
-        Self { table: Table::with_capacity(capacity).into(), ..Self::default() }
+        Self { table: Table::with_capacity(capacity).into(), keys_version: Cell::new(0), watcher: Cell::new(None) }
     }
 
     /// Makes room for `count` more keys.
     #[inline]
     pub fn reserve(&self, vm: &Vm, count: usize) -> PyResult<()> {
-        self.keys_version.set(0);
-        self.with(|table| table.reserve(count)).or_raise(vm)
+        self.with(|table| table.reserve(count)).inspect(|()| self.note_moved_keys()).or_raise(vm)
     }
 
     pub fn from_distinct_names(pairs: Vec<(Ref<Str>, Value)>) -> Self {
@@ -80,7 +85,7 @@ impl Dict {
 
     /// Where a key is, if that is known without running Python code.
     #[inline(always)]
-    fn find_plainly(&self, key: &Value, hash: i64) -> Option<Option<usize>> {
+    pub(crate) fn find_plainly(&self, key: &Value, hash: i64) -> Option<Option<usize>> {
         self.with(
             #[inline(always)]
             |table| {
@@ -148,7 +153,7 @@ impl Dict {
 
     /// Where the value at `position` is stored, if its key is this very object.
     #[inline(always)]
-    pub(crate) fn place_if_key_is(&self, position: usize, key: crate::value::Word) -> Option<NonNull<Value>> {
+    pub(crate) fn place_if_key_is(&self, position: usize, key: Word) -> Option<NonNull<Value>> {
         self.with(|table| {
             let entry = table.entries.get_mut(position)?;
             (entry.key.as_ref()?.word() == key).then(|| NonNull::from(&mut entry.value))
@@ -188,7 +193,7 @@ impl Dict {
 
     #[inline]
     pub fn set_hashed(&self, vm: &Vm, key: &Value, hash: i64, value: Value) -> PyResult<()> {
-        if self.watcher().is_none() && self.with(|table| table.has_room_for_new(hash)) {
+        if self.watcher.get().is_none() && self.with(|table| table.has_room_for_new(hash)) {
             self.with(
                 #[inline(always)]
                 |table| table.push(hash, key.clone(), value),
@@ -253,12 +258,38 @@ impl Dict {
         let old = self.with(|table| std::mem::replace(&mut table.entries[position].value, value));
         if let Some(class) = self.watcher() {
             class.note_write(key, self.value_at(position).as_ref().map(|new| (&old, new)));
+        } else if let Some((assumptions, word)) = self.tracker() {
+            assumptions.note_overwrite(word, self.with(|table| NonNull::from(&mut table.entries[position].value)));
         }
+    }
+
+    /// Stores without running Python code or telling anyone, if that can be done. Gives the value that was there.
+    #[inline(always)]
+    pub(crate) fn set_plainly(&self, key: &Value, hash: i64, value: &Value) -> Option<Option<Value>> {
+        if let Some(position) = self.find_plainly(key, hash).filter(|_| self.watcher.get().is_none())? {
+            return Some(Some(self.with(|table| std::mem::replace(&mut table.entries[position].value, value.clone()))));
+        }
+        self.with(|table| table.reserve(1).map(|()| table.push(hash, key.clone(), value.clone()))).ok()?;
+        self.keys_version.set(0);
+        Some(None)
+    }
+
+    #[inline(always)]
+    fn tracker(&self) -> Option<(&Assumptions, Word)> {
+        // SAFETY: only a dict in an object is ever tracked.
+        let object = (self.watcher.get() == Some(TRACKED)).then(|| unsafe { Header::of(self) })?;
+        Some((&object.shape().vm().tier.assumptions, object.word()))
+    }
+
+    #[inline(always)]
+    fn note_moved_keys(&self) {
+        self.keys_version.set(0);
+        self.tracker().inspect(|(assumptions, word)| assumptions.note_new_keys(*word));
     }
 
     #[inline(always)]
     fn note_new_keys(&self, key: &Value) {
-        self.keys_version.set(0);
+        self.note_moved_keys();
         if let Some(class) = self.watcher() {
             class.note_write(key, None);
         }
@@ -291,7 +322,7 @@ impl Dict {
         let has_moved =
             self.with(|table| if is_last { table.move_to_back(position) } else { table.move_to_front(position) });
         if has_moved.or_raise(vm)? {
-            self.keys_version.set(0);
+            self.note_moved_keys();
             if let Some(class) = self.watcher() {
                 class.invalidate();
             }
@@ -301,14 +332,18 @@ impl Dict {
 
     pub fn clear(&self) {
         let old = self.with(std::mem::take);
-        self.keys_version.set(0);
+        self.note_moved_keys();
         if self.watcher().is_some() {
             old.entries.iter().filter_map(|entry| entry.key.as_ref()).for_each(|key| self.note_new_keys(key));
         }
     }
 
     pub fn copy(&self) -> Self {
-        Self { table: self.with(|table| table.compact_copy()).into(), ..Self::default() }
+        Self {
+            table: self.with(|table| table.compact_copy()).into(),
+            keys_version: Cell::new(0),
+            watcher: Cell::new(None),
+        }
     }
 
     /// The first entry at or after a position.
@@ -358,7 +393,7 @@ impl Dict {
     pub fn update(&self, vm: &Vm, mapping: &Value) -> PyResult<()> {
         if let Some(other) = vm.as_plain_dict(mapping)
             && self.end() == 0
-            && self.watcher().is_none()
+            && self.watcher.get().is_none()
         {
             vm.ensure_room(other.buffer_bytes())?;
             let copy = other.with(|table| table.compact_copy());
@@ -386,7 +421,7 @@ impl Dict {
     #[inline(always)]
     pub(crate) fn watcher(&self) -> Option<&Class> {
         // SAFETY: a class stops watching before it is freed.
-        self.watcher.get().map(|class| unsafe { class.as_ref() })
+        self.watcher.get().filter(|&class| class != TRACKED).map(|class| unsafe { class.as_ref() })
     }
 
     pub(crate) fn set_watcher(&self, class: Option<&Class>) {
@@ -408,6 +443,25 @@ impl Iterator for Entries<'_> {
         let entry = self.dict.entry_from(self.position)?;
         self.position = entry.position + 1;
         Some(entry)
+    }
+}
+
+impl Ref<Dict> {
+    /// Fails for a class's dict.
+    pub(crate) fn start_tracking(&self) -> bool {
+        if self.watcher.get().is_none() {
+            self.watcher.set(Some(TRACKED));
+            // The interpreter's cached stores must come this way once more.
+            self.keys_version.set(0);
+        }
+        self.watcher().is_none()
+    }
+}
+
+impl Drop for Dict {
+    #[inline]
+    fn drop(&mut self) {
+        self.tracker().inspect(|(assumptions, word)| assumptions.forget(*word));
     }
 }
 

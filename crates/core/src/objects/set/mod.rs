@@ -124,6 +124,12 @@ impl Set {
         }
     }
 
+    /// Whether the item is there, if that is known without running Python code.
+    #[inline(always)]
+    pub(crate) fn contains_plainly(&self, item: &Value, hash: i64) -> Option<bool> {
+        Some(matches!(self.search_plainly(item, hash)?, Place::Taken(_)))
+    }
+
     #[inline(always)]
     pub fn contains_hashed(&self, vm: &Vm, item: &Value, hash: i64) -> PyResult<bool> {
         Ok(matches!(self.search(vm, item, hash)?, Place::Taken(_)))

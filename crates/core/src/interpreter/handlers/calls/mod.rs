@@ -42,7 +42,10 @@ macro_rules! for_mode {
 }
 
 // After the macro, which it uses.
+mod compiled;
 mod natives;
+
+pub use compiled::{call_for_compiled_code, op_after_folding, unpack_for_compiled_code};
 
 /// The receiver, if there is one, and the arguments.
 #[inline(always)]
@@ -179,7 +182,7 @@ fn op_after_init<const M: u8>(vm: &Vm, _: Ip, fp: Fp, result: Extra, _: Extra) -
 }
 
 #[inline(always)]
-fn is_shared(word: Word) -> bool {
+pub fn is_shared(word: Word) -> bool {
     word.object().is_some_and(|object| object.count.get() > 1)
 }
 
@@ -228,7 +231,7 @@ fn call_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         drop(fp.replace(ip.a(), replacement.into_word()).owned());
         (site.skip(1), given.1 + 1)
     };
-    let (after_call, has_spare) = (for_mode!(ip.mode(), op_after_call), !has_receiver(site, ip.mode()));
+    let (after_call, has_spare) = (after_call(ip), !has_receiver(site, ip.mode()));
     if let Some(function) = callable.downcast::<Function>() {
         learn_function(ip, function.current_code(), given.1);
         return enter_function(vm, ip, fp, fp.replace(ip.a(), Word::NONE).owned(), given, after_call);
@@ -242,7 +245,7 @@ fn call_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     if let Some(handler) = natives::learn(vm, ip, callable, given.1 > ip.b().0 as usize) {
         ip.rewrite(handler);
     } else if let Some(class) = callable.value().downcast::<Class>().filter(|_| has_spare)
-        && let Some(init) = plain_initialiser(vm, class)
+        && let Some(Some(init)) = plain_initialiser(vm, class)
         && let Ok(instance) = vm.alloc_plain(class)
     {
         if is_plain && class.is_heap() && class.root_shape().bin.is_some() {
@@ -252,7 +255,7 @@ fn call_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
             ip.write(INIT, init);
             ip.rewrite(for_mode!(ip.mode(), op_call_class));
         }
-        let (init, then) = (init.retained().owned(), for_mode!(ip.mode(), op_after_init));
+        let (init, then) = (init.retained().owned(), after_init(ip));
         return enter_function(vm, ip, fp, init, with_receiver(instance.clone(), instance), then);
     } else if let Some(method) =
         vm.shape_of(&callable.value()).class().packed(Slot::Call).function().filter(|_| has_spare)
@@ -270,16 +273,24 @@ fn call_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     called(vm, ip, fp, given, vm.call_with(&callable.value(), args(ip, given.0, given.1)))
 }
 
-/// The Python `__init__` of a class whose call does nothing else but allocate.
+/// For a class whose call does nothing but allocate and initialise: its `__init__`, if that is in Python.
 #[inline]
-fn plain_initialiser(vm: &Vm, class: &Ref<Class>) -> Option<Word> {
-    class.packed(Slot::Init).function().filter(|_| {
-        class.shares_slot(vm.class::<Object>(), Slot::New)
-            && ptr::eq(class.payload_def(), <Object as crate::NativeType>::def())
-            && class.header().shape().class().shares_slot(vm.class::<Class>(), Slot::Call)
-            && !class.flags().contains(Flags::ABSTRACT)
-            && !vm.observes_classes()
-    })
+pub fn plain_initialiser(vm: &Vm, class: &Ref<Class>) -> Option<Option<Word>> {
+    let is_plain = class.shares_slot(vm.class::<Object>(), Slot::New)
+        && ptr::eq(class.payload_def(), <Object as crate::NativeType>::def())
+        && class.header().shape().class().shares_slot(vm.class::<Class>(), Slot::Call)
+        && !class.flags().contains(Flags::ABSTRACT)
+        && !vm.observes_classes();
+    is_plain.then(|| class.packed(Slot::Init).function())
+}
+
+/// The continuations of a call instruction.
+pub fn after_call(ip: Ip) -> Handler {
+    for_mode!(ip.mode(), op_after_call)
+}
+
+pub fn after_init(ip: Ip) -> Handler {
+    for_mode!(ip.mode(), op_after_init)
 }
 
 /// Starts a Python function on arguments that the call owns: where they are, if they only need arranging.
@@ -313,20 +324,25 @@ fn with_unpacked<R>(vm: &Vm, site: Window, call: impl FnOnce(Args) -> PyResult<R
     vm.with_keywords(vm.to_tuple(&positional)?.items(), keywords.downcast::<Dict>().map(|dict| &**dict), call)
 }
 
-#[inline(never)]
-fn call_unpacking(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
-    let site = fp.window(ip.a());
+/// Gives the result, or else the frame that it has started.
+#[inline(always)]
+fn start_unpacking(vm: &Vm, fp: Fp, site: Window, then: Handler) -> PyResult<Result<Value, Resume>> {
     let callable = site.get(0).value();
     let (function, receiver) =
         callable.downcast::<Method>().map_or((&*callable, None), |m| (&m.function, Some(&m.receiver)));
     let start = |args: Args| {
         if function.is_a::<Function>() {
-            return push_frame(vm, Some(fp), function.word(), receiver, args, for_mode!(ip.mode(), op_after_call))
-                .map(Err);
+            return push_frame(vm, Some(fp), function.word(), receiver, args, then).map(Err);
         }
         vm.call_with(&callable, args).map(Ok)
     };
-    match with_unpacked(vm, site, start) {
+    with_unpacked(vm, site, start)
+}
+
+#[inline(never)]
+fn call_unpacking(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let site = fp.window(ip.a());
+    match start_unpacking(vm, fp, site, after_call(ip)) {
         Ok(Err(inside)) => {
             site.release(4);
             site.set(0, Word::NONE);

@@ -3,6 +3,38 @@
 use super::*;
 use crate::interpreter::generator;
 
+/// The `FOR_ITER` that is the only user of the iterator that a step makes.
+fn loop_after(steps: &[Step], maker: usize) -> Option<usize> {
+    use Opcode::{BuildList, BuildMap, BuildSet, ForIter, LoadFastAndClear, MakeCell, Swap};
+    let is_set_up = |step: &Step| {
+        matches!(step.opcode, LoadFastAndClear | MakeCell | Swap)
+            || matches!(step.opcode, BuildList | BuildSet | BuildMap) && step.arg == 0
+    };
+    let user = (maker + 1..steps.len()).find(|&index| !is_set_up(&steps[index]))?;
+    (steps[user].opcode == ForIter && steps[user].depth.is_some()).then_some(user)
+}
+
+/// A generator expression's outermost loop takes an iterator that was made elsewhere.
+fn may_loop_in_place(steps: &[Step], top: usize) -> bool {
+    top == 0 || steps[top - 1].opcode != Opcode::LoadFast
+}
+
+/// The depths of the stack at which there are loops. Each has a hidden local, after the code's variables.
+pub(super) fn loop_depths(steps: &[Step]) -> Vec<u32> {
+    let mut depths: Vec<_> =
+        steps.iter().filter(|step| step.opcode == Opcode::ForIter).filter_map(|step| step.depth).collect();
+    depths.sort_unstable();
+    depths.dedup();
+    depths
+}
+
+/// The index of the hidden local that a `GET_ITER` or a `FOR_ITER` uses for a list or a tuple, if it does.
+pub fn loop_position(code: &Code, steps: &[Step], index: usize) -> Option<usize> {
+    let is_top = steps[index].opcode == Opcode::ForIter;
+    let top = if is_top { may_loop_in_place(steps, index).then_some(index) } else { loop_after(steps, index) }?;
+    Some(code.local_names.len() + loop_depths(steps).partition_point(|&depth| Some(depth) < steps[top].depth))
+}
+
 impl Translator<'_> {
     /// The instructions that test, jump, suspend or return.
     pub(super) fn control(&mut self, step: Step) -> Checked<()> {
@@ -60,8 +92,6 @@ impl Translator<'_> {
                     resume.opcode == Opcode::Resume && resume.arg & keelback_bytecode::ResumePoint::OUTSIDE_TRY != 0
                 });
                 let aux = match arg {
-                    // An observer hears of the closing.
-                    0 if self.form == Form::Probed => 0,
                     0 if is_bare && self.code.flags.contains(CodeFlags::GENERATOR) => generator::NOTHING_TO_CLEAN_UP,
                     0 => 0,
                     _ => generator::DELEGATES,
@@ -153,13 +183,7 @@ impl Translator<'_> {
 
     /// `loop_position`, if a loop or a comprehension is all that will use the iterator being made.
     pub(super) fn upcoming_loop(&self) -> Option<Reg> {
-        use Opcode::{BuildList, BuildMap, BuildSet, ForIter, LoadFastAndClear, MakeCell, Swap};
-        let is_set_up = |step: &&Step| {
-            matches!(step.opcode, LoadFastAndClear | MakeCell | Swap)
-                || matches!(step.opcode, BuildList | BuildSet | BuildMap) && step.arg == 0
-        };
-        let user = self.steps[self.next..].iter().find(|step| !is_set_up(step))?;
-        (user.opcode == ForIter && user.depth.is_some()).then(|| self.loop_position(user))
+        Some(self.loop_position(&self.steps[loop_after(&self.steps, self.next - 1)?]))
     }
 
     /// One step of the loop whose `FOR_ITER` is at `top`.
@@ -167,8 +191,7 @@ impl Translator<'_> {
         let (step, body) = (self.steps[top], self.loop_body(top));
         self.out.materialise_all();
         self.out.offset = step.offset;
-        // A generator expression's outermost loop takes an iterator that was made elsewhere.
-        let is_in_place = top == 0 || self.steps[top - 1].opcode != Opcode::LoadFast;
+        let is_in_place = may_loop_in_place(&self.steps, top);
         let operands = Operands { b: self.loop_position(&step), aux: is_in_place.into(), ..self.range(1) };
         let operands = match body - top {
             1 => Operands { dst: Reg::temp(self.out.stack.len()), ..operands },
@@ -186,6 +209,7 @@ impl Translator<'_> {
         self.deepest_yield = self.deepest_yield.max(self.out.stack.len());
         let operands = Operands { dst: self.out.push_temp(), ..operands }.counting(self.locals);
         self.out.note_live();
+        self.note_landmark();
         self.out.emit(handler, operands, &[]);
     }
 }

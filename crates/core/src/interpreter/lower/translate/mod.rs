@@ -5,6 +5,7 @@ mod call;
 mod control;
 mod routine;
 
+pub use control::loop_position;
 use keelback_bytecode::{Opcode, SpecialMethod};
 
 use super::emitter::{Emitter, Entry, Operands};
@@ -16,6 +17,7 @@ use crate::interpreter::handlers::{attributes, branches, calls, globals, items, 
 use crate::interpreter::observe::{self, Probed, Switch};
 use crate::interpreter::op::{Reg, mode};
 use crate::interpreter::routines::{self, Routine};
+use crate::interpreter::tier::{self, GateKind};
 use crate::value::Word;
 use crate::{BinaryOp, Code, CodeFlags, CompareOp, Slot, Str, Tuple, Value};
 
@@ -29,19 +31,20 @@ enum Form {
     Probed,
 }
 
-pub(super) fn lower(code: &Code) -> Checked<Lowered> {
-    Ok(Translator::run(code, Form::Fast)?.finish())
+pub(super) fn lower(code: &Code, warm_up: u32) -> Checked<Lowered> {
+    Ok(Translator::run(code, Form::Fast, warm_up)?.finish())
 }
 
-pub(super) fn lower_probed(code: &Code) -> Checked<Probed> {
-    let switches = Translator::run(code, Form::FastWithSwitches)?.switches;
-    let probed = Translator::run(code, Form::Probed)?;
+pub(super) fn lower_probed(code: &Code, warm_up: u32) -> Checked<Probed> {
+    let Translator { switches, landmarks, .. } = Translator::run(code, Form::FastWithSwitches, warm_up)?;
+    let probed = Translator::run(code, Form::Probed, 0)?;
     let points = probed.steps.iter().zip(&probed.positions).enumerate().map(|(index, (step, &position))| Point {
         opcode: step.opcode,
         offset: step.offset,
         depth: step.depth.unwrap_or(0) as usize,
         position,
         is_probed: probed.has_probe(index),
+        landmark: landmarks.binary_search_by_key(&index, |&(step, _)| step).ok().map(|at| landmarks[at].1),
     });
     Ok(Probed { points: points.collect(), switches, lowered: probed.finish() })
 }
@@ -51,6 +54,9 @@ struct Translator<'a> {
     form: Form,
     handlers: Vec<keelback_bytecode::exceptions::Entry>,
     switches: Vec<Switch>,
+    /// The steps that have a gate or suspend, with the positions of those instructions.
+    landmarks: Vec<(usize, u32)>,
+    warm_up: u32,
     /// The index of the first step that an observer may see.
     start: usize,
     steps: Vec<Step>,
@@ -65,12 +71,9 @@ struct Translator<'a> {
 }
 
 impl<'a> Translator<'a> {
-    fn run(code: &'a Code, form: Form) -> Checked<Self> {
+    fn run(code: &'a Code, form: Form, warm_up: u32) -> Checked<Self> {
         let Flow { steps, handlers, max_depth } = Flow::of(code)?;
-        let mut loop_depths: Vec<_> =
-            steps.iter().filter(|step| step.opcode == Opcode::ForIter).filter_map(|step| step.depth).collect();
-        loop_depths.sort_unstable();
-        loop_depths.dedup();
+        let loop_depths = control::loop_depths(&steps);
         let variables = code.local_names.len() + loop_depths.len();
         let locals = variables + usize::from(!code.flags.contains(CodeFlags::OPTIMIZED));
         if locals > i16::MAX as usize {
@@ -81,6 +84,8 @@ impl<'a> Translator<'a> {
             form,
             handlers,
             switches: Vec::new(),
+            landmarks: Vec::new(),
+            warm_up,
             start: steps.iter().position(|step| step.opcode == Opcode::Resume).unwrap_or(steps.len()),
             positions: vec![0; steps.len()],
             out: Emitter::new(Reg::temp(max_depth + 1), steps.len()),
@@ -113,9 +118,9 @@ impl<'a> Translator<'a> {
             depth: entry.depth as usize,
             push_lasti: entry.push_lasti,
         });
-        let (locals, above_locals) = (self.locals, self.out.scratch.0 as usize + 1);
+        let (locals, above_locals, warm_up) = (self.locals, self.out.scratch.0 as usize + 1, self.warm_up);
         let (handlers, (words, sites)) = (handlers.collect(), self.out.finish(&self.positions));
-        Lowered { words, sites, handlers, locals, above_locals, saved_registers: locals + self.deepest_yield }
+        Lowered { words, sites, handlers, locals, above_locals, saved_registers: locals + self.deepest_yield, warm_up }
     }
 
     /// The halves of a superinstruction share a probe.
@@ -196,10 +201,41 @@ impl<'a> Translator<'a> {
             ) {
                 self.out.put_back_swapped();
             }
+            self.place_gate(step);
             self.translate(step)?;
             falls_in = step.opcode.falls_through() && step.opcode != Opcode::ForIter;
         }
         Ok(())
+    }
+
+    fn note_landmark(&mut self) {
+        if self.form == Form::FastWithSwitches {
+            self.landmarks.push((self.next - 1, self.out.position()));
+        }
+    }
+
+    fn place_gate(&mut self, step: Step) {
+        let (index, flags) = (self.next - 1, self.code.flags);
+        let is_delegating =
+            || index > 0 && self.steps[index - 1].opcode == Opcode::YieldValue && self.steps[index - 1].arg != 0;
+        let (kind, start) = match step.opcode {
+            _ if self.warm_up == 0 => return,
+            Opcode::JumpBackward => (GateKind::Loop, step.arg as usize),
+            Opcode::Resume if flags.contains(CodeFlags::GENERATOR) && !is_delegating() => (GateKind::Resume, index + 1),
+            _ if index == 0
+                && !step.is_target
+                && flags & (CodeFlags::OPTIMIZED | CodeFlags::RESUMABLE) == CodeFlags::OPTIMIZED =>
+            {
+                (GateKind::Call, 0)
+            }
+            _ => return,
+        };
+        self.out.materialise_all();
+        if kind != GateKind::Call {
+            self.note_landmark();
+        }
+        let operands = Operands { aux: kind as u8, ..self.none() };
+        self.out.emit(tier::op_cold_gate, operands, &tier::gate_words(self.warm_up, start));
     }
 
     /// The next step, if it is one of these and can only be reached from this one.

@@ -1,0 +1,100 @@
+//! Cranelift's set-up for this machine, and the two helpers that all units share.
+
+use std::sync::Arc;
+
+use cranelift_codegen::Context;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::ir::{self as clif, AbiParam, InstBuilder, types};
+use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
+use cranelift_codegen::settings::{self, Configurable};
+use keelback_core::interpreter::tier;
+
+use super::Plan;
+use crate::memory::Executable;
+
+pub struct Toolchain {
+    isa: OwnedTargetIsa,
+    /// These save every register, so that the rare calls of them cost the code around nothing.
+    pub(super) release: usize,
+    pub(super) poll: usize,
+    helpers: Vec<Executable>,
+}
+
+pub(super) fn signature(
+    convention: CallConv,
+    parameters: &[clif::Type],
+    result: Option<clif::Type>,
+) -> clif::Signature {
+    let (params, returns) =
+        (parameters.iter().copied().map(AbiParam::new).collect(), result.into_iter().map(AbiParam::new).collect());
+    clif::Signature { params, returns, call_conv: convention }
+}
+
+impl Toolchain {
+    pub(super) fn convention(&self) -> CallConv {
+        self.isa.default_call_conv()
+    }
+
+    fn assemble(&self, context: &mut Context) -> Result<Executable, String> {
+        let compiled =
+            context.compile(&*self.isa, &mut ControlPlane::default()).map_err(|error| format!("{:?}", error.inner));
+        let is_placeable = |code: &&cranelift_codegen::CompiledCode| code.buffer.relocs().is_empty();
+        let code = Some(compiled?).filter(is_placeable).ok_or("this processor needs library calls")?;
+        Executable::holding(code.code_buffer()).map_err(|error| error.to_string())
+    }
+
+    fn preserving(&mut self, context: &mut Context, helper: usize) -> Result<usize, String> {
+        context.clear();
+        let function = &mut context.func;
+        function.signature = signature(CallConv::PreserveAll, &[types::I64; 3], None);
+        let (block, inner) = (
+            function.dfg.make_block(),
+            function.import_signature(signature(self.convention(), &[types::I64; 3], None)),
+        );
+        let arguments = [(); 3].map(|()| function.dfg.append_block_param(block, types::I64));
+        let mut cursor = FuncCursor::new(function);
+        cursor.insert_block(block);
+        let helper = cursor.ins().iconst(types::I64, helper as i64);
+        cursor.ins().call_indirect(inner, helper, &arguments);
+        cursor.ins().return_(&[]);
+        self.helpers.push(self.assemble(context)?);
+        Ok(self.helpers[self.helpers.len() - 1].address())
+    }
+}
+
+/// What is kept from one compilation to the next.
+pub struct Workbench {
+    pub toolchain: Arc<Toolchain>,
+    context: Context,
+}
+
+impl Workbench {
+    /// Fails where Cranelift has no back end, or executable memory is refused.
+    pub fn new(verifies: bool) -> Result<Self, String> {
+        let mut flags = settings::builder();
+        let choices = [
+            ("opt_level", "speed"),
+            ("preserve_frame_pointers", "true"),
+            ("unwind_info", "false"),
+            ("enable_alias_analysis", "false"),
+        ];
+        for (name, choice) in choices.into_iter().chain([("enable_verifier", if verifies { "true" } else { "false" })])
+        {
+            flags.set(name, choice).map_err(|error| error.to_string())?;
+        }
+        let isa =
+            cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())?;
+        let (mut toolchain, mut context) =
+            (Toolchain { isa, release: 0, poll: 0, helpers: Vec::new() }, Context::new());
+        toolchain.release = toolchain.preserving(&mut context, tier::release as *const () as usize)?;
+        toolchain.poll = toolchain.preserving(&mut context, tier::poll as *const () as usize)?;
+        Ok(Self { toolchain: Arc::new(toolchain), context })
+    }
+
+    pub fn compile(&mut self, plan: &Plan) -> Result<Executable, String> {
+        self.context.clear();
+        super::translate(plan, &self.toolchain, &mut self.context.func);
+        self.toolchain.assemble(&mut self.context)
+    }
+}
