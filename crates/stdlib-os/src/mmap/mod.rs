@@ -88,12 +88,12 @@ impl Mmap {
 
     /// Reads as much as `measure` chooses of what follows the position.
     #[inline]
-    fn take(&self, vm: &Vm, measure: impl FnOnce(&[u8]) -> usize) -> PyResult<Vec<u8>> {
+    fn take(&self, vm: &Vm, measure: impl FnOnce(&[u8]) -> usize) -> PyResult<Ref<Bytes>> {
         let bytes = self.readable(vm)?;
         let rest = bytes.get(self.position.get()..).unwrap_or_default();
-        let taken = copied(vm, &rest[..measure(rest).min(rest.len())])?;
+        let taken = &rest[..measure(rest).min(rest.len())];
         self.position.update(|position| position + taken.len());
-        Ok(taken)
+        copied(vm, taken)
     }
 
     #[inline]
@@ -122,11 +122,15 @@ impl Mmap {
     }
 }
 
-fn copied(vm: &Vm, bytes: &[u8]) -> PyResult<Vec<u8>> {
+#[inline]
+fn copied(vm: &Vm, bytes: &[u8]) -> PyResult<Ref<Bytes>> {
+    if bytes.len() < 1 << 12 {
+        return Ok(vm.bytes(bytes));
+    }
     let mut copy = Vec::new();
     copy.try_reserve_exact(bytes.len()).or_raise(vm)?;
     copy.extend_from_slice(bytes);
-    Ok(copy)
+    Ok(vm.bytes(copy))
 }
 
 /// `count` bytes from `start`, if they are all there.
@@ -261,7 +265,7 @@ mod methods {
 
     /// Read `n` bytes, or all the rest.
     #[method("n=None, /")]
-    fn read(vm: &Vm, this: &Mmap, count: Option<&Value>) -> PyResult<Vec<u8>> {
+    fn read(vm: &Vm, this: &Mmap, count: Option<&Value>) -> PyResult<Ref<Bytes>> {
         if let Some(count) = count.filter(|count| !vm.has_slot(count, Slot::Index)) {
             return Err(vm.type_error(format!("argument should be integer or None, not '{}'", vm.type_name(count))));
         }
@@ -271,7 +275,7 @@ mod methods {
 
     /// Read up to and including the next newline.
     #[method]
-    fn readline(vm: &Vm, this: &Mmap) -> PyResult<Vec<u8>> {
+    fn readline(vm: &Vm, this: &Mmap) -> PyResult<Ref<Bytes>> {
         this.take(vm, |rest| memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1))
     }
 
@@ -433,7 +437,7 @@ mod methods {
                     mapping.write(slice.start as usize, &data);
                 } else {
                     let places = (0..count as isize).map(|nth| (slice.start + nth * slice.step) as usize);
-                    places.zip(copied(vm, &data)?).for_each(|(at, byte)| mapping.write(at, &[byte]));
+                    places.zip(copied(vm, &data)?.as_slice()).for_each(|(at, &byte)| mapping.write(at, &[byte]));
                 }
             }
         }

@@ -209,7 +209,10 @@ unsafe fn serve(context: *mut sqlite3_context, (count, arguments): (i32, *mut *m
         let state = state.and_then(|state| state.cast::<Field<Option<Value>>>().as_ref());
         let arguments = (0..count as usize).map(|index| Sql::read(*arguments.add(index)));
         let reply = |vm: &Vm, result: &Value| {
-            let accepted = with_sql(vm, result, |result| Ok(set_result(context, result)))?;
+            let accepted = with_sql(vm, result, |result| {
+                set_result(context, result);
+                Ok(())
+            })?;
             accepted.ok_or_else(|| functions::unreturnable(vm, result))
         };
         let outcome = callbacks.locked(|vm| {

@@ -150,7 +150,11 @@ impl Reader<'_, '_, '_> {
     fn open(&mut self, name: &str) -> Step<Option<Rc<Entity>>> {
         let dtd = &self.run.parser.dtd;
         let entity = dtd.parameter(name, false)?.filter(|entity| entity.value.is_some());
-        entity.as_ref().map_or_else(|| Ok(dtd.note_gap()), |entity| self.run.open(entity)).map(|()| entity)
+        match &entity {
+            Some(entity) => self.run.open(entity)?,
+            None => dtd.note_gap(),
+        }
+        Ok(entity)
     }
 
     fn enter(&mut self, reference: &Word) -> Step {
