@@ -10,7 +10,7 @@ use keelback_builtins::runtime::audit;
 use keelback_builtins::text::codecs::fs_decode;
 use keelback_core::prelude::*;
 use keelback_explain::hints::Hint;
-use keelback_stdlib_runtime::{load_compiled_file, path_importer, report, set_script_folder, shutdown};
+use keelback_stdlib_runtime::{embedded_file, load_compiled_file, path_importer, report, set_script_folder, shutdown};
 use keelback_stdlib_syntax::{compile, compile_script};
 
 use crate::environment::absolute;
@@ -136,8 +136,13 @@ fn cannot_open(vm: &Vm, options: &Options, name: &str, error: &io::Error) -> Rai
     vm.raise_with::<exc::SystemExit>(&[Value::small(2)])
 }
 
+/// The script may be a file of the embedded library, which the system knows nothing of.
+fn read_script(vm: &Vm, path: &Path) -> io::Result<Vec<u8>> {
+    fs::read(path).or_else(|error| embedded_file(vm, &text(vm, path)).map(|file| file.contents()).ok_or(error))
+}
+
 fn run_path(vm: &Vm, options: &Options, path: &Path) -> PyResult<()> {
-    let (name, contents) = (text(vm, path), fs::read(path));
+    let (name, contents) = (text(vm, path), read_script(vm, path));
     // Looking for the mark that ends a zip file spares every plain script the import of `zipimport`.
     let may_be_importable = |contents: &Vec<u8>| contents.windows(4).any(|bytes| bytes == b"PK\x05\x06");
     if contents.as_ref().map_or(true, may_be_importable) && !path_importer(vm, name.as_value())?.is_none() {

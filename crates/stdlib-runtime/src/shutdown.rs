@@ -118,7 +118,7 @@ fn clear_modules(vm: &Vm) {
     for module in survivors.filter(|module| !module.is(vm.sys()) && !module.is(vm.builtins())) {
         clear_namespace(vm, module.dict());
     }
-    vm.collector().collect(vm, OLDEST);
+    // As in CPython, `sys.stderr` goes before the last cycles, whose finalisers may fail for want of their globals.
     clear_namespace(vm, sys);
     vm.collector().collect(vm, OLDEST);
 }
