@@ -1,5 +1,6 @@
 """The ways to name a program, and how one ends."""
 
+import base64
 import signal
 import subprocess
 import sys
@@ -21,6 +22,20 @@ class Programs(CommandTest):
         self.write("app/parts/data", "inside")
         zipapp.create_archive(self.folder / "app", interpreter=sys.executable, compressed=True)
         self.assertEqual(self.command("./app.pyz"), "parts.words\nb'inside'\n")
+
+    def test_a_file_of_the_library(self):
+        self.assertEqual(self.python(base64.__file__, input="hi"), "aGk=\n")
+
+    def test_a_finaliser_that_outlasts_its_globals_is_quiet(self):
+        program = """
+            import os, sys
+            class Cycle:
+                def __del__(self): os.getpid()
+            cycle = Cycle()
+            cycle.itself, sys.kept = cycle, sys.modules[__name__]
+            del Cycle
+        """
+        self.assertEqual(self.python(self.write("app.py", program)), "")
 
     def test_a_closed_pipe(self):
         for program, status, ending in [

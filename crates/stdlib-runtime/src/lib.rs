@@ -15,7 +15,9 @@ mod sys;
 use keelback_core::native::{Members, ModuleDef};
 
 pub use crate::atexit::run_exit_functions;
-pub use crate::import::{abandon_imports, import, modules, path_importer, put_off_importing, start_importing};
+pub use crate::import::{
+    abandon_imports, embedded_file, import, modules, path_importer, put_off_importing, start_importing,
+};
 pub use crate::marshal::load_compiled_file;
 pub use crate::report::unraisable;
 pub use crate::settings::{Flags, Settings};
