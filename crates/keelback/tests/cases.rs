@@ -1,6 +1,8 @@
 //! Runs each `tests/cases/**/NAME.py` and compares what it prints with `NAME.out`, which is what CPython prints. Those
 //! in `limits` show Keelback's own limits, and some of them crash CPython.
 //!
+//! No program can tell whether it was compiled, so each runs in every mode of the JIT.
+//!
 //! `CASES=mechanism cargo test --test cases` runs those with `mechanism` in their path.
 
 mod support;
@@ -10,6 +12,7 @@ use std::sync::Mutex;
 use std::{env, fs, thread};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/cases");
+const JIT_MODES: [&[&str]; 4] = [&["-X", "jit=off"], &[], &["-X", "jit=stress"], &["-X", "jit=exits"]];
 
 fn programs(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).expect("the cases are there").map(|entry| entry.expect("it is readable").path());
@@ -38,7 +41,10 @@ fn check(program: &Path) -> Result<(), String> {
         check_run(program, &["--listing", "3.9"], "3.9.txt")?;
         return check_run(program, &["--listing", "2.7"], "2.7.txt");
     }
-    check_run(program, if program.starts_with("python2") { &["-X", "class_protocol=2"] } else { &[] }, "out")
+    let protocol: &[&str] = if program.starts_with("python2") { &["-X", "class_protocol=2"] } else { &[] };
+    JIT_MODES.into_iter().try_for_each(|mode| {
+        check_run(program, &[protocol, mode].concat(), "out").map_err(|how| format!("with {mode:?}, {how}"))
+    })
 }
 
 fn check_run(program: &Path, options: &[&str], extension: &str) -> Result<(), String> {
