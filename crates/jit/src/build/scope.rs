@@ -62,13 +62,18 @@ impl<'a> Survey<'a> {
         for (index, step) in steps.iter().enumerate().filter(|(_, step)| step.opcode == Opcode::JumpBackward) {
             loops.insert(step.arg, index as u32);
         }
+        // A `break` can jump straight to the top of the loop around, from before the inner loop's own last step.
+        let mut loops: Vec<_> = loops.into_iter().collect();
+        for index in (0..loops.len()).rev() {
+            loops[index].1 = loops[index..].iter().fold(loops[index].1, |end, &(first, last)| if first <= end { end.max(last) } else { end });
+        }
         Some(Self {
             code,
             steps,
             size: seen().count(),
             busiest: seen().map(|(_, feedback)| feedback.count).max().unwrap_or(0),
             is_whole: seen().all(|(&step, _)| is_supported(step) || step.opcode == Opcode::RaiseVarargs),
-            loops: loops.into_iter().collect(),
+            loops,
             live: liveness(steps),
             unseen: Feedback::default(),
             feedback,
