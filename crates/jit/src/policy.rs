@@ -25,9 +25,11 @@ pub struct Pace {
     exits: u32,
 }
 
-const NORMAL: Pace = Pace { warm_up: 100, samples: 60, spacing: 12, hot: 3000, exits: 30 };
+const NORMAL: Pace = Pace { warm_up: 60, samples: 60, spacing: 12, hot: 3000, exits: 30 };
 const STRESS: Pace = Pace { warm_up: 1, samples: 2, spacing: 1, hot: 2, exits: 2 };
 
+const FREQUENT: Duration = Duration::from_micros(8);
+const A_GREAT_MANY: u32 = 40_000;
 const FEW_GATES: u32 = 24;
 const FEW_UNITS: u32 = 10;
 const MOST_HEAT: u32 = 30;
@@ -177,6 +179,20 @@ impl Policy {
         };
     }
 
+    /// Times a stretch of crossings. A gate that is crossed seldom must be crossed a great many times to matter.
+    fn is_worth_sampling(&self, gate: &Gate) -> bool {
+        let (window, now) = (self.pace.warm_up * (1 + self.sampled.get() / FEW_GATES).pow(2).min(MOST_HEAT), Instant::now());
+        let stretch = gate.window_start.replace(Some(now)).map(|start| now - start);
+        if stretch.is_some_and(|time| time < FREQUENT * window) || gate.crossings.get() > A_GREAT_MANY {
+            self.sampled.update(|count| count + 1);
+            gate.crossings.set(0);
+            return true;
+        }
+        gate.crossings.update(|crossings| crossings + window);
+        gate.countdown.set(window);
+        false
+    }
+
     fn is_candidate(&self, gate: &Gate) -> bool {
         !gate.is_open()
             && !gate.is_declined.get()
@@ -259,13 +275,8 @@ impl Compiler for Policy {
             return false;
         }
         let hot = hot.saturating_mul(1 + (self.compiled.get() / FEW_UNITS).pow(2).min(MOST_HEAT));
-        if gate.samples.get() == 0 && self.settings.mode == Mode::Normal {
-            let wait = self.pace.warm_up * (self.sampled.get() / FEW_GATES).pow(2).min(4 * MOST_HEAT);
-            if gate.crossings.get() < wait {
-                gate.countdown.set(wait - gate.crossings.replace(wait));
-                return false;
-            }
-            self.sampled.update(|count| count + 1);
+        if gate.samples.get() == 0 && self.settings.mode == Mode::Normal && !self.is_worth_sampling(gate) {
+            return false;
         }
         if gate.crossings.get() >= hot.saturating_mul(1 << gate.attempts.get())
             && gate.samples.get() >= samples

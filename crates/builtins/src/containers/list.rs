@@ -98,7 +98,7 @@ pub mod methods {
                 let item = index.within(this.len()).and_then(|index| this.get(index));
                 item.ok_or_else(|| vm.index_error("list index out of range"))
             }
-            Subscript::Slice(bounds) => Ok(vm.list(this.slice(bounds)).into()),
+            Subscript::Slice(bounds) => Ok(this.slice(vm, bounds).into()),
         }
     }
 

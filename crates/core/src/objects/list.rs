@@ -47,6 +47,14 @@ fn push_in_room(items: &mut Vec<Value>, item: Value) {
     unsafe { items.set_len(items.len() + 1) };
 }
 
+/// Appends items for which there is room.
+#[inline(always)]
+fn push_all(items: &mut Vec<Value>, more: impl Iterator<Item = Value>) {
+    let count = items.spare_capacity_mut().iter_mut().zip(more).map(|(slot, item)| _ = slot.write(item)).count();
+    // SAFETY: those items were just written.
+    unsafe { items.set_len(items.len() + count) };
+}
+
 /// Appends references to `more`, for which there is room.
 #[inline(always)]
 fn push_clones(items: &mut Vec<Value>, more: &[Value]) {
@@ -190,20 +198,22 @@ impl List {
         copy
     }
 
-    /// The items that a slice selects.
+    /// A new list of the items that a slice selects.
     #[inline(always)]
-    pub fn slice(&self, bounds: SliceIndices) -> Vec<Value> {
+    pub fn slice(&self, vm: &Vm, bounds: SliceIndices) -> Ref<Self> {
         let (SliceIndices { start, step, .. }, count) = bounds.adjust(self.len());
-        let mut part = Vec::with_capacity(count);
+        // It is filled in place, since moving a vector that has just been written stalls the processor.
+        let part = vm.list(Vec::with_capacity(count));
         self.with(
             #[inline(always)]
-            |items| match step {
-                1 => push_clones(&mut part, &items[start as usize..][..count]),
-                _ => {
-                    for nth in 0..count as isize {
-                        push_in_room(&mut part, items[(start + nth * step) as usize].clone());
-                    }
-                }
+            |items| {
+                part.with(
+                    #[inline(always)]
+                    |part| match step {
+                        1 => push_clones(part, &items[start as usize..][..count]),
+                        _ => push_all(part, (0..count as isize).map(|nth| items[(start + nth * step) as usize].clone())),
+                    },
+                )
             },
         );
         part
@@ -399,11 +409,12 @@ impl Drop for List {
 impl Vm {
     #[inline(always)]
     pub(crate) fn list_with(&self, items: impl ExactSizeIterator<Item = Value>) -> Ref<List> {
-        let mut room = Vec::with_capacity(items.len());
-        for item in items {
-            push_in_room(&mut room, item);
-        }
-        self.list(room)
+        let list = self.list(Vec::with_capacity(items.len()));
+        list.with(
+            #[inline(always)]
+            |room| push_all(room, items),
+        );
+        list
     }
 
     #[inline(always)]

@@ -209,6 +209,19 @@ impl Builder<'_, '_> {
         self.slice(self.peek(3), bounds, 3).unwrap_or_else(|| self.shared_routine(self.current()))
     }
 
+    pub(super) fn set_slice(&mut self) -> Flow {
+        let operands = self.top(4);
+        let words: Vec<_> = operands.into_iter().map(|operand| self.word(operand)).collect();
+        if !self.expects(words[1], 1, Kinds::LIST) || self.has_failed(Failures::BOUNDS | Failures::KIND) {
+            return self.shared_routine(self.current());
+        }
+        self.require(words[1], Kinds::LIST)?;
+        self.try_leaf_for(leaf!(assign_slice), &words, Kinds::NONE, Failures::BOUNDS);
+        self.note_effect(region::LIST_ITEMS);
+        self.discard(4);
+        Ok(())
+    }
+
     fn special_item(&mut self, container: V, operand: usize, slot: Slot, link: Link, arguments: &[V]) -> Option<Flow> {
         let mut cases = Vec::new();
         for shape in self.expected_object(container, operand).filter(|shapes| shapes.len() <= 3)? {

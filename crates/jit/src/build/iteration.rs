@@ -221,7 +221,7 @@ impl Builder<'_, '_> {
         let iterator = self.peek(1);
         let is = |core| shape == self.oracle.core_shape(core);
         let sequence = if is(Core::List) || is(Core::ListIterator) { Sequence::List } else { Sequence::Tuple };
-        let may_use_leaf = !self.has_failed(Failures::KIND);
+        let may_use_leaf = !self.has_failed(Failures::BOUNDS);
         let item = if let Some(slot) = self.position_slot().filter(|_| is(Core::List) || is(Core::Tuple)) {
             let position = self.as_int(self.state.slots[slot], Kinds::INT)?;
             let has_next = self.has_item(iterator, sequence, position);
@@ -244,7 +244,8 @@ impl Builder<'_, '_> {
                 self.load(iterator, offsets[0], region::ITERATORS, Kinds::OBJECT),
                 self.load(iterator, offsets[1], region::ITERATORS, BARE),
             );
-            self.require_present(source)?;
+            let has_ended = self.compare_to(Condition::Equal, source, 0);
+            self.guard(has_ended, false, Failures::BOUNDS)?;
             let len = self.len_of(source, sequence);
             let has_next = self.compare(Condition::Below, index, len);
             self.continue_if(has_next, Self::exhaust)?;
@@ -283,7 +284,7 @@ impl Builder<'_, '_> {
             this.arrive_at(step + 1);
             let snapshot = this.snapshot();
             (this.step, this.state.checkpoint, this.is_under_way) = (step, Some(snapshot), true);
-            this.exit(Some(Failures::KIND))
+            this.exit(Some(Failures::BOUNDS))
         })
     }
 
@@ -294,7 +295,8 @@ impl Builder<'_, '_> {
             self.require(iterator, Kinds::OBJECT)?;
             for shape in [Core::List, Core::Tuple].map(|core| self.oracle.core_shape(core)) {
                 let is_this = self.has_shape_if_object(iterator, &[shape]);
-                self.fork(is_this, true, [false; 2], |this| this.step_by(shape))?;
+                let is_unseen = !self.feedback().kinds[0].contains(shape.kinds());
+                self.fork(is_this, true, [is_unseen, false], |this| this.step_by(shape))?;
             }
         }
         self.step_generally().and_then(|()| self.goto(self.step + 1))

@@ -207,6 +207,7 @@ impl Builder<'_, '_> {
         let mut describer = Describer {
             graph: &self.graph,
             homes: &homes,
+ activation,
             scopes: &self.scopes,
             constants: Vec::new(),
             indices: Map::default(),
@@ -247,6 +248,7 @@ impl Draft {
 struct Describer<'a, 'b> {
     graph: &'a Graph,
     homes: &'a Homes,
+    activation: i32,
     scopes: &'a [Scope<'b>],
     constants: Vec<Word>,
     indices: Map<V, u32>,
@@ -304,12 +306,15 @@ impl Describer<'_, '_> {
         let key = Rc::as_ptr(&draft.snapshot);
         let state = self.states.get(&key).cloned().unwrap_or_else(|| Rc::new(self.state(&draft.snapshot)));
         self.states.insert(key, state.clone());
+        let activation = self.activation;
+        let distance = |source: &Source| if let Source::Word(offset) = source { Some((activation - offset) as u32) } else { None };
         Site {
+            inlined: state.frames.len().saturating_sub(1) as i32,
             state,
             then: draft.then,
             owned: self.sources(&draft.owned, &[]),
             dying: draft.dying.iter().map(|&(value, is_owned)| (self.source(value, &[]), is_owned)).collect(),
-            borrowed: self.sources(&draft.borrowed, &[]),
+            borrowed: self.sources(&draft.borrowed, &[]).iter().filter_map(distance).collect(),
             blame: draft.blame,
             exits: Cell::new(0),
             unit: Cell::new(std::ptr::null()),

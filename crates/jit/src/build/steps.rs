@@ -102,6 +102,7 @@ impl<'a> Builder<'a, '_> {
             Opcode::ToBool => self.truth(),
             Opcode::StoreSubscr => self.set_item(),
             Opcode::BinarySlice => self.get_slice(),
+            Opcode::StoreSlice => self.set_slice(),
             Opcode::BuildSlice => {
                 let mut bounds = self.top(count);
                 bounds.resize(3, self.none());

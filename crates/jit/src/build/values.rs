@@ -362,6 +362,8 @@ impl Builder<'_, '_> {
     pub(super) fn make(&mut self, recipe: Recipe, words: &[V]) -> V {
         words.iter().for_each(|&word| self.give_to_heap(word));
         self.most_operands = self.most_operands.max(words.len());
+        // With no words there is no address of them, so any will do.
+        let rest = if words.is_empty() { vec![self.bare(8), self.bare(0)] } else { words.to_vec() };
         let object = match recipe {
             Recipe::Tuple => {
                 let tuple = self.emit(Op::Leaf(leaf!(new_tuple), words.len() as u16), words, Repr::Word, Kinds::TUPLE);
@@ -369,17 +371,15 @@ impl Builder<'_, '_> {
                 self.note_contents(tuple, Layout::TUPLE_LEN, len, region::NONE);
                 tuple
             }
+            Recipe::List => self.emit(Op::Leaf(leaf!(new_list), words.len() as u16), &rest, Repr::Word, Kinds::LIST),
             _ => {
                 self.recipes.push(Box::new(recipe));
                 let address = self.bare(&raw const *self.recipes[self.recipes.len() - 1] as i64);
-                // With no words there is no address of them, and the count is passed by hand.
-                let rest = if words.is_empty() { vec![address, self.bare(0)] } else { words.to_vec() };
-                let kinds = if recipe == Recipe::List { Kinds::LIST } else { Kinds::OTHER_OBJECT };
                 self.emit(
                     Op::Leaf(leaf!(new_object), words.len() as u16),
                     &[&[address][..], &rest].concat(),
                     Repr::Word,
-                    kinds,
+                    Kinds::OTHER_OBJECT,
                 )
             }
         };

@@ -103,7 +103,8 @@ impl Emitter<'_> {
         self.start(self.leave, true);
         let (activation, site) = (self.activation(0), self.load_from_activation(Layout::SITE));
         let site = self.cursor.ins().band_imm_s(site, !7);
-        let result = self.call(tier::leave as *const () as usize, &[activation, site], types::I64);
+        let vm = self.number(layout.vm);
+        let result = self.call(tier::leave as *const () as usize, &[vm, activation, site], types::I64);
         self.cursor.ins().return_(&[result]);
     }
 

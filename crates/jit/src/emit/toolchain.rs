@@ -47,12 +47,12 @@ impl Toolchain {
     fn preserving(&mut self, context: &mut Context, helper: usize) -> Result<usize, String> {
         context.clear();
         let function = &mut context.func;
-        function.signature = signature(CallConv::PreserveAll, &[types::I64; 3], None);
+        function.signature = signature(CallConv::PreserveAll, &[types::I64; 4], None);
         let (block, inner) = (
             function.dfg.make_block(),
-            function.import_signature(signature(self.convention(), &[types::I64; 3], None)),
+            function.import_signature(signature(self.convention(), &[types::I64; 4], None)),
         );
-        let arguments = [(); 3].map(|()| function.dfg.append_block_param(block, types::I64));
+        let arguments = [(); 4].map(|()| function.dfg.append_block_param(block, types::I64));
         let mut cursor = FuncCursor::new(function);
         cursor.insert_block(block);
         let helper = cursor.ins().iconst(types::I64, helper as i64);

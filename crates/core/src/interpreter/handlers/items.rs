@@ -332,7 +332,7 @@ pub fn plain_bounds(start: &Value, stop: &Value, step: &Value) -> Option<SliceIn
 pub fn slice_plainly(vm: &Vm, container: &Value, bounds: SliceIndices) -> Option<Value> {
     let fits = |len: usize| len <= 1 << 12 || vm.has_room(8 * bounds.adjust(len).1);
     if let Some(list) = container.word().exact::<List>(vm).filter(|list| fits(list.len())) {
-        return Some(vm.list(list.slice(bounds)).into());
+        return Some(list.slice(vm, bounds).into());
     }
     if let Some(tuple) = container.word().exact::<Tuple>(vm).filter(|tuple| fits(tuple.len())) {
         let is_whole = bounds.step == 1 && bounds.adjust(tuple.len()).1 == tuple.len();

@@ -13,7 +13,7 @@ use super::super::handlers::calls::{call_for_compiled_code, unpack_for_compiled_
 use super::super::op::{Ip, Reg};
 use super::super::stack::{Fp, Window};
 use super::super::unwind::unwind;
-use super::{Delivery, LEFT, Site, Source, Then, Unit, Word};
+use super::{Delivery, LEFT, Site, Then, Unit, Word};
 use crate::{PyResult, Ref, Tuple, Value, Vm};
 
 /// Set in the first word, where a frame has the address of an instruction.
@@ -22,7 +22,7 @@ pub(super) const IS_ACTIVATION: usize = 1;
 pub(super) const IS_ROOT: usize = 2;
 
 #[repr(C)]
-pub(crate) struct Activation {
+pub struct Activation {
     /// The site under way, with `IS_ACTIVATION`, and with `LEFT` once the frames are rebuilt.
     pub(super) site: Cell<usize>,
     pub(super) previous: Cell<*const Activation>,
@@ -69,42 +69,18 @@ impl Activation {
         Fp::after(self.below(0), 0)
     }
 
-    /// The bits of a value that is in memory.
-    #[inline(always)]
-    pub(super) fn bits(&self, offset: i32) -> u64 {
-        // SAFETY: compiled code has stored what its site mentions.
-        unsafe { self.root().window(Reg(0)).0.offset(offset as isize).read().0 }
-    }
-
-    /// A source that is a word.
-    #[inline(always)]
-    pub(super) fn word(&self, source: Source) -> Word {
-        match source {
-            Source::Word(offset) => Word(self.bits(offset)),
-            Source::Constant(index) => self.unit().constants[index as usize],
-            _ => Word::NONE,
-        }
-    }
-
-    #[inline(always)]
-    fn inlined(site: &Site) -> i32 {
-        site.state.frames.len().saturating_sub(1) as i32
-    }
-
     /// Stands in the chain of frames, and counts the inlined ones.
     #[inline(always)]
-    fn publish<'a>(&self, site: &Site) -> &'a Vm {
+    fn publish(&self, vm: &Vm, site: &Site) {
         self.site.set(ptr::from_ref(site) as usize | IS_ACTIVATION);
-        let vm = self.unit().vm();
         vm.thread.frame.set(Some(self.as_frame()));
-        vm.thread.frames_left.update(|left| left - Self::inlined(site));
-        vm
+        vm.thread.frames_left.update(|left| left - site.inlined);
     }
 
     #[inline(always)]
     fn withdraw(&self, vm: &Vm, site: &Site) {
         if !self.has_left() {
-            vm.thread.frames_left.update(|left| left + Self::inlined(site));
+            vm.thread.frames_left.update(|left| left + site.inlined);
         }
     }
 
@@ -123,10 +99,13 @@ impl Activation {
     /// Runs `work`, which may free objects, and leaves if a borrowed value would not have survived it.
     #[inline(always)]
     fn protecting(&self, site: &Site, work: impl FnOnce() -> bool) {
+        if site.borrowed.is_empty() {
+            return if !work() { _ = self.rebuild() };
+        }
         // Rebuilding overwrites the root's registers, and those are among the sources.
         let mut protected = SmallVec::<[Word; 24]>::new();
-        for &source in &site.borrowed {
-            let word = self.word(source);
+        for &distance in &site.borrowed {
+            let word = self.below(distance as usize).get(0);
             if word.is_object() {
                 protected.push(word.retained_object());
             }
@@ -202,11 +181,10 @@ impl Vm {
 ///
 /// # Safety
 /// Only compiled code calls these functions, with its own activation and one of its sites.
-pub unsafe extern "C" fn call_out(activation: usize, site: &Site) -> Word {
-    // SAFETY: the caller's promise.
-    let activation = unsafe { &*(activation as *const Activation) };
+pub unsafe extern "C" fn call_out(vm: &Vm, activation: &Activation, site: &Site) -> Word {
     let Then::Operated { operation, operands, .. } = site.then else { return Word(0) };
-    let (vm, count) = (activation.publish(site), operands.into());
+    let count = operands.into();
+    activation.publish(vm, site);
     activation.conclude(vm, site, operation.run(vm, activation.below(count).values(count), &activation.second))
 }
 
@@ -214,11 +192,10 @@ pub unsafe extern "C" fn call_out(activation: usize, site: &Site) -> Word {
 ///
 /// # Safety
 /// As for `call_out`.
-pub unsafe extern "C" fn call_owning(activation: usize, site: &Site) -> Word {
-    // SAFETY: the caller's promise.
-    let activation = unsafe { &*(activation as *const Activation) };
+pub unsafe extern "C" fn call_owning(vm: &Vm, activation: &Activation, site: &Site) -> Word {
     let Then::Called { arguments, names } = &site.then else { return Word(0) };
-    let (vm, count) = (activation.publish(site), usize::from(*arguments));
+    let count = usize::from(*arguments);
+    activation.publish(vm, site);
     let (caller, window) = (activation.as_frame(), activation.below(count + 2));
     if *names == Word::OTHER {
         return activation.conclude(vm, site, unpack_for_compiled_code(vm, caller, window));
@@ -232,10 +209,8 @@ pub unsafe extern "C" fn call_owning(activation: usize, site: &Site) -> Word {
 ///
 /// # Safety
 /// As for `call_out`.
-pub unsafe extern "C" fn release(activation: usize, site: &Site, dead: Word) {
-    // SAFETY: the caller's promise.
-    let activation = unsafe { &*(activation as *const Activation) };
-    let vm = activation.publish(site);
+pub unsafe extern "C" fn release(vm: &Vm, activation: &Activation, site: &Site, dead: Word) {
+    activation.publish(vm, site);
     activation.second.set(Word::FALSE);
     // The sink can reach zero too.
     if let Some(object) = dead.object() {
@@ -257,10 +232,8 @@ pub unsafe extern "C" fn release(activation: usize, site: &Site, dead: Word) {
 ///
 /// # Safety
 /// As for `call_out`.
-pub unsafe extern "C" fn poll(activation: usize, site: &Site, has_room: u64) {
-    // SAFETY: the caller's promise.
-    let activation = unsafe { &*(activation as *const Activation) };
-    let vm = activation.publish(site);
+pub unsafe extern "C" fn poll(vm: &Vm, activation: &Activation, site: &Site, has_room: u64) {
+    activation.publish(vm, site);
     activation.second.set(Word::FALSE);
     activation.result.set(Word::NONE);
     activation.protecting(site, || {
@@ -276,10 +249,10 @@ pub unsafe extern "C" fn poll(activation: usize, site: &Site, has_room: u64) {
 ///
 /// # Safety
 /// As for `call_out`.
-pub unsafe extern "C" fn leave(activation: usize, site: &Site) -> Word {
-    // SAFETY: the caller's promise.
-    let activation = unsafe { &*(activation as *const Activation) };
-    let vm = if matches!(site.then, Then::Run) { activation.publish(site) } else { activation.unit().vm() };
+pub unsafe extern "C" fn leave(vm: &Vm, activation: &Activation, site: &Site) -> Word {
+    if matches!(site.then, Then::Run) {
+        activation.publish(vm, site);
+    }
     // Whatever runs from here on may retire the unit, but the caller is still its machine code.
     let (unit, root) = (activation.unit().keep(), activation.root());
     let is_direct = activation.is_called_directly();

@@ -253,7 +253,7 @@ pub fn record(vm: &Vm, code: &Code, index: usize, stack: &[Value]) {
     feedback.count = feedback.count.saturating_add(1);
     let count = match opcode {
         Opcode::Call | Opcode::CallKw => arg as usize + 2,
-        Opcode::CallFunctionEx => 4,
+        Opcode::CallFunctionEx | Opcode::StoreSlice => 4,
         Opcode::StoreSubscr | Opcode::LoadSuperAttr | Opcode::BinarySlice => 3,
         Opcode::BinaryOp | Opcode::CompareOp | Opcode::ContainsOp | Opcode::StoreAttr => 2,
         Opcode::LoadAttr | Opcode::ToBool | Opcode::GetIter | Opcode::ForIter | Opcode::UnpackSequence => 1,

@@ -47,6 +47,7 @@ pub struct Gate {
     /// The compiler's own counts.
     pub crossings: Cell<u32>,
     pub samples: Cell<u32>,
+    pub window_start: Cell<Option<std::time::Instant>>,
     pub attempts: Cell<u8>,
     pub is_declined: Cell<bool>,
 }
@@ -63,6 +64,7 @@ impl Gate {
             countdown: Cell::new(1),
             crossings: Cell::new(0),
             samples: Cell::new(0),
+            window_start: Cell::new(None),
             attempts: Cell::new(0),
             is_declined: Cell::new(false),
         }

@@ -163,6 +163,29 @@ pub unsafe extern "C" fn slice(vm: &Vm, container: Word, start: Word, stop: Word
     answer(bounds.and_then(|bounds| items::slice_plainly(vm, &container.value(), bounds)))
 }
 
+/// Replaces a stretch of an exact list, where it holds no objects, with as many items of another list or a tuple.
+pub unsafe extern "C" fn assign_slice(vm: &Vm, new: Word, list: Word, start: Word, stop: Word) -> Word {
+    let assign = || {
+        let (bounds, new) = (items::plain_bounds(&start.value(), &stop.value(), Value::NONE_REF)?, Some(new).filter(|&new| new != list)?);
+        let (old, items) = (items::items(vm, list)?, items::items(vm, new)?);
+        let (range, count) = bounds.adjust(old.len());
+        let old = old[range.start as usize..][..count].iter().map(Value::word);
+        if count != items.len() || old.clone().any(Word::is_object) {
+            return None;
+        }
+        let first = list.payload::<List>().with(|all| all.as_mut_ptr().cast::<Word>());
+        // SAFETY: the stretch lies in the list, and what is there needs no release.
+        items.iter().enumerate().for_each(|(index, item)| unsafe { first.offset(range.start).add(index).write_volatile(item.word().retained()) });
+        Some(Word::NONE)
+    };
+    assign().unwrap_or(Word(0))
+}
+
+pub unsafe extern "C" fn new_list(vm: &Vm, items: *const Word, count: usize) -> Word {
+    // SAFETY: the caller has stored that many.
+    vm.follow(Recipe::List, unsafe { std::slice::from_raw_parts(items, count) }).into_word()
+}
+
 /// Calls a native that the compiler knows to be a leaf for such arguments. The first is the receiver.
 pub unsafe extern "C" fn call(vm: &Vm, def: &crate::native::NativeDef, first: *const Value, count: usize) -> Word {
     // SAFETY: the caller has stored that many.

@@ -22,8 +22,7 @@ mod unit;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
-pub(crate) use activation::Activation;
-pub use activation::{call_out, call_owning, leave, poll, release};
+pub use activation::{Activation, call_out, call_owning, leave, poll, release};
 pub(crate) use assumptions::Assumptions;
 pub(super) use feedback::record;
 pub use feedback::{Failures, Feedback, Kinds, Profile, Seen};

@@ -9,7 +9,7 @@ use super::super::dispatch::{Handler, TO_NATIVE};
 use super::super::handlers::{attributes, branches, calls, items, iteration, operators};
 use super::super::op::{Ip, Reg};
 use super::super::stack::Fp;
-use super::{Activation, FrameOutline, LEFT, Link, Recipe, Source, State, Then, Word};
+use super::{Activation, FrameOutline, LEFT, Link, Recipe, Source, State, Then, Unit, Word};
 use crate::native::Core;
 use crate::object::HEADER_SIZE;
 use crate::objects::{ClosureCell, Enumerate, ListIterator, Lockstep, RangeIterator, Slice, TupleIterator, Zip};
@@ -72,37 +72,55 @@ impl Vm {
 }
 
 struct Maker<'a> {
-    activation: &'a Activation,
+    unit: &'a Unit,
+    root: Fp,
     state: &'a State,
     /// What has been made so far, so that one value is one object.
     made: Vec<(Source, Value)>,
 }
 
 impl Maker<'_> {
+    /// The bits of a value that is in memory.
+    #[inline(always)]
+    fn bits(&self, offset: i32) -> u64 {
+        // SAFETY: compiled code has stored what its site mentions.
+        unsafe { self.root.window(Reg(0)).0.offset(offset as isize).read().0 }
+    }
+
+    /// A source that is a word.
+    #[inline(always)]
+    fn word(&self, source: Source) -> Word {
+        match source {
+            Source::Word(offset) => Word(self.bits(offset)),
+            Source::Constant(index) => self.unit.constants[index as usize],
+            _ => Word::NONE,
+        }
+    }
+
     /// A new reference.
     #[inline(always)]
     fn make(&mut self, source: Source) -> Word {
         match source {
-            Source::Word(_) | Source::Constant(_) => self.activation.word(source).retained(),
+            Source::Word(_) | Source::Constant(_) => self.word(source).retained(),
             _ => self.make_anew(source),
         }
     }
 
     fn make_anew(&mut self, source: Source) -> Word {
-        let vm = self.activation.unit().vm();
+        let vm = self.unit.vm();
         if let Some((_, known)) = self.made.iter().find(|(made, _)| *made == source) {
             return known.word().retained();
         }
         let value = match source {
             Source::Word(_) | Source::Constant(_) => return self.make(source),
-            Source::Flag(offset) => return Word::bool(self.activation.bits(offset) as u8 != 0),
-            Source::Float(offset) => vm.float(f64::from_bits(self.activation.bits(offset))),
+            Source::Flag(offset) => return Word::bool(self.bits(offset) as u8 != 0),
+            Source::Float(offset) => vm.float(f64::from_bits(self.bits(offset))),
             Source::Removed(index) => {
                 let removed = &self.state.removed[index as usize];
                 match (removed.recipe, &*removed.fields) {
                     // The other field may be mere filler.
                     (Recipe::Either, &[first, second]) => {
-                        let selector = self.activation.word(first);
+                        let selector = self.word(first);
                         let is_object = matches!(second, Source::Removed(_));
                         let is_second = if is_object { selector == Word::OTHER } else { selector.is_float() };
                         return self.make(if is_second { second } else { first });
@@ -152,14 +170,14 @@ impl Activation {
             return self.innermost.get();
         }
         let (site, root, is_direct) = (self.site(), self.root(), self.is_called_directly());
-        let mut maker = Maker { activation: self, state: &site.state, made: Vec::new() };
+        let mut maker = Maker { unit: self.unit(), root, state: &site.state, made: Vec::new() };
         let (mut slots, mut owned) = (SmallVec::<[_; 64]>::new(), SmallVec::<[_; 24]>::new());
         site.state.slots.iter().for_each(|&source| slots.push(maker.make(source)));
         let dying = site.dying.iter().map(|&(source, is_owned)| {
-            if is_owned { self.word(source).owned() } else { self.word(source).retained().owned() }
+            if is_owned { maker.word(source).owned() } else { maker.word(source).retained().owned() }
         });
         self.dying.set((!site.dying.is_empty()).then(|| Box::leak(Box::new(dying.collect::<Vec<_>>())).into()));
-        site.owned.iter().for_each(|&source| owned.push(self.word(source)));
+        site.owned.iter().for_each(|&source| owned.push(maker.word(source)));
         let (mut innermost, mut rest) = (None::<Fp>, &slots[..]);
         for (index, outline) in site.state.frames.iter().enumerate() {
             let slots = rest.split_off(..outline.slots as usize).expect("a state has its frames' slots");

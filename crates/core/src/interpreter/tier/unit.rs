@@ -150,8 +150,10 @@ pub struct Site {
     /// in order, with whether it holds one.
     pub owned: Box<[Source]>,
     pub dying: Box<[(Source, bool)]>,
-    /// The values that only other objects keep alive.
-    pub borrowed: Box<[Source]>,
+    /// The values that only other objects keep alive, by how many words below the activation they are.
+    pub borrowed: Box<[u32]>,
+    /// How many of the state's frames are inlined.
+    pub inlined: i32,
     pub blame: Option<Blame>,
     pub exits: Cell<u32>,
     pub unit: Cell<*const Unit>,
