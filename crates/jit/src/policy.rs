@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use keelback_core::interpreter::tier::{Compiler, Crossing, Failures, Gate, GateKind, MachineCode, Site, Unit};
+use keelback_bytecode::Opcode;
+use keelback_core::interpreter::tier::{Compiler, Crossing, Failures, Gate, GateKind, MachineCode, Site, Step, Unit};
 use keelback_core::{Code, CodeFlags, Vm};
 
 use crate::build::{self, Built, Options, Survey, Tally};
@@ -30,6 +31,8 @@ const STRESS: Pace = Pace { warm_up: 1, samples: 2, spacing: 1, hot: 2, exits: 2
 
 const FREQUENT: Duration = Duration::from_micros(8);
 const A_GREAT_MANY: u32 = 40_000;
+/// In steps.
+const USUAL_LOOP: u32 = 100;
 const FEW_GATES: u32 = 24;
 const FEW_UNITS: u32 = 10;
 const MOST_HEAT: u32 = 30;
@@ -179,6 +182,15 @@ impl Policy {
         };
     }
 
+    /// Each crossing of a gate before much code stands for much time.
+    fn pace_of(&self, gate: &Gate) -> Pace {
+        let steps = gate.code().profile().filter(|_| gate.samples.get() > 0).map_or(&[][..], |profile| profile.steps());
+        let goes_round = |step: &Step| step.opcode == Opcode::JumpBackward && step.arg == gate.start;
+        let end = steps.iter().rposition(goes_round).filter(|_| gate.kind == GateKind::Loop);
+        let weight = end.map_or(1, |end| (end as u32 - gate.start) / USUAL_LOOP).clamp(1, self.pace.samples.div_ceil(6));
+        Pace { samples: self.pace.samples / weight, hot: self.pace.hot / weight.pow(2).min(30), ..self.pace }
+    }
+
     /// Times a stretch of crossings. A gate that is crossed seldom must be crossed a great many times to matter.
     fn is_worth_sampling(&self, gate: &Gate) -> bool {
         let (window, now) = (self.pace.warm_up * (1 + self.sampled.get() / FEW_GATES).pow(2).min(MOST_HEAT), Instant::now());
@@ -197,7 +209,7 @@ impl Policy {
         !gate.is_open()
             && !gate.is_declined.get()
             && gate.attempts.get() < MOST_ATTEMPTS
-            && gate.samples.get() > self.pace.samples / 4
+            && gate.samples.get() > self.pace_of(gate).samples / 4
     }
 
     /// The outermost gate that has been crossed often enough, of those that lead to an offset of some code.
@@ -270,7 +282,7 @@ fn is_profitable(gate: &Gate, tally: Tally) -> bool {
 impl Compiler for Policy {
     fn at_gate(&self, vm: &Vm, crossing: &Crossing) -> bool {
         self.install();
-        let (gate, Pace { samples, spacing, hot, .. }) = (crossing.gate, self.pace);
+        let (gate, Pace { samples, spacing, hot, .. }) = (crossing.gate, self.pace_of(crossing.gate));
         if gate.is_open() || gate.is_declined.get() || self.worker.borrow().is_unavailable {
             return false;
         }
