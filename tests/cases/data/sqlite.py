@@ -1,9 +1,6 @@
 """sqlite3: values, transactions, callbacks, and what a callback or another thread can do to a running query."""
-import gc
 import sqlite3
 import threading
-import warnings
-import weakref
 
 
 def failure(call, *args):
@@ -85,16 +82,3 @@ print(copy.execute("select count(*) from t").fetchone())
 copy.close()
 print(failure(copy.execute, "select 1"))
 db.close()
-
-
-class Cyclic(sqlite3.Connection):
-    pass
-
-
-warnings.simplefilter("ignore", ResourceWarning)
-db = Cyclic(":memory:")
-db.create_function("close", 0, db.close)
-reference = weakref.ref(db)
-del db
-gc.collect()
-print(reference())

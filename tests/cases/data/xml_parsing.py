@@ -43,6 +43,7 @@ for bad in [
 root = ET.fromstring(DOCUMENT % "utf-8")
 print(ET.tostring(pickle.loads(pickle.dumps(copy.deepcopy(root)))), list(root.itertext()), root.find("{u}b").attrib)
 print(sum(1 for _ in ET.fromstring("<a>" * 50_000 + "</a>" * 50_000).iter("a")))
+print(ET.fromstring("<?xml-long " + ">" * 500_000 + "?><a/>").tag)
 
 
 class Clears(str):

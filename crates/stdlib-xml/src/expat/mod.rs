@@ -103,6 +103,7 @@ struct Expansion {
 struct State {
     phase: Phase,
     decoder: Decoder,
+    knows_encoding: bool,
     /// How far the source has been read.
     at: usize,
     /// How much unread text there was when the parser last got nowhere.
@@ -292,9 +293,9 @@ impl Run<'_> {
         }
         parser.source.discard(std::mem::take(&mut self.state.at));
         loop {
-            // The XML declaration can change the encoding of what follows it.
-            let may_declare = self.state.phase == Phase::Start;
-            let end = memchr::memchr(b'>', input).filter(|_| may_declare);
+            // An XML declaration ends at the first `>`, and can change the encoding of what follows it.
+            let end = if self.state.knows_encoding { None } else { memchr::memchr(b'>', input) };
+            self.state.knows_encoding |= end.is_some();
             let (piece, rest) = input.split_at(end.map_or(input.len(), |end| end + 1));
             let is_last = is_final && rest.is_empty();
             self.state.decoder.decode(piece, is_last, parser.role == Role::Entity, &parser.source)?;
@@ -303,7 +304,7 @@ impl Run<'_> {
             let unread = chars.len() - start;
             if is_last
                 || !parser.settings.defers.get()
-                || may_declare && end.is_some()
+                || end.is_some() && self.state.phase == Phase::Start
                 || unread >= 2 * self.state.stalled_at
             {
                 self.read(&chars, is_last && leftover.is_none())?;
