@@ -82,7 +82,12 @@ impl Vm {
     /// The part of a poll that runs no Python code, so a native can call it in the middle of anything.
     #[inline(always)]
     pub fn check_limits(&self) -> PyResult<()> {
-        if self.wants_poll() { self.enforce_limits().and_then(|()| self.check_room(0)) } else { Ok(()) }
+        if self.wants_poll() { self.check_every_limit() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn check_every_limit(&self) -> PyResult<()> {
+        if self.is_supervised() { self.enforce_limits().and_then(|()| self.check_room(0)) } else { Ok(()) }
     }
 
     #[cold]
@@ -95,6 +100,11 @@ impl Vm {
             None if asked.contains(Interrupt::CLOCK) && is_late() => Err(self.terminate(Termination::Time)),
             None => Ok(()),
         }
+    }
+
+    /// Lets the parser and compiler, which know no interpreter, hear of the limits during `work`.
+    pub fn watching<R>(&self, work: impl FnOnce() -> R) -> R {
+        keelback_meter::watching(&|| self.check_limits().is_err(), work)
     }
 
     /// Comes before allocating a size that the program chooses, where that cannot be done with `try_reserve`.

@@ -301,10 +301,15 @@ impl Vm {
         threads.map(|thread| (thread.ident.get(), ask(thread))).collect()
     }
 
-    /// Raises `RecursionError` when the native stack is low. Whatever recurses natively calls this.
+    /// Raises `RecursionError` when the native stack is low. Whatever recurses natively calls this, so a host's limits
+    /// are checked here too.
     #[inline(always)]
     pub fn check_stack(&self, activity: &str) -> PyResult<()> {
-        if stack_pointer() < self.thread.native_floor.get() { Err(self.stack_overflow(activity)) } else { Ok(()) }
+        if stack_pointer() < self.thread.native_floor.get() {
+            Err(self.stack_overflow(activity))
+        } else {
+            self.check_limits()
+        }
     }
 
     #[cold]

@@ -1,6 +1,6 @@
 //! What it costs to start an interpreter and to call across the boundary: `cargo bench --bench embedding`.
 //!
-//! `tools/pyo3` makes the same calls through PyO3 and CPython.
+//! `tools/pyo3-calls` makes the same calls through PyO3 and CPython.
 
 use std::hint::black_box;
 use std::time::Instant;
@@ -44,12 +44,12 @@ fn main() -> Result<()> {
     let python = Interpreter::new()?;
     python.exec(SOURCE)?;
     let (add, greet) = (python.get("add")?, python.get("greet")?);
-    report("Rust calls Python: two ints", CALLS, || {
-        (0..CALLS).try_for_each(|n| add.call::<i64>((black_box(n), 1)).map(|sum| _ = black_box(sum)))
-    })?;
-    report("Rust calls Python: a string each way", CALLS, || {
-        (0..CALLS).try_for_each(|_| greet.call::<String>((black_box("world"),)).map(|text| _ = black_box(text)))
-    })?;
+    let adding = || (0..CALLS).try_for_each(|n| add.call::<i64>((black_box(n), 1)).map(|sum| _ = black_box(sum)));
+    let greeting =
+        || (0..CALLS).try_for_each(|_| greet.call::<String>((black_box("world"),)).map(|text| _ = black_box(text)));
+    report("Rust calls Python: two ints", CALLS, || python.enter(adding))?;
+    report("Rust calls Python: a string each way", CALLS, || python.enter(greeting))?;
+    report("Rust enters and calls Python: two ints", CALLS, adding)?;
 
     let (function, counter) = (python.function(|a: i64, b: i64| a + b)?, python.object(Counter(0))?);
     let (call_function, call_method) = (python.get("call_function")?, python.get("call_method")?);

@@ -4,12 +4,16 @@
 //! any thread may free it at any time, and the right account is credited. A ledger lives until its count is zero; the
 //! [`Account`] itself holds one byte of that.
 
+mod watch;
+
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::hint::black_box;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+
+pub use watch::{is_cancelled, watching};
 
 const TAG: usize = size_of::<*const Ledger>();
 

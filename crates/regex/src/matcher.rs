@@ -11,7 +11,9 @@ use crate::program::{Anchor, Arm, FenceKind, Greed, Loop, Op, Pc, Program, Run, 
 
 const UNSET: usize = usize::MAX;
 /// Failures and turns of a loop between polls.
-const POLL_INTERVAL: u32 = 1 << 14;
+const POLL_INTERVAL: usize = 1 << 14;
+/// Scanning this many bytes counts as one of those.
+const BYTES_IN_A_STEP: usize = 32;
 /// A stack that has grown past this many frames is not kept for the next query.
 const KEPT_FRAMES: usize = 1 << 10;
 
@@ -47,7 +49,7 @@ pub struct Matcher {
     last_group: u32,
     turns: Vec<Turn>,
     stack: Vec<Frame>,
-    steps: u32,
+    steps: usize,
 }
 
 /// How far a loop has got.
@@ -292,6 +294,7 @@ impl Matcher {
     #[inline(always)]
     fn begin_run(&mut self, program: &Program, run: &Run, subject: &[u8], pc: Pc, at: usize) -> Option<State> {
         let step = |at| run.class.step(subject, at, &program.alphabet);
+        self.steps += run.min / BYTES_IN_A_STEP;
         let floor = (0..run.min).try_fold(at, |at, _| step(at))?;
         let allowance = run.max - run.min;
         if run.greed == Greed::Lazy {
@@ -302,6 +305,7 @@ impl Matcher {
         } else {
             (0..allowance).try_fold(floor, |at, _| step(at).ok_or(at)).unwrap_or_else(|end| end)
         };
+        self.steps += (end - floor) / BYTES_IN_A_STEP;
         if run.greed == Greed::Greedy && end > floor {
             if !run.follow.admits(subject, end) {
                 return self.shorten(run, subject, pc, floor, end);
@@ -331,6 +335,7 @@ impl Matcher {
         mut at: usize,
     ) -> Option<State> {
         while !run.follow.admits(subject, at) {
+            self.steps += usize::from(at.is_multiple_of(BYTES_IN_A_STEP));
             allowance = allowance.checked_sub(1)?;
             at = run.class.step(subject, at, &program.alphabet)?;
         }
@@ -384,8 +389,9 @@ impl Matcher {
     }
 
     /// Where a repetition of what `group` matched ends.
-    fn same_as(&self, program: &Program, group: u32, fold: Fold, subject: &[u8], mut at: usize) -> Option<usize> {
+    fn same_as(&mut self, program: &Program, group: u32, fold: Fold, subject: &[u8], mut at: usize) -> Option<usize> {
         let (captured, alphabet) = (&subject[self.span(group as usize + 1)?], &program.alphabet);
+        self.steps += captured.len() / BYTES_IN_A_STEP;
         if fold == Fold::Exact {
             return subject[at..].starts_with(captured).then_some(at + captured.len());
         }

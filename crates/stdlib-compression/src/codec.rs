@@ -72,7 +72,8 @@ impl Output {
     fn room(&mut self, vm: &Vm) -> PyResult<usize> {
         let (len, allowed) = (self.bytes.len(), self.limit - self.bytes.len());
         if len == self.bytes.capacity() {
-            self.bytes.try_reserve_exact(len.max(self.expected).min(allowed)).or_raise(vm)?;
+            keelback_core::refusably(|| self.bytes.try_reserve_exact(len.max(self.expected).min(allowed)))
+                .or_raise(vm)?;
         }
         Ok((self.bytes.capacity() - len).min(allowed).min(MOST_OUTPUT))
     }

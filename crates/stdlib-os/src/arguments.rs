@@ -7,6 +7,7 @@ use keelback_builtins::text::buffer::WritableBuffer;
 use keelback_builtins::text::codecs::{fs_decode, fs_encode};
 use keelback_core::native::{FromArg, Parameter};
 use keelback_core::prelude::*;
+use keelback_core::refusably;
 
 use crate::sys::{self, Status, Text};
 
@@ -282,7 +283,7 @@ pub fn flag(vm: &Vm, name: &Ref<Str>) -> PyResult<bool> {
 /// A buffer of a size that the program chose.
 pub fn zeros(vm: &Vm, len: usize) -> PyResult<Vec<u8>> {
     let mut buffer = Vec::new();
-    buffer.try_reserve_exact(len).or_raise(vm)?;
+    refusably(|| buffer.try_reserve_exact(len)).or_raise(vm)?;
     buffer.resize(len, 0);
     Ok(buffer)
 }

@@ -60,7 +60,7 @@ pub fn compile(
     };
     let finish = |reporter: Reporter<'_>, tree| match has(ONLY_AST) {
         true => to_tree(reporter, tree, &options, has(OPTIMIZED_AST)),
-        false => to_code(reporter, keelback_compiler::compile_tree(tree, &options)),
+        false => to_code(reporter, vm.watching(|| keelback_compiler::compile_tree(tree, &options))),
     };
 
     let reporter = Reporter { vm, filename, source: None };

@@ -5,6 +5,7 @@ use std::ops::Range;
 use keelback_core::objects::{Slice, SliceIndices};
 use keelback_core::ops::holds;
 use keelback_core::prelude::*;
+use keelback_core::refusably;
 
 /// A sequence that any comparison may change, so its items are taken out one at a time.
 pub trait Items {
@@ -184,12 +185,12 @@ pub fn write_reprs(vm: &Vm, text: &mut Wtf8Buf, items: impl Iterator<Item = Valu
 pub fn write_repr(vm: &Vm, text: &mut Wtf8Buf, item: &Value) -> PyResult<()> {
     vm.poll()?;
     if let Some(number) = item.as_small_int() {
-        text.try_reserve(24).or_raise(vm)?;
+        refusably(|| text.try_reserve(24)).or_raise(vm)?;
         text.push_str(itoa::Buffer::new().format(number));
         return Ok(());
     }
     let repr = vm.repr(item)?;
-    text.try_reserve(repr.as_bytes().len() + 2).or_raise(vm)?;
+    refusably(|| text.try_reserve(repr.as_bytes().len() + 2)).or_raise(vm)?;
     text.push_wtf8(repr.as_wtf8());
     Ok(())
 }

@@ -81,6 +81,7 @@ pub(super) fn zeros(vm: &Vm, source: &Value) -> PyResult<Option<Vec<u8>>> {
     let count = usize::try_from(count).map_err(|_| vm.value_error("negative count"))?;
     // Trying first makes failure an exception; `vec!` then gets pages that are zero without touching them.
     if count > 1 << 16 {
+        vm.ensure_room(count)?;
         Vec::<u8>::new().try_reserve_exact(count).or_raise(vm)?;
     }
     Ok(Some(vec![0; count]))
@@ -129,7 +130,7 @@ pub(super) mod bytes_methods {
 
     #[slot(repr)]
     fn repr(vm: &Vm, this: &Bytes) -> PyResult<String> {
-        vm.ensure_room(this.as_slice().len()).map(|()| repr::quote_bytes(this.as_slice()))
+        vm.ensure_room(4 * this.as_slice().len()).map(|()| repr::quote_bytes(this.as_slice()))
     }
 
     #[slot(str)]

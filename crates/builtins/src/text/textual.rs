@@ -326,8 +326,11 @@ impl<T: Textual> This<'_, T> {
     #[inline]
     pub fn strip(&self, vm: &Vm, method: &str, set: Option<&Value>, ends: Ends) -> PyResult {
         let set = set.map(|set| T::operand(vm, set, |_| format!("{method} arg must be None or str"))).transpose()?;
-        let rest = ops::strip(self.text(), set.as_deref(), ends);
-        vm.ensure_room(rest.raw().len()).map(|()| self.part(vm, rest))
+        let kept = ops::strip(self.text(), set.as_deref(), ends);
+        if kept.raw().len() < self.text().raw().len() {
+            vm.ensure_room(kept.raw().len())?;
+        }
+        Ok(self.part(vm, kept))
     }
 
     pub fn remove_affix(&self, vm: &Vm, method: &str, affix: &Value) -> PyResult {

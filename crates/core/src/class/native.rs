@@ -32,6 +32,12 @@ pub(crate) fn bootstrap(vm: &Vm) {
     }
 }
 
+/// A class that compares by value and has no hash of its own has none at all.
+fn is_unhashable(members: impl Iterator<Item = &'static Member> + Clone) -> bool {
+    let defines = |slot| members.clone().any(|member| matches!(member, Member::Slot(own) if own.slot == slot));
+    defines(Slot::Lt) && !defines(Slot::Hash)
+}
+
 impl Vm {
     #[inline(always)]
     pub fn class<T: NativeType>(&self) -> &Ref<Class> {
@@ -54,7 +60,7 @@ impl Vm {
     fn members_of(&self, def: &'static TypeDef) -> impl Iterator<Item = &'static Member> + Clone + use<> {
         let is_ours = move |block: &&Members| matches!(block.owner, Owner::Class(owner) if ptr::eq(owner(), def));
         let from_above = self.hooks.members.iter().flat_map(|blocks| blocks.iter().copied()).filter(is_ours);
-        let is_granted = self.withheld(def.module(), Some(def.short_name())).is_none();
+        let is_granted = !self.is_supervised() || self.withheld(def.module(), Some(def.short_name())).is_none();
         let members = def.members.iter().copied().chain(from_above).flat_map(|block| block.members);
         members.filter(move |_| is_granted).chain((!is_granted).then_some(&REFUSING_NEW))
     }
@@ -86,10 +92,11 @@ impl Vm {
         if !matches!(def.storage, Storage::Inherited) {
             class.slots.set(Slot::New, Packed::default());
         }
-        if self.is_unhashable(def) {
+        let members: Vec<_> = self.members_of(def).collect();
+        if is_unhashable(members.iter().copied()) {
             class.slots.set(Slot::Hash, Packed::OTHER);
         }
-        for member in self.members_of(def) {
+        for member in members {
             match member {
                 Member::Slot(own) => {
                     let contents = Packed::of_native(&own.function);
@@ -102,12 +109,6 @@ impl Vm {
                 _ => {}
             }
         }
-    }
-
-    /// A class that compares by value and has no hash of its own has none at all.
-    fn is_unhashable(&self, def: &'static TypeDef) -> bool {
-        let defines = |slot| self.members_of(def).any(|member| matches!(member, Member::Slot(own) if own.slot == slot));
-        defines(Slot::Lt) && !defines(Slot::Hash)
     }
 
     pub fn native_function(&self, def: &'static crate::native::NativeDef, receiver: Value) -> Ref<NativeFunction> {
@@ -133,7 +134,7 @@ impl Class {
         if adds(Flags::DICT) && dict.get_str(name!(vm, "__dict__")).is_none() {
             dict.set_str(name!(vm, "__dict__"), vm.dict_descriptor(self));
         }
-        if vm.is_unhashable(def) {
+        if is_unhashable(vm.members_of(def)) {
             dict.set_str(vm.slot_name(Slot::Hash), Value::NONE);
         }
         if dict.get_str(name!(vm, "__doc__")).is_none() {

@@ -3,10 +3,18 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use crate::{Str, Tuple, Value};
+use crate::{Ref, Str, Tuple, Value};
 
 /// Tuples that nest deeper than this are left to the general comparison, which checks the stack.
 const DEEPEST: u8 = 3;
+/// So are tuples and strings that are longer than this, since it also checks a host's limits.
+const MOST_ITEMS: usize = 32;
+const MOST_BYTES: usize = 512;
+
+#[inline(always)]
+fn short_text(value: &Value) -> Option<&Ref<Str>> {
+    value.downcast_exact::<Str>().filter(|text| text.as_bytes().len() <= MOST_BYTES)
+}
 
 impl Value {
     /// The order of two small ints, two bools, two ordinary floats, two exact strings, or two exact tuples of such.
@@ -21,7 +29,7 @@ impl Value {
         let mut items = items.get(range.start..range.end.min(items.len()))?.iter();
         let offset = if self.word().is_int() {
             items.position(|item| item.is(self) || !item.word().is_int())
-        } else if let Some(wanted) = self.downcast_exact::<Str>() {
+        } else if let Some(wanted) = short_text(self) {
             items.position(|item| item.downcast_exact::<Str>().is_none_or(|item| **item == **wanted))
         } else {
             items.next().map(|_| 0)
@@ -34,7 +42,10 @@ impl Value {
     pub fn first_mismatch(left: &[Self], right: &[Self], start: usize) -> usize {
         let end = left.len().min(right.len());
         let (left, right) = (left.get(start..end).unwrap_or_default(), right.get(start..end).unwrap_or_default());
-        let differ = |(ours, theirs): (&Self, &Self)| !ours.is(theirs) && plainly_equal(ours, theirs) != Some(true);
+        let is_long = |item: &Self| item.is_exactly::<Str>() && short_text(item).is_none();
+        let differ = |(ours, theirs): (&Self, &Self)| {
+            !ours.is(theirs) && (is_long(ours) || plainly_equal(ours, theirs) != Some(true))
+        };
         start + left.iter().zip(right).position(differ).unwrap_or(left.len())
     }
 }
@@ -52,14 +63,14 @@ fn order(left: &Value, right: &Value, depth: u8) -> Option<Ordering> {
 }
 
 fn order_of_objects(left: &Value, right: &Value, depth: u8) -> Option<Ordering> {
-    if let Some(left) = left.downcast_exact::<Str>() {
+    if let Some(left) = short_text(left) {
         return Some(left.as_bytes().cmp(right.downcast_exact::<Str>()?.as_bytes()));
     }
     if let Some(left) = left.as_bool() {
         return Some(left.cmp(&right.as_bool()?));
     }
     let (left, right) = (left.downcast_exact::<Tuple>()?, right.downcast_exact::<Tuple>()?);
-    let depth = depth.checked_sub(1)?;
+    let depth = depth.checked_sub(1).filter(|_| left.len() <= MOST_ITEMS)?;
     for (ours, theirs) in left.items().iter().zip(right.items()).filter(|(ours, theirs)| !ours.is(theirs)) {
         match order(ours, theirs, depth)? {
             Ordering::Equal => {}

@@ -61,7 +61,11 @@ impl Vm {
     /// Equality as containers test it: an object is equal to itself.
     #[inline]
     pub fn equal(&self, left: &Value, right: &Value) -> PyResult<bool> {
-        if left.is(right) { Ok(true) } else { self.compare_bool(CompareOp::Eq, left, right) }
+        if left.is(right) {
+            Ok(true)
+        } else {
+            self.check_limits().and_then(|()| self.compare_bool(CompareOp::Eq, left, right))
+        }
     }
 
     #[inline(always)]

@@ -17,6 +17,8 @@ use super::streams::{Input, Output};
 use crate::hooks::HOOKS;
 use crate::{ClassEvent, Error, Grant, Interpreter, IntoPython, Result};
 
+const NOWHERE: &str = "<keelback>";
+
 /// The settings of an [`Interpreter`] that is yet to start.
 ///
 /// ```
@@ -160,7 +162,8 @@ impl Builder {
             },
             argv: argv.collect(),
             search_path: self.search_path.clone(),
-            base_executable: executable.unwrap_or_else(|| "<keelback>".into()),
+            executable: if executable.is_some() { PathBuf::new() } else { NOWHERE.into() },
+            base_executable: executable.unwrap_or_else(|| NOWHERE.into()),
             ..Settings::default()
         }
     }

@@ -43,6 +43,8 @@ pub enum Error {
 /// What ended a run. Python cannot catch it, and no `finally`, `__exit__` or `__del__` runs on the way out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+// A whole word, so that an error, and any result that may hold one, moves as two.
+#[repr(usize)]
 pub enum Limit {
     /// [`Builder::time_limit`](crate::Builder::time_limit).
     Time,

@@ -80,7 +80,7 @@ fn needed_by_module(module: &str) -> &'static [Grant] {
         "_sqlite3" | "mmap" | "fcntl" | "termios" | "_dbm" => &[Grant::Files],
         "_ssl" => &[Grant::Network, Grant::Files],
         "pwd" | "grp" | "_uuid" => &[Grant::Environment],
-        "resource" | "_multiprocessing" | "_posixshmem" => &[Grant::Processes],
+        "resource" | "syslog" | "_multiprocessing" | "_posixshmem" => &[Grant::Processes],
         "faulthandler" => &[Grant::Processes, Grant::Signals, Grant::Files],
         "_ctypes" => &[Grant::ForeignCode],
         _ if lists(GUARDED, module) || lists(PURE, module) => &[],

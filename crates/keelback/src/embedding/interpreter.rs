@@ -179,6 +179,20 @@ impl Interpreter {
         self.shared.run(|vm| Ok(Object::new(vm, value.into_value(vm)?)))
     }
 
+    /// Makes one run of all the calls in `work`. They share one time limit, no other thread comes between them, and
+    /// each is quicker for not taking the interpreter's lock.
+    ///
+    /// ```
+    /// let python = keelback::Interpreter::new()?;
+    /// let square = python.eval::<keelback::Object>("lambda n: n * n")?;
+    /// let total: i64 = python.enter(|| (0..1000).map(|n| square.call::<i64>((n,))).sum())?;
+    /// assert_eq!(total, 332_833_500);
+    /// # Ok::<(), keelback::Error>(())
+    /// ```
+    pub fn enter<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        self.shared.run(|_| Ok(work()))?
+    }
+
     /// A handle that can end this interpreter's runs from any thread.
     pub fn stop_handle(&self) -> StopHandle {
         StopHandle(Arc::downgrade(&self.shared))

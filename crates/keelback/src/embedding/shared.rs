@@ -159,6 +159,16 @@ impl Shared {
     /// Does `work` inside. The outermost call is one run, as the limits count them.
     #[inline(always)]
     pub fn run<R>(&self, work: impl FnOnce(&Vm) -> PyResult<R>) -> Result<R> {
+        // SAFETY: as in `is_entered`.
+        let is_innermost = unsafe { INNERMOST.get().as_ref() }.is_some_and(|entry| ptr::eq(entry.shared, self));
+        match is_innermost.then(|| self.vm()).flatten().filter(|_| !self.inside.is_hushed.get()) {
+            Some(vm) => self.attempt(vm, false, work),
+            None => self.enter_and_run(work),
+        }
+    }
+
+    #[inline(never)]
+    fn enter_and_run<R>(&self, work: impl FnOnce(&Vm) -> PyResult<R>) -> Result<R> {
         let gate = (!self.is_entered()).then(|| lock(&self.gate));
         let Some(vm) = self.vm().filter(|_| gate.is_none() || !self.is_closing.load(Relaxed)) else {
             return Err(Error::Closed);
@@ -175,29 +185,37 @@ impl Shared {
 
     #[inline(always)]
     fn run_in<R>(&self, vm: &Vm, is_outermost: bool, work: impl FnOnce(&Vm) -> PyResult<R>) -> Result<R> {
-        let depth = vm.recursion_depth();
         let _leave = Finally(|| {
             if is_outermost {
                 self.alarm.cancel();
-            }
-            if vm.recursion_depth() != depth {
-                self.abandon(vm);
             }
         });
         self.entered(vm, || {
             if is_outermost {
                 self.begin_run(vm);
             }
-            let result = work(vm);
-            vm.run_deferred();
-            match result {
-                Ok(result) if vm.termination().is_none() => Ok(result),
-                failed => {
-                    drop(failed);
-                    Err(self.explain_failure(vm, is_outermost))
-                }
-            }
+            self.attempt(vm, is_outermost, work)
         })
+    }
+
+    #[inline(always)]
+    fn attempt<R>(&self, vm: &Vm, is_outermost: bool, work: impl FnOnce(&Vm) -> PyResult<R>) -> Result<R> {
+        let depth = vm.recursion_depth();
+        let on_panic = Finally(|| {
+            if vm.recursion_depth() != depth {
+                self.abandon(vm);
+            }
+        });
+        let result = work(vm);
+        vm.run_deferred();
+        std::mem::forget(on_panic);
+        match result {
+            Ok(result) if vm.termination().is_none() => Ok(result),
+            failed => {
+                drop(failed);
+                Err(self.explain_failure(vm, is_outermost))
+            }
+        }
     }
 
     #[inline(always)]

@@ -71,6 +71,14 @@ fn another_thread_stops_a_run_and_a_request_is_used_once() {
 }
 
 #[test]
+fn calls_that_are_entered_together_share_one_limit() {
+    let python = python();
+    let sleep = python.import("time").unwrap().get("sleep").unwrap();
+    python.set_time_limit(Some(Duration::from_millis(20))).unwrap();
+    assert_reaches(python.enter(|| (0..10_000).try_for_each(|_| sleep.call::<()>((0.001,)))), Limit::Time);
+}
+
+#[test]
 fn the_recursion_limit_cannot_be_caught_or_raised() {
     let python = Interpreter::builder().recursion_limit(50).build().unwrap();
     python.exec("import sys\nsys.setrecursionlimit(10**6)\ndef down(n):\n try: return n and down(n - 1)\n except BaseException: pass").unwrap();

@@ -8,6 +8,7 @@ use keelback_builtins::containers::iterators::self_iterating;
 use keelback_builtins::containers::sequence::{self, class_name, is_equality, write_reprs};
 use keelback_core::ops::holds;
 use keelback_core::prelude::*;
+use keelback_core::refusably;
 
 /// A sequence that grows and shrinks quickly at both ends. With a maxlen, adding at one end discards at the other.
 #[class("collections.deque", subclassable, weakrefs, sequence, methods = [methods])]
@@ -57,7 +58,7 @@ impl Deque {
     fn push(&self, vm: &Vm, item: Value, end: End) -> PyResult<()> {
         self.change(|items| {
             if items.len() == items.capacity() {
-                items.try_reserve(1).or_raise(vm)?;
+                refusably(|| items.try_reserve(1)).or_raise(vm)?;
             }
             if end == End::Left {
                 items.push_front(item)
@@ -99,7 +100,7 @@ impl Deque {
         } else if times > 1 {
             // The last copy is whole, so the earlier ones are added backwards from it.
             self.change(|items| {
-                items.try_reserve(total - len).or_raise(vm)?;
+                refusably(|| items.try_reserve(total - len)).or_raise(vm)?;
                 (len..total).for_each(|_| items.push_front(items[len - 1].clone()));
                 Ok(())
             })?;
@@ -321,8 +322,10 @@ mod methods {
         if this.len() == this.bound.get() {
             return Err(vm.index_error("deque already at its maximum size"));
         }
-        this.change(|items| items.try_reserve(1).map(|()| items.insert(Clamped(index).within(items.len()), value)))
-            .or_raise(vm)
+        this.change(|items| {
+            refusably(|| items.try_reserve(1)).map(|()| items.insert(Clamped(index).within(items.len()), value))
+        })
+        .or_raise(vm)
     }
 
     /// Take out the first item that equals a value, or raise ValueError.

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use keelback_core::prelude::*;
+use keelback_core::refusably;
 
 use super::base::{TextIoBase, io_base};
 use super::newlines::{Endings, Newline};
@@ -44,7 +45,7 @@ impl Contents {
     /// Overwrites from `index` on, after filling any gap with null characters.
     fn write(&mut self, vm: &Vm, index: usize, text: &Str) -> PyResult<()> {
         let gap = index.saturating_sub(self.len);
-        self.bytes.try_reserve(gap.saturating_add(text.as_bytes().len())).or_raise(vm)?;
+        refusably(|| self.bytes.try_reserve(gap.saturating_add(text.as_bytes().len()))).or_raise(vm)?;
         if index >= self.len {
             self.bytes.resize(self.bytes.len() + gap, 0);
             self.bytes.extend_from_slice(text.as_bytes());

@@ -6,6 +6,7 @@ pub mod records;
 use std::cell::{Cell, OnceCell};
 use std::env::consts::{ARCH, OS};
 use std::ffi::OsStr;
+use std::sync::LazyLock;
 
 use keelback_builtins::numbers::max_str_digits;
 use keelback_builtins::runtime::{BUILTINS, ScriptFolder, monitoring, namespace};
@@ -22,6 +23,13 @@ use crate::import::{modules, native_modules};
 const OTHER_STANDARD_MODULES: &str = "_frozen_importlib _frozen_importlib_external _curses _curses_panel _dbm _gdbm \
     _interpchannels _interpqueues _interpreters _overlapped _remote_debugging _scproxy _tkinter _tracemalloc _uuid \
     _winapi _wmi curses idlelib msvcrt nt syslog tkinter turtle turtledemo winreg winsound";
+
+/// Those that are not native. A host may start thousands of interpreters, so they are listed once.
+static STANDARD_MODULES: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let in_library = keelback_library::list("").into_iter().map(|name| name.trim_end_matches(".py"));
+    let in_library = in_library.filter(|name| !name.contains('.') && !name.ends_with("hello__"));
+    OTHER_STANDARD_MODULES.split_ascii_whitespace().chain(in_library).collect()
+});
 
 /// What start-up leaves for later.
 #[derive(Default)]
@@ -112,10 +120,7 @@ fn describe_implementation(vm: &Vm, sys: &Dict) -> PyResult<()> {
     native.sort_unstable();
     let mut names: Vec<Value> = native.into_iter().map(|name| vm.intern(name).into()).collect();
     sys.define(vm, "builtin_module_names", vm.tuple_cloned(&names));
-    let in_library = keelback_library::list("").into_iter().map(|name| name.trim_end_matches(".py"));
-    let in_library = in_library.filter(|name| !name.contains('.') && !name.ends_with("hello__"));
-    let standard = OTHER_STANDARD_MODULES.split_ascii_whitespace().chain(in_library);
-    names.extend(standard.map(|name| name.into_value(vm)));
+    names.extend(STANDARD_MODULES.iter().map(|&name| name.into_value(vm)));
     sys.define(vm, "stdlib_module_names", vm.frozenset(&names)?);
     Ok(())
 }

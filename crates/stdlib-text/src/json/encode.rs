@@ -4,16 +4,17 @@ use keelback_builtins::containers::sort;
 use keelback_builtins::numbers::digits;
 use keelback_core::objects::{Integer, NativeFunction};
 use keelback_core::prelude::*;
+use keelback_core::refusably;
 
 use super::find_special;
 
 pub fn write_quoted(vm: &Vm, out: &mut Wtf8Buf, mut text: &Wtf8, ascii_only: bool) -> PyResult<()> {
-    out.try_reserve(text.len() + 2).or_raise(vm)?;
+    refusably(|| out.try_reserve(text.len() + 2)).or_raise(vm)?;
     out.push_str("\"");
     while let Some(offset) = find_special(text.as_bytes(), ascii_only)
         && let Some(special) = text[offset..].code_points().next()
     {
-        out.try_reserve(text.len() + 12).or_raise(vm)?;
+        refusably(|| out.try_reserve(text.len() + 12)).or_raise(vm)?;
         out.push_wtf8(&text[..offset]);
         text = &text[offset + special.len_wtf8()..];
         match special.to_char() {
@@ -237,7 +238,7 @@ impl Writer<'_> {
 
     fn break_line(&mut self) -> PyResult<()> {
         if let Some(indent) = self.indent {
-            self.out.try_reserve(indent.len().saturating_mul(self.level)).or_raise(self.vm)?;
+            refusably(|| self.out.try_reserve(indent.len().saturating_mul(self.level))).or_raise(self.vm)?;
             self.out.push_str("\n");
             (0..if indent.is_empty() { 0 } else { self.level }).for_each(|_| self.out.push_wtf8(indent));
         }
@@ -247,7 +248,7 @@ impl Writer<'_> {
     /// Starts a container's next item, when `count` have gone before.
     #[inline]
     fn begin_item(&mut self, count: usize) -> PyResult<()> {
-        self.out.try_reserve(64).or_raise(self.vm)?;
+        refusably(|| self.out.try_reserve(64)).or_raise(self.vm)?;
         match count {
             0 => self.level += 1,
             _ => self.out.push_wtf8(self.encoder.item_separator.as_wtf8()),

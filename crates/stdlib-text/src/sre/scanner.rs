@@ -40,11 +40,12 @@ impl<'a> Search<'a> {
     /// Finds the next match, and gives its span.
     #[inline]
     pub fn next(&mut self, vm: &Vm, mode: Mode) -> PyResult<Option<Range<usize>>> {
+        vm.check_limits()?;
         let (bytes, Progress { start, after_empty_match }) = (self.subject.bytes(), self.progress);
         let subject = &bytes[..self.bounds.end.min(bytes.len())];
         let (query, mut polled) = (Query { subject, start, mode, must_advance: after_empty_match }, Ok(()));
-        let outcome = self.matcher.get_or_insert_default().run(&self.regex, query, &mut |_| {
-            polled = vm.poll();
+        let outcome = self.matcher.get_or_insert_default().run(&self.regex, query, &mut |bytes| {
+            polled = vm.poll().and_then(|()| vm.ensure_room(bytes / 2));
             polled.is_ok()
         });
         polled?;

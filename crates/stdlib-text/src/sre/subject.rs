@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use keelback_builtins::text::buffer::{Data, has_buffer};
 use keelback_core::prelude::*;
+use keelback_core::refusably;
 
 pub(super) struct Subject<'a> {
     pub value: &'a Value,
@@ -72,12 +73,12 @@ impl<'a> Output<'a> {
     #[inline]
     fn push_text(&mut self, vm: &Vm, text: &Wtf8) -> PyResult<()> {
         self.pieces += usize::from(!text.is_empty());
-        self.text.try_reserve(text.len()).or_raise(vm).map(|()| self.text.push_wtf8(text))
+        refusably(|| self.text.try_reserve(text.len())).or_raise(vm).map(|()| self.text.push_wtf8(text))
     }
 
     fn push_bytes(&mut self, vm: &Vm, bytes: &[u8]) -> PyResult<()> {
         self.pieces += usize::from(!bytes.is_empty());
-        self.bytes.try_reserve(bytes.len()).or_raise(vm).map(|()| self.bytes.extend_from_slice(bytes))
+        refusably(|| self.bytes.try_reserve(bytes.len())).or_raise(vm).map(|()| self.bytes.extend_from_slice(bytes))
     }
 
     #[inline]

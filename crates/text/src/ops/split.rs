@@ -52,6 +52,11 @@ fn skip_back<T: Text + ?Sized>(text: &T, mut offset: usize, skip: impl Fn(u32) -
 pub fn strip<'a, T: Text + ?Sized>(text: &'a T, set: Option<&T>, ends: Ends) -> &'a T {
     match set {
         None => strip_by(text, ends, T::is_space),
+        Some(set) if set.raw().len() > 128 => {
+            let mut members = std::collections::BTreeSet::new();
+            members.extend(set.units());
+            strip_by(text, ends, |unit| members.contains(&unit))
+        }
         Some(set) => strip_by(text, ends, |unit| set.units().any(|member| member == unit)),
     }
 }

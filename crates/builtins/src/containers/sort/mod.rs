@@ -19,6 +19,8 @@ struct Ranked {
 
 /// So many items are sorted without allocating.
 const FEW: usize = 16;
+/// Looking for a common prefix does not poll, so it goes no further than this.
+const LONGEST_PREFIX: usize = 256;
 
 /// After an error the items are as they were.
 pub fn sort(vm: &Vm, items: &mut Vec<Value>, key: Option<&Value>, reverse: bool) -> PyResult<()> {
@@ -108,7 +110,9 @@ fn rank<'a>(keys: impl Iterator<Item = &'a Value> + Clone, order: &mut [Ranked])
         return true;
     }
     let texts = keys.map(|key| key.downcast_exact::<Str>().map(|text| text.as_bytes()));
-    if let Some(skipped) = common_prefix(texts.clone()) {
+    if let Some(skipped) =
+        common_prefix(texts.clone().map(|text| text.map(|text| &text[..text.len().min(LONGEST_PREFIX)])))
+    {
         assign(order, texts.map(|text| Some(rank_of_text(&text?[skipped..]))));
     }
     false
