@@ -167,7 +167,7 @@ impl Shared {
         }
     }
 
-    #[inline(never)]
+    #[inline]
     fn enter_and_run<R>(&self, work: impl FnOnce(&Vm) -> PyResult<R>) -> Result<R> {
         let gate = (!self.is_entered()).then(|| lock(&self.gate));
         let Some(vm) = self.vm().filter(|_| gate.is_none() || !self.is_closing.load(Relaxed)) else {
@@ -221,8 +221,10 @@ impl Shared {
     #[inline(always)]
     fn begin_run(&self, vm: &Vm) {
         vm.move_to_this_thread();
-        if let Some(limit) = self.inside.time_limit.get() {
-            self.start_clock(vm, limit);
+        match self.inside.time_limit.get() {
+            Some(limit) => self.start_clock(vm, limit),
+            // The watchdog's word about an earlier run may still be waiting.
+            None => vm.supervision.deadline.set(None),
         }
         if let Some((limit, account)) = self.inside.memory_limit.get().zip(vm.supervision.account.get()) {
             // A full interpreter gets a little more, so that the host can run the code that empties it.
@@ -236,7 +238,7 @@ impl Shared {
         }
     }
 
-    pub fn start_clock(&self, vm: &Vm, limit: Duration) {
+    fn start_clock(&self, vm: &Vm, limit: Duration) {
         let deadline = Instant::now().checked_add(limit);
         vm.supervision.deadline.set(deadline);
         deadline.inspect(|&deadline| self.alarm.set(&self.interpreter().shared, deadline));
