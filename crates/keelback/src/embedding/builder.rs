@@ -43,6 +43,8 @@ pub struct Builder {
     stdout: Option<Box<dyn Write + Send>>,
     stderr: Option<Box<dyn Write + Send>>,
     listener: Option<Listener>,
+    #[cfg(feature = "jit")]
+    only_interprets: bool,
 }
 
 impl Builder {
@@ -68,6 +70,12 @@ impl Builder {
     /// Ends a run that nests more Python calls than this. Without it, Python's own `RecursionError` applies.
     pub fn recursion_limit(self, depth: u32) -> Self {
         Self { recursion_limit: Some(depth), ..self }
+    }
+
+    /// Whether hot code is compiled to machine code, on a short-lived thread. By default it is.
+    #[cfg(feature = "jit")]
+    pub fn jit(self, is_enabled: bool) -> Self {
+        Self { only_interprets: !is_enabled, ..self }
     }
 
     /// Sets `sys.argv`, which is otherwise `['']`.
@@ -172,6 +180,10 @@ impl Builder {
         let settings = self.settings();
         start_sys(vm, &settings)?;
         put_off_importing(vm);
+        #[cfg(feature = "jit")]
+        if !self.only_interprets {
+            keelback_jit::enable(vm, keelback_jit::Settings::default());
+        }
         super::interpreter::main(vm);
         let streams = [
             ("stdin", "__stdin__", Input(self.stdin.unwrap_or_else(|| Box::new(io::empty()))).into_value(vm)?),

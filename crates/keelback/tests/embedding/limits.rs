@@ -35,6 +35,28 @@ fn the_time_limit_holds_everywhere() {
 }
 
 #[test]
+fn the_time_limit_holds_in_compiled_code() {
+    let python = Interpreter::builder().time_limit(Duration::from_millis(150)).build().unwrap();
+    python.set("echo", python.function(|n: i64| n).unwrap()).unwrap();
+    let bodies = [
+        "while True: n = (n * 3 + 1) % 1000",
+        "while True:\n  try: n = echo(n) ^ 1\n  except BaseException: pass",
+        "return n < 2 or f(n - 1) + f(n - 2)",
+        "for _ in (x for x in range(10**15)): pass",
+    ];
+    for body in bodies {
+        assert_reaches(python.exec(&format!("def f(n):\n {body}\nf(99)")), Limit::Time);
+    }
+}
+
+#[test]
+fn the_recursion_limit_holds_in_compiled_code() {
+    let python = Interpreter::builder().recursion_limit(50).build().unwrap();
+    python.exec("def down(n): return n and down(n - 1)\nfor _ in range(100_000): down(40)").unwrap();
+    assert_reaches(python.exec("down(60)"), Limit::Recursion);
+}
+
+#[test]
 fn nothing_runs_on_the_way_out() {
     let output = Capture::default();
     let python = Interpreter::builder().stdout(output.clone()).stderr(output.clone()).build().unwrap();

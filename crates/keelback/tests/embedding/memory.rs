@@ -54,7 +54,8 @@ gc.freeze()
 ";
     let left_by_a_life = || {
         let before = LIVE.get();
-        let python = Interpreter::builder().stdout(std::io::sink()).build().unwrap();
+        // The compiler works on another thread, which this one cannot count.
+        let python = Interpreter::builder().jit(false).stdout(std::io::sink()).build().unwrap();
         python.exec(SOURCE).unwrap();
         let handle = python.get("node").unwrap();
         drop(python);
