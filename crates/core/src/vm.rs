@@ -187,7 +187,8 @@ impl Vm {
     #[cold]
     pub(crate) fn serve_interrupts(&self) -> PyResult<()> {
         if self.tier.is_in_leaf.get() {
-            return Err(self.memory_error());
+            // The leaf gives up, and drops its error unseen.
+            return Err(crate::Raised(()));
         }
         self.stack_limit.store(self.stack_end(), SeqCst);
         if self.is_supervised() {
