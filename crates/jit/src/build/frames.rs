@@ -23,7 +23,7 @@ impl<'a> Builder<'a, '_> {
             // Only the prologue is at stake, and that makes the generator.
             return code.flags & CodeFlags::RESUMABLE == CodeFlags::GENERATOR && self.place().depth < DEEPEST;
         }
-        self.has_budget_for(&survey) && survey.feedback(0).count > 0
+        self.has_budget_for(&survey) && survey.has_been_entered()
     }
 
     pub(super) fn has_budget_for(&self, survey: &super::Survey) -> bool {

@@ -92,6 +92,12 @@ impl<'a> Survey<'a> {
         local >= self.code.local_names.len().min(64) || self.live[step as usize] >> local & 1 == 1
     }
 
+    pub fn has_been_entered(&self) -> bool {
+        // The steps that set up cells come first, and are never sampled.
+        let first = self.steps.iter().position(|step| step.opcode == Opcode::Resume);
+        first.is_some_and(|step| self.feedback(step as u32).count > 0)
+    }
+
     /// Whether a step runs at least once in so many runs of the busiest.
     pub fn is_frequent(&self, step: u32, once_in: u32) -> bool {
         self.feedback(step).count.saturating_mul(once_in) >= self.busiest.max(1)
