@@ -286,6 +286,11 @@ pub(super) fn resolve_store(vm: &Vm, shape: &Shape, name: &Ref<Str>) -> Access {
     if !shape.class().shares_slot(vm.class::<Object>(), Slot::SetAttr) {
         return Access::default();
     }
+    resolve_generic_store(vm, shape, name)
+}
+
+/// What `object.__setattr__` would do.
+pub(super) fn resolve_generic_store(vm: &Vm, shape: &Shape, name: &Ref<Str>) -> Access {
     match locate(shape.class(), name) {
         Some((found, _)) if vm.shape_of(found).class().is_data_descriptor() => through_descriptor(shape, found),
         _ if shape.has_dict => access(Kind::InDict, 0u8, 0),

@@ -195,12 +195,14 @@ impl Vm {
             _ if self.disables(value, Slot::Bool) => {
                 Err(self.type_error(format!("'{}' cannot be interpreted as a boolean", self.type_name(value))))
             }
-            _ => {
-                let result = self.call_slot(Slot::Bool, value, &[])?;
-                let complaint = || format!("__bool__ should return bool, returned {}", self.type_name(&result));
-                result.as_bool().ok_or_else(|| self.type_error(complaint()))
-            }
+            _ => self.checked_truth(self.call_slot(Slot::Bool, value, &[])?),
         }
+    }
+
+    /// What `__bool__` has returned.
+    pub(crate) fn checked_truth(&self, result: Value) -> PyResult<bool> {
+        let complaint = || format!("__bool__ should return bool, returned {}", self.type_name(&result));
+        result.as_bool().ok_or_else(|| self.type_error(complaint()))
     }
 
     /// `isinstance`.

@@ -71,7 +71,12 @@ impl Vm {
         if !self.has_slot(value, Slot::Len) {
             return Err(self.type_error(format!("object of type '{}' has no len()", self.type_name(value))));
         }
-        let len = self.index(&self.call_slot(Slot::Len, value, &[])?)?;
+        self.checked_len(self.call_slot(Slot::Len, value, &[])?)
+    }
+
+    /// What `__len__` has returned.
+    pub(crate) fn checked_len(&self, result: Value) -> PyResult<usize> {
+        let len = self.index(&result)?;
         if self.to_saturated(&len)? < 0 {
             return Err(self.value_error("__len__() should return >= 0"));
         }

@@ -35,6 +35,7 @@ impl Builder<'_, '_> {
             let way = ask(self, shape);
             let is_general = match way {
                 Attribute::Property(function) => self.inlinable(function, operand + 1).is_none(),
+                Attribute::Descriptor { method, .. } => self.inlinable(method, 3).is_none() || self.has_failed(Failures::KIND),
                 Attribute::InDict | Attribute::ShadowableMethod | Attribute::Item(_) => {
                     self.has_failed(Failures::BOUNDS)
                 }
@@ -81,7 +82,7 @@ impl Builder<'_, '_> {
                 .any(|step| matches!(step.opcode, Opcode::Call | Opcode::CallKw));
         let stays_apart = is_call_near && ways.iter().any(|(_, way)| *way != ways[0].1);
         let class = |(shape, way): (ShapeRef, _)| {
-            (shape, (way, matches!(way, Attribute::ClassMethod(_)).then(|| Word::of(shape.class().as_value()))))
+            (shape, (way, matches!(way, Attribute::ClassMethod(_) | Attribute::Descriptor { .. }).then(|| Word::of(shape.class().as_value()))))
         };
         self.by_shape(owner, ways.into_iter().map(class).collect(), |this, (way, class)| {
             this.load_by(way, class, name, wants_method)?;
@@ -217,9 +218,20 @@ impl Builder<'_, '_> {
                 self.constant(function)
             }
             Attribute::Property(getter) => return self.inline_special(getter, Link::Getter, &[owner]),
+            Attribute::Descriptor { descriptor, method } => {
+                let class = self.constant(class.expect("it is read through an instance"));
+                let descriptor = self.unchanged_descriptor(descriptor)?;
+                return self.inline_special(method, Link::Getter, &[descriptor, owner, class]);
+            }
             Attribute::General | Attribute::Add { .. } => unreachable!("a load does not go that way"),
         };
         self.loaded(value, receiver, wants_method)
+    }
+
+    /// A descriptor can be given another class.
+    fn unchanged_descriptor(&mut self, descriptor: Word) -> Flow<V> {
+        let (value, shape) = (self.constant(descriptor), self.oracle.shape_of(descriptor));
+        self.require_shapes(value, &[shape]).map(|()| value)
     }
 
     pub(super) fn store_attribute(&mut self, name: &Ref<Str>) -> Flow {
@@ -238,23 +250,39 @@ impl Builder<'_, '_> {
         }
     }
 
-    fn store_by(&mut self, way: Attribute) -> Flow {
-        let (value, owner) = (self.peek(2), self.tagged_part(self.peek(1)));
+    /// `object.__setattr__`, as the `__init__` of a frozen dataclass calls it.
+    pub(super) fn store_in_new_instance(&mut self, owner: V, name: V, value: V) -> Option<()> {
+        let Recipe::Instance(shape) = self.recipe_of(owner).filter(|_| !self.state.reaches(value, owner))? else { return None };
+        let way = self.oracle.store_generically(shape, self.known_word(name)?);
+        self.store_in_removed(owner, way, value).then_some(())
+    }
+
+    /// Tells whether the owner is removed and the way one that needs no code.
+    fn store_in_removed(&mut self, owner: V, way: Attribute, value: V) -> bool {
         match way {
             Attribute::Field { offset, .. } if let Some(index) = self.field_index(owner, offset) => {
                 self.set_field(owner, index, value)
             }
+            Attribute::Add { shape, .. } if self.recipe_of(owner).is_some() => {
+                let removed = self.state.removed_mut(owner);
+                removed.recipe = Recipe::Instance(shape);
+                removed.fields.push(value);
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn store_by(&mut self, way: Attribute) -> Flow {
+        let (value, owner) = (self.peek(2), self.tagged_part(self.peek(1)));
+        match way {
+            _ if self.store_in_removed(owner, way, value) => {}
             Attribute::Field { offset, is_slot } => {
                 return self.overwrite(owner, offset, Self::field_region(offset), 2, is_slot);
             }
             Attribute::Overflow { extra, index } => {
                 let items = self.overflow_items(owner, extra);
                 return self.overwrite(items, 8 * index, region::attribute(index as usize), 2, false);
-            }
-            Attribute::Add { shape, .. } if self.recipe_of(owner).is_some() => {
-                let removed = self.state.removed_mut(owner);
-                removed.recipe = Recipe::Instance(shape);
-                removed.fields.push(value);
             }
             Attribute::Add { offset, shape } => {
                 let (word, address) = (self.word(value), self.bare(shape.address() as i64));
@@ -274,6 +302,10 @@ impl Builder<'_, '_> {
                 return Ok(());
             }
             Attribute::Property(setter) => return self.inline_special(setter, Link::Setter, &[owner, value]),
+            Attribute::Descriptor { descriptor, method } => {
+                let descriptor = self.unchanged_descriptor(descriptor)?;
+                return self.inline_special(method, Link::Setter, &[descriptor, owner, value]);
+            }
             _ => unreachable!("a store does not go that way"),
         }
         self.discard(2);

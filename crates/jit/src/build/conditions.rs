@@ -158,7 +158,9 @@ impl Builder<'_, '_> {
                 let holds = self.try_leaf_for(leaf!(truth), &[word], Kinds::BOOL, Failures::BOUNDS);
                 self.produce(1, holds)
             }
-            None => self.operate(Operation::Truth, 1, &[], Delivery::Push, Kinds::BOOL),
+            None => self
+                .inline_slot(&[self.peek(1)], 0, &[(Slot::Bool, Link::Truth), (Slot::Len, Link::TruthByLength)])
+                .unwrap_or_else(|| self.operate(Operation::Truth, 1, &[], Delivery::Push, Kinds::BOOL)),
         }
     }
 
@@ -252,7 +254,9 @@ impl Builder<'_, '_> {
                 let is_found = self.test(answer, Kinds::TRUE);
                 self.produce_flag(is_found, is_negated)
             }
-            None => self.operate(Operation::Contains(is_negated), 2, &[], Delivery::Push, Kinds::BOOL),
+            None => self
+                .inline_slot(&[container, item], 1, &[(Slot::Contains, Link::Contains)])
+                .unwrap_or_else(|| self.operate(Operation::Contains(is_negated), 2, &[], Delivery::Push, Kinds::BOOL)),
         }
     }
 }

@@ -7,7 +7,7 @@ use keelback_core::{Code, CodeFlags, CompareOp, Function};
 use super::calls::Target;
 use super::scope::Place;
 use super::{Builder, Flow};
-use crate::ir::{End, Op, V};
+use crate::ir::{Condition, End, Op, V};
 
 /// In steps that have run: a function that is always inlined, the largest that ever is, and the most in a unit.
 const TINY: usize = 30;
@@ -106,6 +106,8 @@ impl<'a> Builder<'a, '_> {
         let needed = match link {
             Link::Step | Link::Fold => return self.finish_generator(),
             Link::Init => Kinds::NONE,
+            Link::Truth | Link::Contains => Kinds::BOOL,
+            Link::Length | Link::TruthByLength => Kinds::INT,
             Link::Comparison if CompareOp::unpack(instruction.arg).is_some_and(|(_, as_bool)| as_bool) => Kinds::BOOL,
             Link::Comparison | Link::Operator | Link::InplaceOperator => !Kinds::OTHER_CONSTANT,
             _ => Kinds::all(),
@@ -121,7 +123,16 @@ impl<'a> Builder<'a, '_> {
                 self.dropped.push(result);
                 self.discard(if link == Link::Setter { 2 } else { 3 });
             }
-            Link::Call => self.produce(1, result)?,
+            Link::Call | Link::Unary | Link::Truth | Link::Length => self.produce(1, result)?,
+            Link::TruthByLength => {
+                let zero = self.int(0);
+                let has_items = self.compare(Condition::NotEqual, self.tagged_part(result), zero);
+                self.produce(1, has_items)?
+            }
+            Link::Contains => {
+                let holds = self.test(result, if instruction.arg == 1 { Kinds::FALSE } else { Kinds::TRUE });
+                self.produce(2, holds)?
+            }
             _ => self.produce(2, result)?,
         }
         // Each return knows more of its own result than a merge would, and a test of it may come next.
@@ -139,7 +150,8 @@ impl<'a> Builder<'a, '_> {
 
     /// A result that is not as needed is the caller's fault, for having inlined.
     fn require_of_result(&mut self, result: V, kinds: Kinds) -> Flow {
-        if self.is(result, kinds) {
+        let is_length = matches!(self.place().link, Link::Length | Link::TruthByLength);
+        if self.is(result, kinds) && !is_length {
             return Ok(());
         }
         self.checkpoint();
@@ -147,6 +159,9 @@ impl<'a> Builder<'a, '_> {
         (self.state.scope, self.step, self.is_under_way) = (caller.0, caller.1, true);
         let fits = self.test(result, kinds);
         self.guard(fits, true, Failures::OVERFLOW)?;
+        if is_length {
+            self.require_length(result)?;
+        }
         (self.state.scope, self.step) = here;
         Ok(())
     }

@@ -209,8 +209,8 @@ impl<'a> Builder<'a, '_> {
         } else {
             self.none()
         };
-        let frame = self.close_frame();
-        self.dropped.extend(frame.into_iter().rev());
+        let (returned, frame) = (self.take(), self.close_frame());
+        self.dropped.extend(frame.into_iter().rev().chain([returned]));
         self.produce(1, result)?;
         self.goto(if is_fold { self.step + 1 } else { self.current().arg })
     }

@@ -7,7 +7,7 @@ use keelback_core::interpreter::tier::{Failures, Kinds, Recipe, Word};
 
 use super::state::{Shapes, State};
 use super::{Builder, Flow};
-use crate::ir::{BlockId, Condition, End, Op, Repr, V};
+use crate::ir::{BlockId, End, Op, Repr, V};
 
 #[derive(Clone, Copy, PartialEq, Default)]
 pub struct Leaf {
@@ -337,9 +337,9 @@ impl Builder<'_, '_> {
                 (Some(word), Repr::Float) if self.graph[word].repr == Repr::Word => self.unpack(word),
                 (Some(number), Repr::Float) => {
                     if self.is_shared_float(number) {
-                        // Two copies of one NaN would become two objects.
-                        let is_number = self.compare(Condition::Equal, number, number);
-                        let _ = self.guard(is_number, true, Failures::ODD_FLOAT);
+                        // Two copies of a float that needs a box would become two objects.
+                        let is_ordinary = self.is_surely_immediate(number);
+                        let _ = self.guard(is_ordinary, true, Failures::ODD_FLOAT);
                     }
                     number
                 }

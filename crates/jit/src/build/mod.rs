@@ -18,6 +18,7 @@ mod merge;
 mod natives;
 mod numbers;
 mod ownership;
+mod protocols;
 mod scope;
 mod sites;
 mod state;

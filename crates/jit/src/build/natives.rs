@@ -62,6 +62,12 @@ impl Builder<'_, '_> {
             {
                 return Some(outcome);
             }
+            if (native.def.name, arguments.len()) == ("len", 1)
+                && self.is_builtin(native)
+                && let Some(outcome) = self.inline_len(call)
+            {
+                return Some(outcome);
+            }
             (Operation::CallNative, self.native_function(native, arguments))
         } else if let Some(method) = callable.view::<MethodDescriptor>() {
             if let Err(ended) = self.require_receiver(*arguments.first()?, &method.owner)? {
@@ -76,11 +82,14 @@ impl Builder<'_, '_> {
             }
             (Operation::CallNativeMethod, self.native_method(method.owner.native()?.name, method.def, arguments))
         } else {
-            let wrapper = callable
-                .view::<SlotWrapper>()
-                .filter(|wrapper| wrapper.slot == Slot::Init && wrapper.owner.is(self.vm.class::<Object>()));
+            let wrapper = callable.view::<SlotWrapper>().filter(|wrapper| wrapper.owner.is(self.vm.class::<Object>()))?;
+            match (wrapper.slot, arguments) {
+                (Slot::Init, [_]) => {}
+                (Slot::SetAttr, &[owner, name, value]) => self.store_in_new_instance(owner, name, value)?,
+                _ => return None,
+            }
             let none = self.none();
-            return wrapper.filter(|_| arguments.len() == 1).map(|_| self.produce(call.operands, none));
+            return Some(self.produce(call.operands, none));
         };
         let result = result.unwrap_or_else(|| {
             Ok(self.call_out(operation, &[&[this], arguments].concat(), call.operands, Delivery::Push, Kinds::VALUE))

@@ -234,6 +234,16 @@ impl Builder<'_, '_> {
         self.guard(is_smaller, true, Failures::OVERFLOW)
     }
 
+    pub(super) fn is_surely_immediate(&mut self, number: V) -> V {
+        let size = self.pure(Op::Absolute, &[number], Repr::Float, Kinds::FLOAT);
+        let [is_zero, is_above, is_below] = [(Condition::Equal, 0.0), (Condition::Greater, 1e-37), (Condition::Less, 1e37)].map(|(condition, bound)| {
+            let bound = self.float(bound);
+            self.compare(condition, size, bound)
+        });
+        let is_between = self.logic(Alu::And, is_above, is_below);
+        self.logic(Alu::Or, is_zero, is_between)
+    }
+
     pub(super) fn unary(&mut self, slot: Slot) -> Flow {
         let (operand, kinds) = (self.peek(1), self.expected(self.peek(1), 0));
         let result = if kinds == Kinds::INT && !self.has_failed(Failures::OVERFLOW) {
@@ -245,7 +255,8 @@ impl Builder<'_, '_> {
             let negated = self.pure(Op::Negate, &[number], Repr::Float, Kinds::FLOAT);
             self.distinct(negated)
         } else {
-            return self.operate(Operation::Unary(slot), 1, &[], Delivery::Push, Kinds::VALUE);
+            let inlined = self.inline_slot(&[operand], 0, &[(slot, Link::Unary)]);
+            return inlined.unwrap_or_else(|| self.operate(Operation::Unary(slot), 1, &[], Delivery::Push, Kinds::VALUE));
         };
         self.produce(1, result)
     }

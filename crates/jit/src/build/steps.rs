@@ -92,7 +92,7 @@ impl<'a> Builder<'a, '_> {
             Opcode::LoadAttr => self.load_attribute(self.name(arg >> 1), arg & 1 == 1),
             Opcode::StoreAttr => self.store_attribute(self.name(arg)),
             Opcode::LoadSuperAttr => self.load_super(arg),
-            Opcode::LoadSpecial => self.operate(Operation::GetSpecial(arg as u8), 1, &[], Delivery::Pair, Kinds::VALUE),
+            Opcode::LoadSpecial => self.load_special(arg),
             Opcode::BinaryOp if arg == BinaryOp::Subscr as u32 => self.get_item(),
             Opcode::BinaryOp => self.binary(BinaryOp::ALL[count]),
             Opcode::UnaryNegative => self.unary(Slot::Neg),

@@ -427,9 +427,9 @@ impl Clone for Root {
         let _gate = (self.index != IMMEDIATE && !self.shared.is_entered()).then(|| lock(&self.shared.gate));
         match (self.index != IMMEDIATE).then(|| self.shared.vm()).flatten() {
             Some(vm) => Self::new(vm, Value::clone(&self.value)),
-            // SAFETY: the copy is never dropped, and is an immediate or else never looked into.
             None => Self {
                 shared: self.shared.clone(),
+                // SAFETY: the copy is never dropped, and is an immediate or else never looked into.
                 value: unsafe { ptr::read(&raw const self.value) },
                 index: IMMEDIATE,
             },

@@ -149,6 +149,9 @@ shims! {
 
 continuations! {
     pub op_after_comparison = after_comparison;
+    pub op_after_contains = after_contains;
+    pub op_after_truth = after_truth;
+    pub op_after_truth_by_length = after_truth_by_length;
 }
 
 #[inline(never)]
@@ -210,4 +213,21 @@ fn truth_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
 fn contains(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let (item, container) = ip.operands(fp);
     conclude(vm, ip, fp, super::items::contains(vm, &container, &item))
+}
+
+#[inline(never)]
+fn after_contains(vm: &Vm, ip: Ip, fp: Fp, result: Value) -> Resume {
+    let holds = vm.is_true(&result);
+    drop(result);
+    conclude(vm, ip, fp, holds)
+}
+
+#[inline(never)]
+fn after_truth(vm: &Vm, ip: Ip, fp: Fp, result: Value) -> Resume {
+    conclude(vm, ip, fp, vm.checked_truth(result))
+}
+
+#[inline(never)]
+fn after_truth_by_length(vm: &Vm, ip: Ip, fp: Fp, result: Value) -> Resume {
+    conclude(vm, ip, fp, vm.checked_len(result).map(|len| len != 0))
 }

@@ -67,6 +67,7 @@ shims! {
 continuations! {
     pub op_after_plain_method = after_plain_method;
     pub op_after_inplace_method = after_inplace_method;
+    pub op_after_unary = after_unary;
 }
 
 fn operator(ip: Ip) -> BinaryOp {
@@ -153,4 +154,9 @@ fn op_negate<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
 #[inline(never)]
 fn unary_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     finish(vm, ip, fp, 0, vm.unary(Slot::ALL[usize::from(ip.aux())], &fp.get(ip.a()).value()))
+}
+
+#[inline(never)]
+fn after_unary(vm: &Vm, ip: Ip, fp: Fp, result: Value) -> Resume {
+    finish(vm, ip, fp, 0, Ok(result))
 }

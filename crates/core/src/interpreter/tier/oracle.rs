@@ -3,7 +3,7 @@
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
 
-use super::super::access::{Access, Kind, resolve_load, resolve_on_instance, resolve_store};
+use super::super::access::{Access, Kind, resolve_generic_store, resolve_load, resolve_on_instance, resolve_store};
 use super::super::handlers::calls::plain_initialiser;
 use super::{Gate, Kinds, Seen, Site, Unit, Word};
 use crate::class::Shape;
@@ -92,6 +92,11 @@ pub enum Attribute {
     ClassMethod(Word),
     /// The Python function that a property calls.
     Property(Word),
+    /// A data descriptor, and its class's `__get__` or `__set__`, which is in Python.
+    Descriptor {
+        descriptor: Word,
+        method: Word,
+    },
     /// Storing adds an inline attribute, and gives the object this shape.
     Add {
         offset: i32,
@@ -268,9 +273,9 @@ impl<'a> Oracle<'a> {
                     .and_then(python)
                     .map(Attribute::Property)
             }
-            // SAFETY: the target is a shape of the same class.
             Kind::Add if number != 0 => Some(Attribute::Add {
                 offset: number,
+                // SAFETY: the target is a shape of the same class.
                 shape: ShapeRef::of(unsafe { &*(access.target as *const Shape) }),
             }),
             _ => None,
@@ -300,7 +305,16 @@ impl<'a> Oracle<'a> {
         }
         let is_own = shape.get().has_dict && shape.class().lookup(name).is_none_or(|found| self.vm.is_plain(&found));
         let in_dict = || is_own.then_some(Access { kind: Kind::InDict, ..Access::default() });
-        Self::describe(shape.get(), resolve_on_instance(self.vm, shape.get(), name, in_dict), false)
+        match resolve_on_instance(self.vm, shape.get(), name, in_dict) {
+            Access { kind: Kind::Descriptor, .. } if let Some(way) = self.through_descriptor(shape, name, Slot::Get) => way,
+            access => Self::describe(shape.get(), access, false),
+        }
+    }
+
+    fn through_descriptor(&mut self, shape: ShapeRef, name: &Ref<Str>, slot: Slot) -> Option<Attribute> {
+        let descriptor = shape.class().lookup(name)?;
+        let method = self.special_method(self.vm.shape_of(&descriptor).class(), slot)?;
+        Some(Attribute::Descriptor { descriptor: descriptor.word(), method })
     }
 
     pub fn load_from_class(&mut self, class: &Ref<Class>, name: &Ref<Str>) -> Attribute {
@@ -311,7 +325,24 @@ impl<'a> Oracle<'a> {
 
     pub fn store(&mut self, shape: ShapeRef, name: &Ref<Str>) -> Attribute {
         self.trust_class(shape.class());
-        Self::describe(shape.get(), resolve_store(self.vm, shape.get(), name), true)
+        let is_generic = shape.class().shares_slot(self.vm.class::<Object>(), Slot::SetAttr);
+        let by_descriptor = is_generic.then(|| self.through_descriptor(shape, name, Slot::Set)).flatten();
+        by_descriptor.unwrap_or_else(|| Self::describe(shape.get(), resolve_store(self.vm, shape.get(), name), true))
+    }
+
+    /// How `object.__setattr__` stores in an instance that has no payload.
+    pub fn store_generically(&mut self, shape: ShapeRef, name: Word) -> Attribute {
+        self.trust_class(shape.class());
+        let name = name.to_value();
+        let name = name.downcast_exact::<Str>().filter(|name| name.is_interned());
+        name.map_or(Attribute::General, |name| Self::describe(shape.get(), resolve_generic_store(self.vm, shape.get(), name), true))
+    }
+
+    /// The Python function that `LOAD_SPECIAL` finds.
+    pub fn context_method(&mut self, shape: ShapeRef, index: u32) -> Option<Word> {
+        self.trust_class(shape.class());
+        let name = *super::super::routines::special_names(self.vm).get(index as usize)?;
+        shape.class().lookup(name).filter(|method| method.is_a::<Function>()).map(|method| method.word())
     }
 
     /// The method that `super(class, instance)` finds.

@@ -151,6 +151,11 @@ fn continuation(link: Link, ip: Ip) -> Handler {
         Link::Operator => operators::op_after_plain_method,
         Link::InplaceOperator => operators::op_after_inplace_method,
         Link::Comparison => branches::op_after_comparison,
+        Link::Unary => operators::op_after_unary,
+        Link::Contains => branches::op_after_contains,
+        Link::Truth => branches::op_after_truth,
+        Link::TruthByLength => branches::op_after_truth_by_length,
+        Link::Length => calls::op_after_length,
         Link::Step => iteration::op_after_step::<0>,
     }
 }

@@ -79,6 +79,12 @@ pub enum Link {
     Operator,
     InplaceOperator,
     Comparison,
+    Unary,
+    Contains,
+    Truth,
+    TruthByLength,
+    /// The caller is calling `len`, whose argument waits in the callable's register.
+    Length,
     /// The caller is looping over the generator on top of its stack.
     Step,
     /// The caller is giving a generator to a built-in that folds it. In the callable's register waits a tuple of the
@@ -191,13 +197,13 @@ impl Unit {
     /// `None` once something that the unit assumes has changed.
     pub fn gate<'a>(&self) -> Option<&'a Gate> {
         // SAFETY: a unit assumes its root's code, which owns the gate.
-        self.is_valid.get().then(|| unsafe { self.gate.as_ref() })
+        if self.is_valid.get() { Some(unsafe { self.gate.as_ref() }) } else { None }
     }
 
     /// The code that one of its sites blames, unless the unit is no longer valid.
     pub fn blamed_code<'a>(&self, blame: Blame) -> Option<&'a Code> {
         // SAFETY: a unit assumes each code object that it is built from.
-        self.is_valid.get().then(|| unsafe { blame.code.as_ref() })
+        if self.is_valid.get() { Some(unsafe { blame.code.as_ref() }) } else { None }
     }
 
     /// Puts the unit behind its gate, unless it has been invalidated meanwhile.

@@ -140,3 +140,12 @@ fn finish_fold(vm: &Vm, fold: &[Value], mut item: Option<Value>) -> PyResult {
     }
     if gathered.word() == Word::UNBOUND { vm.call(builtin, std::slice::from_ref(generator)) } else { Ok(gathered) }
 }
+
+continuations! {
+    pub op_after_length = after_length;
+}
+
+#[inline(never)]
+fn after_length(vm: &Vm, ip: Ip, fp: Fp, result: Value) -> Resume {
+    called(vm, ip, fp, (fp.window(ip.a()), 0), vm.checked_len(result).map(|len| vm.int(len as i64)))
+}

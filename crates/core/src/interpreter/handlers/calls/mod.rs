@@ -45,7 +45,7 @@ macro_rules! for_mode {
 mod compiled;
 mod natives;
 
-pub use compiled::{call_for_compiled_code, op_after_folding, unpack_for_compiled_code};
+pub use compiled::{call_for_compiled_code, op_after_folding, op_after_length, unpack_for_compiled_code};
 
 /// The receiver, if there is one, and the arguments.
 #[inline(always)]
@@ -321,7 +321,13 @@ fn with_unpacked<R>(vm: &Vm, site: Window, call: impl FnOnce(Args) -> PyResult<R
         let (callable, kind) = (vm.describe_callable(&callable)?, vm.type_name(&positional));
         return Err(vm.type_error(format!("{callable} argument after * must be an iterable, not {kind}")));
     }
-    vm.with_keywords(vm.to_tuple(&positional)?.items(), keywords.downcast::<Dict>().map(|dict| &**dict), call)
+    let items = vm.to_tuple(&positional)?;
+    if !positional.is_exactly::<Tuple>() {
+        site.set(2, items.to_value().into_word());
+        drop(positional.word().owned());
+        vm.run_deferred();
+    }
+    vm.with_keywords(items.items(), keywords.downcast::<Dict>().map(|dict| &**dict), call)
 }
 
 /// Gives the result, or else the frame that it has started.
