@@ -59,7 +59,7 @@ class Profile(_lsprof.Profiler):
         import pstats
 
         keys = sort if isinstance(sort, tuple) else (sort,)
-        pstats.Stats(self).strip_dirs().sort_stats(*keys).print_stats()  # type: ignore[arg-type]
+        pstats.Stats(self).strip_dirs().sort_stats(*keys).print_stats()
 
     def dump_stats(self, file: str) -> None:
         """Write the figures to a file."""

@@ -35,6 +35,7 @@ impl Calculator {
         self.fit(result)
     }
 
+    #[expect(clippy::wrong_self_convention, reason = "the specification names it")]
     pub fn to_integral_exact(&mut self, a: &Number) -> Outcome {
         self.propagate_nan([a]).unwrap_or_else(|| {
             if a.exponent >= 0 {
@@ -46,6 +47,7 @@ impl Calculator {
         })
     }
 
+    #[expect(clippy::wrong_self_convention, reason = "the specification names it")]
     pub fn to_integral_value(&mut self, a: &Number) -> Outcome {
         self.to_integral_exact(a).inspect(|_| self.status -= Status::INEXACT | Status::ROUNDED)
     }

@@ -131,8 +131,10 @@ impl<'a> Cursor<'a> {
     }
 }
 
+type Summer<'a> = (Named<'a>, Season);
+
 /// Standard time, and daylight saving time if there is any. An error is the start of a message.
-pub fn parse(text: &str) -> Result<(Named<'_>, Option<(Named<'_>, Season)>), &'static str> {
+pub fn parse(text: &str) -> Result<(Named<'_>, Option<Summer<'_>>), &'static str> {
     let mut cursor = Cursor(text);
     let standard_name = cursor.name().ok_or("Invalid STD format in")?;
     let standard = -cursor.time(24).ok_or("Invalid STD offset in")?;

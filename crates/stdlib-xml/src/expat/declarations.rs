@@ -355,7 +355,7 @@ impl Reader<'_, '_, '_> {
         let mut kind = String::from(opening);
         while !kind.ends_with(')') {
             let choice = self.next()?;
-            kind += if choice.token == Token::NameToken && opening == "(" { &choice.text } else { choice.name()? };
+            kind += if choice.token == Token::LooseName && opening == "(" { &choice.text } else { choice.name()? };
             let next = self.next()?;
             kind += if next.is("|") || next.is(")") { &next.text } else { return Err(next.unexpected()) };
         }

@@ -24,7 +24,7 @@ pub enum Token {
     /// It may end with a quantifier, as `)` may.
     Name,
     /// Like a name, but for how it begins or for its colons.
-    NameToken,
+    LooseName,
     Punctuation(u8),
 }
 
@@ -67,7 +67,7 @@ impl Text<'_> {
                     || self.name(at).is_ok_and(|it| it == end) || self.qualified_name(at).is_ok_and(|it| it == end);
                 match end > at && is_qualified() {
                     true => (Token::Name, self.quantified(end, b">),|[%")?),
-                    false if end > at => (Token::NameToken, self.followed(end, b">),|[%")?),
+                    false if end > at => (Token::LooseName, self.followed(end, b">),|[%")?),
                     false => return Err(invalid(at)),
                 }
             }
