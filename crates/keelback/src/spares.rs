@@ -7,8 +7,8 @@ use std::cell::Cell;
 use std::ptr::null_mut;
 
 const GRAIN: usize = 16;
-const SIZES: usize = 16;
-const MOST_OF_A_SIZE: usize = 128;
+const SIZES: usize = 32;
+const BYTES_OF_A_SIZE: usize = 16 << 10;
 
 /// Free blocks of one size. The first word of each leads to the next.
 struct Spares {
@@ -22,7 +22,9 @@ thread_local! {
 
 /// Nothing frees a thread's spares, so this is for the one that lasts as long as the process.
 pub fn keep() {
-    SPARES.with(|all| all.iter().for_each(|spares| spares.room.set(MOST_OF_A_SIZE)));
+    SPARES.with(|all| {
+        all.iter().zip(1..).for_each(|(spares, grains)| spares.room.set(BYTES_OF_A_SIZE / (grains * GRAIN)))
+    });
 }
 
 /// For a small block: its place among the spares, and the layout that all blocks there have.

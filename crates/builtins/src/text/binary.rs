@@ -86,7 +86,7 @@ fn from_hex(vm: &Vm, text: &Value) -> PyResult<Vec<u8>> {
     armor::decode_spaced_hex(&data).map_err(|message| vm.value_error(message))
 }
 
-fn translate_bytes(vm: &Vm, bytes: &[u8], table: &Value, delete: Option<Data>) -> PyResult<Vec<u8>> {
+fn translate_bytes(vm: &Vm, bytes: &[u8], table: &Value, delete: Option<&Value>) -> PyResult<Vec<u8>> {
     let table: [u8; 256] = match table.some() {
         None => std::array::from_fn(|byte| byte as u8),
         Some(table) => Data::of(vm, table)?[..]
@@ -96,7 +96,7 @@ fn translate_bytes(vm: &Vm, bytes: &[u8], table: &Value, delete: Option<Data>) -
     vm.ensure_room(bytes.len())?;
     let translated = |&byte: &u8| table[usize::from(byte)];
     let Some(delete) = delete else { return Ok(bytes.iter().map(translated).collect()) };
-    let mut kept = [true; 256];
+    let (delete, mut kept) = (Data::of(vm, delete)?, [true; 256]);
     delete.iter().for_each(|&byte| kept[usize::from(byte)] = false);
     Ok(bytes.iter().filter(|&&byte| kept[usize::from(byte)]).map(translated).collect())
 }
@@ -159,7 +159,7 @@ macro_rules! binary_methods {
 
         /// A copy without the bytes in `delete`, and with the others mapped through a `table` of 256 bytes.
         #[method("table, /, delete=b''")]
-        fn translate(vm: &Vm, this: Me, table: &Value, delete: Option<Data>) -> PyResult {
+        fn translate(vm: &Vm, this: Me, table: &Value, delete: Option<&Value>) -> PyResult {
             let bytes = translate_bytes(vm, this.text(), table, delete)?;
             Ok(if bytes == this.text() { this.part(vm, this.text()) } else { <$type>::adopt(vm, bytes) })
         }

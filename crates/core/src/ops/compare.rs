@@ -215,9 +215,24 @@ impl Vm {
         }
         self.check_stack(" in __instancecheck__")?;
         if let Some(choices) = alternatives(class) {
-            return self.any_of(choices, |choice| self.is_instance(value, choice));
+            for choice in choices.items() {
+                // Asking one choice may change the value's class.
+                let real = self.shape_of(value).class();
+                let is_instance = match choice.downcast_exact::<Class>() {
+                    Some(choice) if real.is_known_to_tell_itself() => real.is_subclass(choice),
+                    _ => self.is_instance(value, choice)?,
+                };
+                if is_instance {
+                    return Ok(true);
+                }
+            }
+            return Ok(false);
         }
-        match self.call_special(class, name!(self, "__instancecheck__"), from_ref(value))? {
+        let name = name!(self, "__instancecheck__");
+        if class.is_a::<Class>() && self.shape_of(class).class().locate(name) == self.class::<Class>().locate(name) {
+            return self.is_instance_by_default(value, class);
+        }
+        match self.call_special(class, name, from_ref(value))? {
             Some(answer) => self.is_true(&answer),
             None => self.is_instance_by_default(value, class),
         }

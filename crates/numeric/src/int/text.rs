@@ -51,6 +51,20 @@ fn after_prefix(text: &[u8]) -> &[u8] {
     text.strip_prefix(b"_").unwrap_or(text)
 }
 
+/// So many decimal digits fit eight words.
+const SHORT_DIGITS: usize = 152;
+
+fn short_magnitude(digits: &[u8]) -> UBig {
+    let (mut words, mut used) = ([0u64; 8], 0);
+    for chunk in digits.rchunks(19).rev() {
+        let mut carry = chunk.iter().fold(0, |total, digit| total * 10 + u64::from(digit - b'0'));
+        words[..used].iter_mut().for_each(|word| (*word, carry) = word.carrying_mul(10u64.pow(19), carry));
+        words[used] = carry;
+        used += 1;
+    }
+    UBig::from_words(&words[..used])
+}
+
 fn parse_magnitude(
     text: &[u8],
     radix: u32,
@@ -58,6 +72,9 @@ fn parse_magnitude(
     read_long: impl FnOnce(&str, u32) -> Option<UBig>,
 ) -> Result<UBig, ParseError> {
     let limit = if max_digits == 0 || radix.is_power_of_two() { usize::MAX } else { max_digits };
+    if radix == 10 && (1..=limit.min(SHORT_DIGITS)).contains(&text.len()) && text.iter().all(u8::is_ascii_digit) {
+        return Ok(short_magnitude(text));
+    }
     let (mut count, mut word, mut after_digit) = (0, Some(0u64), false);
     for &byte in text {
         let digit = char::from(byte).to_digit(radix);
@@ -85,8 +102,40 @@ fn parse_magnitude(
 pub fn to_decimal(value: &IBig, max_digits: usize) -> Option<String> {
     let limit = if max_digits == 0 { usize::MAX } else { max_digits };
     // A bit is worth over 0.301 digits, so a hopeless case is refused without converting it.
-    let text = (bit_length(value) / 1000 * 301 <= limit).then(|| value.to_string())?;
+    let text =
+        (bit_length(value) / 1000 * 301 <= limit).then(|| short_decimal(value).unwrap_or_else(|| value.to_string()))?;
     (text.len() - usize::from(is_negative(value)) <= limit).then_some(text)
+}
+
+/// For a few words, dividing on the stack beats setting up the general conversion.
+fn short_decimal(value: &IBig) -> Option<String> {
+    const CHUNK: u64 = 10u64.pow(19);
+    let (mut words, mut digits) = ([0; 8], [b'0'; 9 * 19 + 1]);
+    let mut words = words.get_mut(..value.as_sign_words().1.len())?;
+    words.copy_from_slice(value.as_sign_words().1);
+    let mut start = digits.len() - 1;
+    for end in (19..=digits.len()).rev().step_by(19) {
+        let mut chunk = words.iter_mut().rfold(0, |rest, word| {
+            let wide = u128::from(rest) << 64 | u128::from(*word);
+            *word = (wide / u128::from(CHUNK)) as u64;
+            (wide as u64).wrapping_sub(word.wrapping_mul(CHUNK))
+        });
+        let mut at = end;
+        while chunk > 0 {
+            at -= 1;
+            (digits[at], chunk, start) = (b'0' + (chunk % 10) as u8, chunk / 10, at);
+        }
+        let used = words.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1);
+        words = &mut words[..used];
+        if used == 0 {
+            break;
+        }
+    }
+    if is_negative(value) {
+        start -= 1;
+        digits[start] = b'-';
+    }
+    str::from_utf8(&digits[start..]).ok().map(str::to_owned)
 }
 
 /// The sign, then `prefix`, then lower-case digits in a radix of 2 to 36.

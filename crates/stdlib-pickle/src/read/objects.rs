@@ -1,6 +1,7 @@
 //! Filling containers, finding globals and making instances.
 
 use keelback_builtins::text::codecs::decode;
+use keelback_core::class::Flags;
 use keelback_core::objects::GetSet;
 use keelback_core::objects::set::Set;
 use keelback_core::prelude::*;
@@ -148,6 +149,15 @@ impl Reader<'_> {
         }
         let arguments = arguments.downcast::<Tuple>().ok_or_else(|| wrong("args", "tuple", arguments))?;
         let keywords = keywords.map(|dict| dict.downcast::<Dict>().ok_or_else(|| wrong("kwargs", "dict", dict)));
+        let is_concrete = !checked.flags().contains(Flags::ABSTRACT);
+        if arguments.is_empty()
+            && keywords.is_none()
+            && is_concrete
+            && checked.shares_slot(vm.class::<Object>(), Slot::New)
+            && std::ptr::eq(checked.payload_def(), Object::def())
+        {
+            return vm.alloc_plain(checked);
+        }
         let new = vm.get_attr(class, name!(vm, "__new__"))?;
         match keywords.transpose()? {
             None => vm.call_with_receiver(&new, class, Args::new(arguments.items())),

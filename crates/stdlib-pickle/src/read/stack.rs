@@ -6,10 +6,15 @@ use keelback_core::prelude::*;
 
 use crate::UnpicklingError;
 
-#[derive(Default)]
 pub struct Stack {
     values: Vec<Value>,
     marks: Vec<usize>,
+}
+
+impl Default for Stack {
+    fn default() -> Self {
+        Self { values: Vec::with_capacity(32), marks: Vec::with_capacity(8) }
+    }
 }
 
 impl Stack {

@@ -8,6 +8,23 @@ use super::Writer;
 use crate::names::Registries;
 use crate::opcode::*;
 
+/// Whether `object.__reduce_ex__` is sure to be used, and to give just the object's class and attributes.
+fn is_ordinary(vm: &Vm, object: &Value) -> bool {
+    let (class, base) = (vm.type_of(object), vm.class::<Object>());
+    let id = |class: &Class, name| class.lookup(name).map(|found| found.id());
+    let is_default = |name| id(&class, name) == id(base, name) && vm.own_attribute(object, name).is_none();
+    // `copyreg` stores this when an instance is first reduced.
+    let slots = class.dict().get_str(name!(vm, "__slotnames__"));
+    slots.is_some_and(|slots| slots.downcast::<List>().is_some_and(|slots| slots.is_empty()))
+        && std::ptr::eq(class.payload_def(), Object::def())
+        && class.slot_count() == 0
+        && class.has(Slot::New)
+        && vm.is_exactly::<Class>(class.as_value())
+        && vm.tells_its_class(&class)
+        && [name!(vm, "__reduce_ex__"), name!(vm, "__reduce__"), name!(vm, "__getstate__")].into_iter().all(is_default)
+        && [name!(vm, "__getnewargs_ex__"), name!(vm, "__getnewargs__")].iter().all(|name| class.lookup(name).is_none())
+}
+
 impl Writer<'_> {
     pub(super) fn save_object(&mut self, object: &Value) -> PyResult<()> {
         let vm = self.vm;
@@ -22,6 +39,8 @@ impl Writer<'_> {
             vm.call(&reducer, from_ref(object))?
         } else if object.is_a::<Class>() {
             return self.save_global(object, None);
+        } else if self.protocol >= 2 && is_ordinary(vm, object) {
+            return self.save_ordinary(object).map_err(|raised| self.note(raised, object, &"object"));
         } else if let Some(method) = vm.find_attr(object, name!(vm, "__reduce_ex__"))? {
             vm.call(&method, &[Value::small(self.protocol.into())])?
         } else if let Some(method) = vm.find_attr(object, name!(vm, "__reduce__"))? {
@@ -33,6 +52,15 @@ impl Writer<'_> {
             return self.save_global(object, Some(reduced));
         }
         self.save_reduced(&reduced, object).map_err(|raised| self.note(raised, object, &"object"))
+    }
+
+    fn save_ordinary(&mut self, object: &Value) -> PyResult<()> {
+        let vm = self.vm;
+        let state = (object.attribute_count() > 0).then(|| vm.instance_dict(object)).flatten();
+        self.save_part(vm.type_of(object).as_value(), object, "class")?;
+        self.save_part(vm.empty_tuple().as_value(), object, "__new__ arguments")?;
+        self.construct(NEWOBJ, object)?;
+        state.map_or(Ok(()), |state| self.save_state(state.as_value(), None, object))
     }
 
     fn registered_reducer(&self, object: &Value) -> PyResult<Option<Value>> {

@@ -5,19 +5,23 @@ use keelback_builtins::numbers::digits;
 use keelback_core::objects::{Integer, NativeFunction};
 use keelback_core::prelude::*;
 use keelback_core::refusably;
+use keelback_text::{Buffer, Text};
 
 use super::find_special;
 
 pub fn write_quoted(vm: &Vm, out: &mut Wtf8Buf, mut text: &Wtf8, ascii_only: bool) -> PyResult<()> {
     refusably(|| out.try_reserve(text.len() + 2)).or_raise(vm)?;
     out.push_str("\"");
-    while let Some(offset) = find_special(text.as_bytes(), ascii_only)
-        && let Some(special) = text[offset..].code_points().next()
-    {
-        refusably(|| out.try_reserve(text.len() + 12)).or_raise(vm)?;
-        out.push_wtf8(&text[..offset]);
-        text = &text[offset + special.len_wtf8()..];
-        match special.to_char() {
+    while let Some(offset) = if ascii_only && text.as_bytes().first() > Some(&b'~') {
+        Some(0)
+    } else {
+        find_special(text.as_bytes(), ascii_only)
+    } {
+        let (special, size) = text.unit_at(offset);
+        out.try_grow(text.len() + 12).or_raise(vm)?;
+        out.push_text(&text[..offset]);
+        text = &text[offset + size..];
+        match char::from_u32(special) {
             Some('"') => out.push_str("\\\""),
             Some('\\') => out.push_str("\\\\"),
             Some('\u{8}') => out.push_str("\\b"),
@@ -25,8 +29,10 @@ pub fn write_quoted(vm: &Vm, out: &mut Wtf8Buf, mut text: &Wtf8, ascii_only: boo
             Some('\n') => out.push_str("\\n"),
             Some('\r') => out.push_str("\\r"),
             Some('\t') => out.push_str("\\t"),
-            Some(other) => other.encode_utf16(&mut [0; 2]).iter().for_each(|&unit| write_code_unit(out, unit)),
-            None => write_code_unit(out, special.to_u32() as u16),
+            Some(other @ '\u{10000}'..) => {
+                other.encode_utf16(&mut [0; 2]).iter().for_each(|&unit| write_code_unit(out, unit))
+            }
+            _ => write_code_unit(out, special as u16),
         }
     }
     out.push_wtf8(text);
@@ -34,10 +40,11 @@ pub fn write_quoted(vm: &Vm, out: &mut Wtf8Buf, mut text: &Wtf8, ascii_only: boo
     Ok(())
 }
 
+#[inline(always)]
 fn write_code_unit(out: &mut Wtf8Buf, unit: u16) {
     out.push_str("\\u");
     for shift in [12, 8, 4, 0] {
-        out.push_char(b"0123456789abcdef"[usize::from(unit >> shift & 15)].into());
+        out.push_unit(u32::from(b"0123456789abcdef"[usize::from(unit >> shift & 15)] & 0x7f));
     }
 }
 

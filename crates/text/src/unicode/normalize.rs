@@ -5,7 +5,8 @@
 
 use std::borrow::Cow;
 
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::{decompose_canonical, decompose_compatible};
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick, is_nfkc_quick};
 
 use super::Database;
 use crate::{Buffer, Text, Wtf8, Wtf8Buf};
@@ -45,6 +46,20 @@ impl Database {
         if text.is_ascii() {
             return Cow::Borrowed(text);
         }
+        match (self, form, crate::as_utf8(text.as_bytes())) {
+            (Self::Current, Form::Nfc, Some(plain)) if is_nfc_quick(plain.chars()) == IsNormalized::Yes => {
+                return Cow::Borrowed(text);
+            }
+            (Self::Current, Form::Nfkc, Some(plain)) if is_nfkc_quick(plain.chars()) == IsNormalized::Yes => {
+                return Cow::Borrowed(text);
+            }
+            (Self::Current, Form::Nfd | Form::Nfkd, Some(plain))
+                if let Some(out) = self.decomposed_in_order(form, plain) =>
+            {
+                return if out == plain { Cow::Borrowed(text) } else { Cow::Owned(out.into()) };
+            }
+            _ => {}
+        }
         let (mut out, mut run) = (Wtf8Buf::with_capacity(text.len()), String::new());
         for unit in text.units() {
             if let Some(c) = char::from_u32(unit).filter(|&c| self.normalizes(c)) {
@@ -57,6 +72,25 @@ impl Database {
         }
         form.append(&run, &mut out);
         if *out == *text { Cow::Borrowed(text) } else { Cow::Owned(out) }
+    }
+
+    /// Decomposes each character alone, unless that leaves marks to be reordered.
+    fn decomposed_in_order(self, form: Form, text: &str) -> Option<String> {
+        let (mut out, mut last_class, mut is_in_order) = (String::with_capacity(2 * text.len()), 0, true);
+        let mut push = |c: char| {
+            let class = if c < '\u{300}' { 0 } else { self.combining(c.into()) };
+            is_in_order &= class == 0 || class >= last_class;
+            last_class = class;
+            out.push(c);
+        };
+        for c in text.chars() {
+            match form {
+                _ if c.is_ascii() || !self.is_assigned(c.into()) => push(c),
+                Form::Nfd => decompose_canonical(c, &mut push),
+                _ => decompose_compatible(c, &mut push),
+            }
+        }
+        is_in_order.then_some(out)
     }
 
     /// As in CPython, the old database composes and reorders newer characters, but does not decompose them.
