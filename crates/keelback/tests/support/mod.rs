@@ -12,6 +12,7 @@ const PATIENCE: Duration = Duration::from_secs(300);
 pub struct Outcome {
     /// Absent if a signal ended it.
     pub status: Option<i32>,
+    #[allow(dead_code, reason = "not every test looks at it")]
     pub output: String,
     pub errors: String,
 }
