@@ -141,7 +141,7 @@ fn a_damaged_cache_is_replaced() {
     assert!(!cache.exists());
     import("-s");
     let whole = fs::read(&cache).unwrap();
-    for damaged in [&whole[..whole.len() - 9], &whole[..7], b"from some other build"] {
+    for damaged in [&whole[..whole.len() - 30], &whole[..7], b"from some other build"] {
         fs::write(&cache, damaged).unwrap();
         import("-s");
         assert_eq!(fs::read(&cache).unwrap(), whole);
