@@ -72,6 +72,25 @@ def operands():
     Declining("left") + Accepting("right")
 
 
+def returning(argument):
+    yield
+    return Noisy("result")
+
+
+def generator_result():
+    for _ in returning(Noisy("local")):
+        pass
+
+
+class Unpacked(Noisy):
+    def __iter__(self):
+        return iter([1, 2])
+
+
+def star_call():
+    ignore(*Unpacked("iterable"))
+
+
 def callback():
     pair = Pair(1, 2)
     watcher = weakref.ref(pair, lambda _: log.append("callback"))
@@ -89,5 +108,6 @@ def orders(case):
     return seen
 
 
-for case in rebinding, arguments, in_removed_objects, borrowed, abandoned_generator, operands, callback:
+cases = rebinding, arguments, in_removed_objects, borrowed, abandoned_generator, operands, generator_result, star_call
+for case in *cases, callback:
     print(case.__name__, orders(case))

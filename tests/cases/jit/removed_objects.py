@@ -70,5 +70,14 @@ def not_a_number():
     return same, distinct
 
 
-for case in shared, cyclic, carried, closure, iterators, not_a_number:
+def aliased_float():
+    x = y = 1.0
+    apart = 0
+    for n in range(LAST):
+        apart += x is not y
+        x = y = x * 1.01
+    return x, apart
+
+
+for case in shared, cyclic, carried, closure, iterators, not_a_number, aliased_float:
     print(case.__name__, case())
