@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import select
+import signal
 import struct
 import subprocess
 import sys
@@ -52,6 +53,7 @@ class Terminal:
         self.pid, self.master = pty.fork()
         if self.pid == 0:
             fcntl.ioctl(0, termios.TIOCSWINSZ, struct.pack("4H", 24, 100, 0, 0))
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits it ignored
             os.chdir(folder)
             os.execve(command[0], command, environment)
         self.everything = self.unread = b""

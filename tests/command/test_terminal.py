@@ -32,7 +32,7 @@ class Prompt(CommandTest):
             self.assertEqual(b"\x1b[1;35mZeroDivisionError" in terminal.everything, is_coloured)
 
     def test_ctrl_c_stops_a_hot_loop(self):
-        loop = "for n in range(10**15): n == 10**5 and print('spin' + 'ning')\r\r"
+        loop = "for n in range(10**15): _ = n == 10**5 and print('spin' + 'ning')\r\r"
         terminal = self.prompt().type(loop).expect("spinning").type(INTERRUPT).expect("KeyboardInterrupt")
         terminal.expect(">>> ").type("n >= 10**5\r").expect("True")
 
