@@ -258,7 +258,7 @@ mod view_methods {
         let refuse = |why: &str| Err(vm.type_error(format!("memoryview: {why}")));
         if !view.is_c_contiguous() {
             return refuse("casts are restricted to C-contiguous views");
-        } else if (shape.is_some() || view.axes().len() != 1) && view.byte_count() == 0 {
+        } else if (shape.is_some() || view.axes().len() != 1) && !view.axes().is_empty() && view.byte_count() == 0 {
             return refuse("cannot cast view with zeros in shape or strides");
         } else if shape.is_some_and(|shape| !shape.is_a::<List>() && !shape.is_a::<Tuple>()) {
             return Err(vm.type_error("shape must be a list or a tuple"));

@@ -76,8 +76,9 @@ impl<'a> Translator<'a> {
         let loop_depths = control::loop_depths(&steps);
         let variables = code.local_names.len() + loop_depths.len();
         let locals = variables + usize::from(!code.flags.contains(CodeFlags::OPTIMIZED));
-        if locals > i16::MAX as usize {
-            return Err("it has more than 32,767 variables");
+        // A register is an `i16`, and handlers count a few places past the lowest.
+        if locals > 32_000 {
+            return Err("it has more than 32,000 variables");
         }
         let mut this = Self {
             code,

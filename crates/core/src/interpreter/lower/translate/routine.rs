@@ -50,6 +50,7 @@ impl Translator<'_> {
             Opcode::MakeFunction => all(r::make_function),
             Opcode::ImportName => all(r::import_name),
             Opcode::ImportFrom => top(r::import_from, 0),
+            Opcode::BuildSlice if !matches!(arg, 2 | 3) => return Err("an operand is out of range"),
             Opcode::BuildClass => all(r::build_class),
             Opcode::CallIntrinsic1 => all(r::intrinsic_1),
             Opcode::RaiseVarargs => all(r::raise),
