@@ -200,7 +200,7 @@ FORMATTED = (0, -1234567, 10**30, True, 1.5, -0.0, 1e300, 5e-324, float("nan"), 
 
 def check_format(data: bytes) -> None:
     spec = text(data)
-    if re.search(r"(?<!\d)\d{5,7}(?!\d)", spec):
+    if any(10_000 < float(number) < 2**25 for number in re.findall(r"\d+", spec)):
         return  # a width that fits in memory, and only takes long
     for value in FORMATTED:
         attempt(format, value, spec)

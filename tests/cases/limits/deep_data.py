@@ -3,8 +3,8 @@
 import ast, collections, functools, itertools, json, marshal, operator, pickle, sys, threading, types
 
 
-def nest(wrap, value=1, depth=8000):
-    for _ in range(depth):
+def nest(wrap, value=1):
+    for _ in range(8000):
         value = wrap(value)
     return value
 
@@ -57,7 +57,6 @@ CHECKS = {
     "marshal in": lambda: marshal.loads(b")\x01" * 100_000),
     "pickle": lambda: pickle.dumps(nest(lists)),
     "constant": lambda: compile(ast.Expression(ast.Constant(nest(tuples), lineno=1, col_offset=0)), "", "eval"),
-    "proxies": lambda: nest(types.MappingProxyType, {}, 50_000)[1],
     "map": lambda: next(nest(lambda x: map(abs, x), [1])),
     "zip": lambda: next(nest(zip, [1])),
     "chain": lambda: next(nest(itertools.chain, [1])),

@@ -78,7 +78,47 @@ impl Flow {
         }
         let mut flow = Self { steps, handlers, max_depth: 0 };
         flow.find_depths()?;
+        flow.make_loops_poll()?;
         Ok(flow)
+    }
+
+    /// Handmade bytecode can loop through handlers or jumps that never poll, and nothing could stop it.
+    fn make_loops_poll(&mut self) -> Checked<()> {
+        if self.loops_without_polling() {
+            let silent = self.steps.iter_mut().filter(|step| step.opcode == Opcode::JumpBackwardNoInterrupt);
+            silent.for_each(|step| step.opcode = Opcode::JumpBackward);
+            if self.loops_without_polling() {
+                return Err("its exception handlers form a loop");
+            }
+        }
+        Ok(())
+    }
+
+    /// Where control can go from a step without polling or leaving the frame.
+    fn silent_successors(&self, index: usize) -> impl Iterator<Item = usize> {
+        let Step { opcode, arg, handler, depth, .. } = self.steps[index];
+        let handler = handler.map(|handler| self.handlers[handler as usize].target as usize);
+        let all = [opcode.falls_through().then_some(index + 1), jumps(opcode).then_some(arg as usize), handler];
+        let is_silent = depth.is_some() && !matches!(opcode, Opcode::JumpBackward | Opcode::YieldValue);
+        all.into_iter().flatten().filter(move |_| is_silent)
+    }
+
+    fn loops_without_polling(&self) -> bool {
+        let all = 0..self.steps.len();
+        if all.clone().all(|index| self.silent_successors(index).all(|next| next > index)) {
+            return false;
+        }
+        // Steps that nothing leads to are taken away, until only loops are left.
+        let mut arrivals = vec![0u32; all.len()];
+        all.clone().flat_map(|index| self.silent_successors(index)).for_each(|next| arrivals[next] += 1);
+        let mut free: Vec<_> = all.filter(|&index| arrivals[index] == 0).collect();
+        while let Some(index) = free.pop() {
+            for next in self.silent_successors(index) {
+                arrivals[next] -= 1;
+                free.extend((arrivals[next] == 0).then_some(next));
+            }
+        }
+        arrivals.iter().any(|&count| count > 0)
     }
 
     fn find_depths(&mut self) -> Checked<()> {
