@@ -165,16 +165,30 @@ impl Header {
         self.shape().extra(self)?.dict.get()
     }
 
+    /// Takes the attributes out, leaving `None` in their places.
+    #[inline]
+    fn drain_attributes(&self) -> impl ExactSizeIterator<Item = (Ref<Str>, Value)> {
+        let (shape, inline) = (self.shape(), self.shape().inline_attributes(self));
+        let mut overflow = shape.extra(self).map(|extra| extra.overflow.take()).unwrap_or_default().into_iter();
+        (0..shape.len).map(move |index| {
+            let value = inline.get(usize::from(index)).map(Field::take).or_else(|| overflow.next());
+            (shape.name(index), value.unwrap_or_default())
+        })
+    }
+
     /// Takes the attributes out, and leaves the object with an empty shape of the same size.
     fn take_attributes(&self) -> Vec<(Ref<Str>, Value)> {
-        let shape = self.shape();
-        let overflow = shape.extra(self).map(|extra| extra.overflow.take()).unwrap_or_default();
-        let values = shape.inline_attributes(self).iter().map(Field::take).chain(overflow);
-        let attributes = (0..shape.len).map(|index| shape.name(index)).zip(values).collect();
+        let (shape, attributes) = (self.shape(), self.drain_attributes().collect());
         if shape.len > 0 {
             self.shape.set(shape.class().empty_shape(shape.capacity).into());
         }
         attributes
+    }
+
+    /// The attributes have been taken out.
+    fn adopt_dict(&self, dict: Ref<Dict>) {
+        self.shape().ensure_extra(self).inspect(|extra| extra.dict.set(Some(dict)));
+        self.shape.set(self.shape().class().dict_shape().into());
     }
 
     /// Gives the object the attribute that `child` adds to its shape.
@@ -249,7 +263,8 @@ impl Vm {
         let object = value.header()?;
         let shape = object.shape();
         if shape.has_dict {
-            object.dict()?.get_str(name)
+            // SAFETY: nothing replaces the dict meanwhile.
+            unsafe { shape.extra(object)?.dict.peek() }.as_ref()?.get_str(name)
         } else if shape.len == 0 {
             None
         } else if name.is_interned() {
@@ -288,8 +303,9 @@ impl Vm {
     pub fn instance_dict(&self, value: &Value) -> Option<Ref<Dict>> {
         let object = value.header().filter(|object| object.shape().allows_attributes)?;
         object.dict().or_else(|| {
-            let dict = self.alloc(Dict::from_distinct_names(object.take_attributes()));
-            self.set_instance_dict(value, dict.clone()).then_some(dict)
+            let dict = self.alloc(Dict::from_distinct_names(object.drain_attributes()));
+            object.adopt_dict(dict.clone());
+            Some(dict)
         })
     }
 
@@ -297,8 +313,7 @@ impl Vm {
     pub fn set_instance_dict(&self, value: &Value, dict: Ref<Dict>) -> bool {
         let Some(object) = value.header().filter(|object| object.shape().allows_attributes) else { return false };
         drop(object.take_attributes());
-        object.shape().ensure_extra(object).inspect(|extra| extra.dict.set(Some(dict)));
-        object.shape.set(object.shape().class().dict_shape().into());
+        object.adopt_dict(dict);
         true
     }
 

@@ -11,6 +11,7 @@ use super::{Class, Flags, Slot, classes};
 use crate::{Dict, Field, Object, Ref, Str, Value, Vm};
 
 const ENTRIES: usize = 4096;
+const CONTINUED_ENTRIES: usize = 256;
 
 #[derive(Default)]
 struct Entry {
@@ -19,12 +20,37 @@ struct Entry {
     place: Cell<Option<NonNull<Value>>>,
 }
 
-pub(crate) struct LookupCache(Box<[Entry]>);
+impl Entry {
+    #[inline(always)]
+    fn is_for(&self, class: &Class, name: &Ref<Str>) -> bool {
+        // SAFETY: the borrow ends at once.
+        unsafe { self.name.peek() }.as_ref().is_some_and(|known| known.is(name))
+            && self.version.get() == class.version.get()
+    }
+
+    fn fill(&self, class: &Class, name: &Ref<Str>, place: Option<NonNull<Value>>) {
+        self.version.set(class.version.get());
+        self.name.set(Some(name.clone()));
+        self.place.set(place);
+    }
+}
+
+pub(crate) struct LookupCache {
+    entries: Box<[Entry; ENTRIES]>,
+    /// For `super`, each with the serial of the class after which the search starts.
+    continued: Box<[(Cell<u64>, Entry); CONTINUED_ENTRIES]>,
+}
 
 impl Default for LookupCache {
     fn default() -> Self {
-        Self(std::iter::repeat_with(Entry::default).take(ENTRIES).collect())
+        Self { entries: boxed_defaults(), continued: boxed_defaults() }
     }
+}
+
+/// An array that is never on the stack.
+pub(crate) fn boxed_defaults<T: Default, const COUNT: usize>() -> Box<[T; COUNT]> {
+    let items: Box<[T]> = std::iter::repeat_with(T::default).take(COUNT).collect();
+    items.try_into().unwrap_or_else(|_| unreachable!("there are that many"))
 }
 
 impl Class {
@@ -84,27 +110,41 @@ impl Class {
     /// Where `name` is stored. The place is good for as long as the class keeps its version.
     #[inline]
     pub(crate) fn locate(&self, name: &Ref<Str>) -> Option<NonNull<Value>> {
-        let entry = self.cache_entry(name);
-        // SAFETY: the borrow ends at once.
-        let is_hit = unsafe { entry.name.peek() }.as_ref().is_some_and(|cached| cached.is(name));
-        if is_hit && entry.version.get() == self.version.get() { entry.place.get() } else { self.search(name) }
+        let entry = &self.vm().lookups.entries[self.mixed_with(name) % ENTRIES];
+        if entry.is_for(self, name) { entry.place.get() } else { self.search(name) }
     }
 
     #[inline(always)]
-    fn cache_entry(&self, name: &Ref<Str>) -> &Entry {
-        let mixed = (self.version.get() as usize).wrapping_mul(0x9e5) ^ name.as_value().id() >> 3;
-        &self.vm().lookups.0[mixed % ENTRIES]
+    fn mixed_with(&self, name: &Ref<Str>) -> usize {
+        (self.version.get() as usize).wrapping_mul(0x9e5) ^ name.as_value().id() >> 3
     }
 
     #[inline(never)]
     fn search(&self, name: &Ref<Str>) -> Option<NonNull<Value>> {
         let place = classes(&*self.mro()?).find_map(|class| class.dict().locate_str(name));
-        let version = self.ensure_version();
+        self.ensure_version();
         if name.is_interned() {
-            let entry = self.cache_entry(name);
-            entry.version.set(version);
-            entry.name.set(Some(name.clone()));
-            entry.place.set(place);
+            self.vm().lookups.entries[self.mixed_with(name) % ENTRIES].fill(self, name, place);
+        }
+        place
+    }
+
+    /// `locate`, on the part of the MRO that comes after `passed`.
+    pub(crate) fn locate_after(&self, passed: &Ref<Self>, name: &Ref<Str>) -> Option<NonNull<Value>> {
+        let cached =
+            || &self.vm().lookups.continued[(self.mixed_with(name) ^ passed.serial as usize) % CONTINUED_ENTRIES];
+        let (serial, entry) = cached();
+        if entry.is_for(self, name) && serial.get() == passed.serial {
+            return entry.place.get();
+        }
+        let mro = self.mro()?;
+        let place =
+            classes(&mro).skip_while(|class| !class.is(passed)).skip(1).find_map(|class| class.dict().locate_str(name));
+        self.ensure_version();
+        if name.is_interned() {
+            let (serial, entry) = cached();
+            serial.set(passed.serial);
+            entry.fill(self, name, place);
         }
         place
     }

@@ -17,7 +17,7 @@ use std::ptr;
 
 pub use events::{Activity, ClassObserver, Event, MetaclassSource};
 pub(crate) use instance::Extra;
-pub(crate) use lookup::LookupCache;
+pub(crate) use lookup::{LookupCache, boxed_defaults};
 pub(crate) use native::bootstrap;
 pub(crate) use shape::{Place, Shape};
 use slots::SlotTable;
@@ -110,6 +110,8 @@ pub struct Class {
     /// Boxed, because objects and caches point to them.
     #[expect(clippy::vec_box)]
     shapes: RefCell<Vec<Box<Shape>>>,
+    /// The one among them that has a real dict, or null until one is needed.
+    with_dict: Cell<*const Shape>,
     slots: SlotTable,
 }
 
@@ -194,6 +196,7 @@ impl Class {
             dependants: RefCell::default(),
             strangers: Field::default(),
             shapes: RefCell::default(),
+            with_dict: Cell::new(ptr::null()),
             slots: base.as_ref().map_or_else(SlotTable::default, |base| base.slots.clone()),
             base: base.into(),
         }

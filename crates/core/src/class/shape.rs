@@ -92,6 +92,7 @@ impl Shape {
             native,
             free: match native {
                 None if payload.size == 0 && payload.drop.is_none() => heap::free_plain_instance,
+                Some(_) if has_extra && slot_count == 0 && !is_tuple => payload.free_extensible,
                 _ if holds_more || has_extra || has_finalizer => heap::free_instance,
                 _ => payload.free,
             },
@@ -274,8 +275,12 @@ impl Class {
     }
 
     pub(super) fn dict_shape(&self) -> &Shape {
-        let known = self.known_shape(|shape| shape.has_dict);
-        known.unwrap_or_else(|| self.adopt(Shape { has_dict: true, capacity: 0, ..self.root_shape().relative() }))
+        // SAFETY: as in `adopt`.
+        unsafe { self.with_dict.get().as_ref() }.unwrap_or_else(|| {
+            let shape = self.adopt(Shape { has_dict: true, capacity: 0, ..self.root_shape().relative() });
+            self.with_dict.set(shape);
+            shape
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Calling a slot as the special method that it stands for.
 
+use super::slots::Packed;
 use super::{Class, Resolved, Slot, SlotFn};
 use crate::native::NativeDef;
 use crate::objects::SlotWrapper;
@@ -36,8 +37,12 @@ fn checked_new(vm: &Vm, owner: &Value, args: Args) -> PyResult {
 
 impl SlotWrapper {
     /// Calls the wrapped slot on an instance of its owner.
+    #[inline]
     pub fn call(&self, vm: &Vm, receiver: &Value, args: Args) -> PyResult {
-        self.function.call(vm, self.slot, receiver, args)
+        match self.function {
+            SlotFn::Call(call, _) => call(vm, receiver, args),
+            other => other.call(vm, self.slot, receiver, args),
+        }
     }
 }
 
@@ -53,12 +58,18 @@ impl SlotFn {
         }
     }
 
+    #[inline(always)]
     fn checked_arguments<'a>(&self, vm: &Vm, slot: Slot, args: Args<'a>) -> PyResult<&'a [Value]> {
+        let (least, most) = self.arity(slot);
+        let fits = !args.has_keywords() && (least..=most).contains(&args.values().len());
+        if fits { Ok(args.values()) } else { Err(self.wrong_arguments(vm, slot, args)) }
+    }
+
+    #[cold]
+    fn wrong_arguments(&self, vm: &Vm, slot: Slot, args: Args) -> crate::Raised {
         let ((least, most), given) = (self.arity(slot), args.values().len());
-        Err(vm.type_error(if args.has_keywords() {
+        vm.type_error(if args.has_keywords() {
             format!("wrapper {}() takes no keyword arguments", slot.method())
-        } else if (least..=most).contains(&given) {
-            return Ok(args.values());
         } else if most < 2 {
             format!("expected {most} argument{}, got {given}", if most == 1 { "" } else { "s" })
         } else if least == most {
@@ -68,7 +79,7 @@ impl SlotFn {
         } else {
             let wanted = if given < least { "at least 1 argument" } else { "at most 2 arguments" };
             format!("{} expected {wanted}, got {given}", slot.method())
-        }))
+        })
     }
 
     pub fn call(&self, vm: &Vm, slot: Slot, this: &Value, args: Args) -> PyResult {
@@ -119,6 +130,7 @@ impl SlotFn {
 
 impl Vm {
     /// Calls a special method as the interpreter does: found on the class, never on the instance.
+    #[inline]
     pub fn call_slot(&self, slot: Slot, this: &Value, args: &[Value]) -> PyResult {
         self.call_slot_with(slot, this, Args::new(args))
     }
@@ -126,6 +138,7 @@ impl Vm {
     pub fn call_slot_with(&self, slot: Slot, this: &Value, args: Args) -> PyResult {
         match self.shape_of(this).class().slot(slot) {
             Resolved::Function(function) => self.call_function(&function, Some(this), args),
+            Resolved::Native(SlotFn::Call(call, _)) => call(self, this, args),
             Resolved::Native(native) => native.call(self, slot, this, args),
             Resolved::Other | Resolved::Absent => match self.lookup_special(this, self.slot_name(slot))? {
                 Some(method) => self.call_with(&method, args),
@@ -135,12 +148,13 @@ impl Vm {
     }
 
     /// Whether the class sets a special method to `None`, which turns the operation off.
+    #[inline]
     pub fn disables(&self, this: &Value, slot: Slot) -> bool {
         let class = self.shape_of(this).class();
-        matches!(class.slot(slot), Resolved::Other)
-            && class.lookup(self.slot_name(slot)).is_some_and(|found| found.is_none())
+        class.packed(slot) == Packed::OTHER && class.lookup(self.slot_name(slot)).is_some_and(|found| found.is_none())
     }
 
+    #[inline]
     pub fn attribute_name<'a>(&self, name: &'a Value) -> PyResult<&'a Ref<Str>> {
         name.downcast()
             .ok_or_else(|| self.type_error(format!("attribute name must be string, not '{}'", self.type_name(name))))

@@ -19,7 +19,9 @@ pub(crate) use mark::{Mark, State};
 pub(crate) use pages::Bin;
 use pages::Pages;
 use release::Deferred;
-pub(crate) use release::{free, free_instance, free_leaf, free_payload, free_plain_instance, release_in_order};
+pub(crate) use release::{
+    free, free_extensible, free_instance, free_leaf, free_payload, free_plain_instance, release_in_order,
+};
 pub(crate) use reserve::address_space;
 pub use reserve::{Reserve, can_allocate};
 

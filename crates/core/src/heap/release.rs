@@ -154,6 +154,19 @@ pub(crate) unsafe fn free_payload<T>(word: Word) {
     }
 }
 
+/// `free` for a native class's instance that could have had attributes or weak references, as few do.
+///
+/// # Safety
+/// As for `free_leaf`.
+pub(crate) unsafe fn free_extensible<T>(word: Word) {
+    // SAFETY: the caller's promise; this function is only installed where the extra word follows a payload `T`.
+    unsafe {
+        let (object, shape) = (word.header(), word.header().shape());
+        let is_extended = *object.at::<usize>(HEADER_SIZE + size_of::<T>().next_multiple_of(8)) != 0 || shape.len != 0;
+        if is_extended || awaits_finalizer(object, shape) { free_instance(word) } else { free_payload::<T>(word) }
+    }
+}
+
 /// `free` for an instance of a heap class with no payload, whose slots, extra word and attributes follow one another.
 ///
 /// # Safety

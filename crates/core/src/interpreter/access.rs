@@ -6,12 +6,14 @@
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-use crate::class::{Place, Shape};
+use super::handlers::attributes::store_plainly;
+use crate::class::{Place, Shape, boxed_defaults};
+use crate::native::GetterDef;
 use crate::object::Header;
-use crate::objects::{ClassMethod, GetSet, MemberDescriptor, Property, StaticMethod};
+use crate::objects::{ClassMethod, GetSet, MemberDescriptor, Property, StaticMethod, TupleGetter};
 use crate::ops::is_unbound_method;
 use crate::value::Word;
-use crate::{Class, Field, Object, Ref, Slot, Str, Value, Vm};
+use crate::{Class, Field, Object, PyResult, Ref, Slot, Str, Tuple, Value, Vm};
 
 #[derive(Clone, Copy, PartialEq, Default)]
 #[repr(u8)]
@@ -41,10 +43,12 @@ pub(super) enum Kind {
     WrappedOnClass,
     /// The class attribute `target` is an exact `classmethod` or `staticmethod`.
     Wrapped,
-    /// Any other descriptor `target` that comes before the object's own attributes.
+    /// Any other descriptor `target`, which none of the object's own attributes hides.
     Descriptor,
     /// The native getter that `target` describes.
     Getter,
+    /// Neither the object nor its class has the name.
+    Absent,
     /// Storing adds an attribute at byte offset `number`, and `target` is the shape afterwards.
     Add,
 }
@@ -72,6 +76,46 @@ impl Access {
         let is_unshadowed = || self.kind == Kind::MethodUnlessInDict && vm.own_attribute(owner, name).is_none();
         (self.kind == Kind::Method || is_unshadowed()).then_some(Word(self.target as u64))
     }
+
+    /// What a load gives, unless only the full protocol can tell. An `AttributeError` has not been blamed yet.
+    #[inline(always)]
+    pub fn follow(self, vm: &Vm, owner: &Value, name: &Ref<Str>) -> Option<PyResult> {
+        let (target, stored) = (Word(self.target as u64), || word_at(self.target).get().retained().owned());
+        Some(match self.kind {
+            Kind::MethodUnlessInDict | Kind::ClassValueUnlessInDict
+                if let Some(own) = vm.own_attribute(owner, name) =>
+            {
+                Ok(own)
+            }
+            Kind::Descriptor if let Some(item) = tuple_item(target, owner) => Ok(item),
+            Kind::Method | Kind::MethodUnlessInDict | Kind::Property | Kind::Wrapped | Kind::Descriptor => {
+                vm.get_through(&target.retained_object().owned(), owner)
+            }
+            Kind::ClassValue | Kind::ClassValueUnlessInDict => Ok(stored()),
+            Kind::WrappedOnClass => vm.descriptor_get(&stored(), None, owner),
+            // SAFETY: the target is a static description.
+            Kind::Getter => (unsafe { &*(self.target as *const GetterDef) }.get)(vm, owner),
+            _ => Ok(read(owner.header()?, name.as_value().word(), self)?.retained().owned()),
+        })
+    }
+
+    /// The function of an exact `classmethod` that a load finds, and the class to pass it.
+    #[inline(always)]
+    pub fn class_method(self, vm: &Vm, owner: &Value) -> Option<(Value, Value)> {
+        let (wrapper, class) = match self.kind {
+            Kind::WrappedOnClass => (word_at(self.target).get(), owner),
+            Kind::Wrapped => (Word(self.target as u64), vm.shape_of(owner).class().as_value()),
+            _ => return None,
+        };
+        Some((wrapper.downcast::<ClassMethod>()?.function.get(), class.clone()))
+    }
+}
+
+/// A field of a named tuple.
+#[inline(always)]
+fn tuple_item(descriptor: Word, owner: &Value) -> Option<Value> {
+    let index = descriptor.downcast::<TupleGetter>()?.index;
+    owner.downcast::<Tuple>()?.items().get(usize::try_from(index).ok()?).cloned()
 }
 
 /// Half a cache line. The kind is the top byte of the number.
@@ -91,20 +135,19 @@ pub(super) struct Table(Box<[Entry; ENTRIES]>);
 
 impl Default for Table {
     fn default() -> Self {
-        let entries: Box<[_]> = std::iter::repeat_with(Entry::default).take(ENTRIES).collect();
-        Self(entries.try_into().unwrap_or_else(|_| unreachable!("there are that many")))
+        Self(boxed_defaults())
     }
 }
 
 impl Table {
     #[inline(always)]
-    fn entry(&self, id: u64, name: Word) -> &Entry {
-        &self.0[id.wrapping_add(name.0 >> 1) as usize % ENTRIES]
+    fn entry(&self, id: u64, name: Word, salt: u64) -> &Entry {
+        &self.0[id.wrapping_add(name.0 >> 1).wrapping_add(salt) as usize % ENTRIES]
     }
 
     #[inline(always)]
-    fn find(&self, shape: &Shape, name: Word) -> Option<&Entry> {
-        let entry = self.entry(shape.id.get(), name);
+    fn find(&self, shape: &Shape, name: Word, salt: u64) -> Option<&Entry> {
+        let entry = self.entry(shape.id.get(), name, salt);
         // SAFETY: the borrow ends at once.
         let known = unsafe { entry.name.peek() }.as_ref().map_or(0, |name| name.as_value().word().0);
         (entry.id.get() == shape.id.get() && known == name.0).then_some(entry)
@@ -112,7 +155,13 @@ impl Table {
 
     #[inline(always)]
     pub fn get(&self, shape: &Shape, name: Word) -> Option<Access> {
-        self.find(shape, name).map(|entry| Access {
+        self.get_salted(shape, name, 0)
+    }
+
+    /// Classes share their metaclass's shape, so each has an entry of its own too, with its version as the salt.
+    #[inline(always)]
+    fn get_salted(&self, shape: &Shape, name: Word, salt: u64) -> Option<Access> {
+        self.find(shape, name, salt).map(|entry| Access {
             kind: Kind::numbered(((entry.number.get() >> KIND_SHIFT) as u8).min(Kind::Add as u8)),
             number: entry.number.get() & ((1 << KIND_SHIFT) - 1),
             target: entry.target.get(),
@@ -122,12 +171,12 @@ impl Table {
     /// `get`, for one kind whose number is small.
     #[inline(always)]
     pub fn get_if(&self, kind: Kind, shape: &Shape, name: Word) -> Option<Access> {
-        let entry = self.find(shape, name).filter(|entry| (entry.number.get() >> KIND_SHIFT) as u8 == kind as u8)?;
+        let entry = self.find(shape, name, 0).filter(|entry| (entry.number.get() >> KIND_SHIFT) as u8 == kind as u8)?;
         Some(Access { kind, number: u64::from(entry.number.get() as u32), target: entry.target.get() })
     }
 
-    pub fn insert(&self, shape: &Shape, name: &Ref<Str>, access: Access) {
-        let entry = self.entry(shape.ensure_id(), name.as_value().word());
+    fn insert(&self, shape: &Shape, name: &Ref<Str>, salt: u64, access: Access) {
+        let entry = self.entry(shape.ensure_id(), name.as_value().word(), salt);
         entry.id.set(shape.id.get());
         entry.name.set(Some(name.clone()));
         entry.number.set(access.number | (access.kind as u64) << KIND_SHIFT);
@@ -152,11 +201,44 @@ impl AccessCache {
             (Kind::General, Some(_)) => access.number == SAME_FOR_ALL || !shape.has_dict && !owner.is_a::<Class>(),
             _ => true,
         };
-        self.loads.get(shape, key).filter(is_current).unwrap_or_else(|| {
-            let access = resolve_load(vm, owner, name);
-            self.loads.insert(shape, name, access);
-            access
-        })
+        self.loads.get(shape, key).filter(is_current).unwrap_or_else(|| self.learn_load(vm, owner, name))
+    }
+
+    #[inline(never)]
+    fn learn_load(&self, vm: &Vm, owner: &Value, name: &Ref<Str>) -> Access {
+        let (shape, is_on_class) = (vm.shape_of(owner), |kind| matches!(kind, Kind::OnClass | Kind::WrappedOnClass));
+        if let Some(version) = owner.downcast::<Class>().map(|class| class.version.get())
+            && let Some(known) = self.loads.get_salted(shape, name.as_value().word(), version)
+            && is_on_class(known.kind)
+            && known.number == version
+        {
+            return known;
+        }
+        let access = resolve_load(vm, owner, name);
+        self.loads.insert(shape, name, 0, access);
+        if is_on_class(access.kind) {
+            self.loads.insert(shape, name, access.number, access);
+        }
+        access
+    }
+
+    /// What `__getattribute__` gives, if the object's shape alone decides that.
+    #[inline(always)]
+    pub(crate) fn recall(&self, vm: &Vm, owner: &Value, name: &Ref<Str>) -> Option<PyResult<Option<Value>>> {
+        let shape = vm.shape_of(owner);
+        if shape.has_dict || owner.is_a::<Class>() || !name.is_interned() {
+            return None;
+        }
+        match self.loads.get(shape, name.as_value().word()).unwrap_or_else(|| self.learn_load(vm, owner, name)) {
+            Access { kind: Kind::Absent, .. } => Some(Ok(None)),
+            access => access.follow(vm, owner, name).map(|found| found.map(Some)),
+        }
+    }
+
+    /// Tells whether the store was one that runs no Python code, and so is done.
+    #[inline(always)]
+    pub(crate) fn store_if_plain(&self, vm: &Vm, owner: &Value, name: &Ref<Str>, value: &Value) -> bool {
+        name.is_interned() && store_plainly(owner, name, self.store(vm, owner, name), value)
     }
 
     #[inline(always)]
@@ -164,7 +246,7 @@ impl AccessCache {
         let shape = vm.shape_of(owner);
         self.stores.get(shape, name.as_value().word()).unwrap_or_else(|| {
             let access = resolve_store(vm, shape, name);
-            self.stores.insert(shape, name, access);
+            self.stores.insert(shape, name, 0, access);
             access
         })
     }
@@ -238,16 +320,14 @@ pub(super) fn resolve_on_instance(
     if shape.class().has_odd_keys() || !vm.reads_generically(shape.class()) {
         return Access::default();
     }
+    let is_module = !shape.class().shares_slot(vm.class::<Object>(), Slot::GetAttribute);
+    let has_fallback = is_module || shape.class().has(Slot::GetAttr);
     match (locate(shape.class(), name), shape.find(name).map(at).or_else(in_dict)) {
         (Some((found, _)), _) if vm.overrides_instances(found) => {
             match through_getter(shape.class(), found).unwrap_or_else(|| through_descriptor(shape, found)) {
                 // An `AttributeError` from a descriptor must reach `__getattr__`.
-                Access { kind: Kind::Property, .. } if shape.class().has(Slot::GetAttr) => {
-                    access(Kind::General, SAME_FOR_ALL, 0)
-                }
-                Access { kind: Kind::General, .. } if !shape.class().has(Slot::GetAttr) => {
-                    access(Kind::Descriptor, 0u8, found.id())
-                }
+                Access { kind: Kind::Property, .. } if has_fallback => access(Kind::General, SAME_FOR_ALL, 0),
+                Access { kind: Kind::General, .. } if !has_fallback => access(Kind::Descriptor, 0u8, found.id()),
                 known => known,
             }
         }
@@ -260,6 +340,9 @@ pub(super) fn resolve_on_instance(
             access(if shape.has_dict { Kind::ClassValueUnlessInDict } else { Kind::ClassValue }, 0u8, place)
         }
         (Some((found, _)), None) if is_wrapper(found) && !shape.has_dict => access(Kind::Wrapped, 0u8, found.id()),
+        _ if shape.has_dict || is_module => Access::default(),
+        (Some((found, _)), None) if !has_fallback => access(Kind::Descriptor, 0u8, found.id()),
+        (None, None) => access(Kind::Absent, 0u8, 0),
         _ => Access::default(),
     }
 }

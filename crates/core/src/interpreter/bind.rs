@@ -1,9 +1,11 @@
 //! Binds a call's arguments to a Python function's parameters, with CPython's errors. No Python code runs here.
 
+use std::ops::Range;
+
 use super::stack::Window;
 use crate::ops::closest_name;
 use crate::value::Word;
-use crate::{Args, Code, CodeFlags, Function, PyResult, Raised, Ref, Str, Value, Vm};
+use crate::{Args, Code, CodeFlags, Dict, Function, PyResult, Raised, Ref, Str, Value, Vm};
 
 /// Fills `locals` with new references for the parameters, and tells how many there are. On failure it holds none.
 #[inline(always)]
@@ -17,11 +19,26 @@ pub(super) fn bind(
 ) -> PyResult<usize> {
     let (values, first) = (args.values(), usize::from(receiver.is_some()));
     if args.has_keywords() || !code.executable.takes_exactly(first + values.len()) {
-        return Binder { vm, function, code, locals }.bind(receiver, args);
+        return Binder { vm, function, code, locals }.bind_arguments(receiver, args);
     }
     receiver.inspect(|receiver| locals.set(0, receiver.word().retained()));
     values.iter().enumerate().for_each(|(index, value)| locals.set(first + index, value.word().retained()));
     Ok(first + values.len())
+}
+
+/// `bind`, for keywords that are in a dict, whose keys are exact strings. A dict that nothing else has may become `**kwargs`.
+pub(super) fn bind_unpacked(
+    vm: &Vm,
+    function: &Function,
+    code: &Code,
+    receiver: Option<&Value>,
+    (positional, keywords): (&[Value], &Ref<Dict>),
+    locals: Window,
+) -> PyResult<usize> {
+    let spare = Some(keywords).filter(|dict| dict.as_value().reference_count() == Some(1));
+    // SAFETY: binding changes only a dict that it has made.
+    let pairs = unsafe { keywords.peek_pairs() }.filter_map(|(name, value)| Some((name.downcast()?, value)));
+    Binder { vm, function, code, locals }.bind(receiver, positional, pairs, spare)
 }
 
 /// The default of a positional parameter, borrowed.
@@ -30,6 +47,13 @@ fn default_of(function: &Function, code: &Code, index: usize) -> Option<Word> {
     // SAFETY: nothing here writes to the field.
     let defaults = unsafe { function.defaults.peek() }.as_ref()?.items();
     defaults.get((index + defaults.len()).checked_sub(code.arg_count as usize)?).map(Value::word)
+}
+
+/// The default of a keyword-only parameter, borrowed.
+#[inline(always)]
+fn keyword_default(function: &Function, parameter: &Value) -> Option<Word> {
+    // SAFETY: nothing here writes to the field, or to the dict that keeps the value alive.
+    Some(unsafe { function.keyword_defaults.peek().as_ref()?.locate_str(parameter.downcast()?)?.as_ref() }.word())
 }
 
 /// `arrange`, for `given` positional arguments and no keywords. Handlers can use it.
@@ -58,8 +82,7 @@ pub(super) fn arrange(function: &Function, code: &Code, locals: Window, args: Ar
     }
     let default = |index: usize, parameter: &Value| match index < positional {
         true => default_of(function, code, index),
-        // SAFETY: nothing here writes to the field, or to the dict that keeps the value alive.
-        false => Some(unsafe { function.keyword_defaults.peek() }.as_ref()?.get_str(parameter.downcast()?)?.word()),
+        false => keyword_default(function, parameter),
     };
     if !(code.positional_only_count as usize..=positional).contains(&given) || wanted.wrapping_sub(given) > MOST_BY_NAME
     {
@@ -95,12 +118,42 @@ fn plural(count: usize) -> &'static str {
     if count == 1 { "" } else { "s" }
 }
 
+trait Keywords<'a>: Iterator<Item = (&'a Ref<Str>, &'a Value)> + Clone {}
+
+impl<'a, T: Iterator<Item = (&'a Ref<Str>, &'a Value)> + Clone> Keywords<'a> for T {}
+
 impl Binder<'_> {
     #[inline(never)]
-    fn bind(&self, receiver: Option<&Value>, args: Args) -> PyResult<usize> {
-        let count = self.code.parameter_count();
-        (0..count).for_each(|index| self.locals.set(index, Word::UNBOUND));
-        self.fill(receiver, args).map(|()| count).inspect_err(|_| self.locals.release(count))
+    fn bind_arguments(&self, receiver: Option<&Value>, args: Args) -> PyResult<usize> {
+        if args.has_keywords() {
+            self.bind(receiver, args.positional(), args.keywords(), None)
+        } else {
+            self.bind(receiver, args.values(), std::iter::empty(), None)
+        }
+    }
+
+    /// `spare` is a dict of just these keywords.
+    #[inline(always)]
+    fn bind<'k>(
+        &self,
+        receiver: Option<&Value>,
+        positional: &[Value],
+        keywords: impl Keywords<'k>,
+        spare: Option<&Ref<Dict>>,
+    ) -> PyResult<usize> {
+        let (count, given) = (self.code.parameter_count(), usize::from(receiver.is_some()) + positional.len());
+        let taken = given.min(self.positional_count());
+        (taken..count).for_each(|index| self.locals.set(index, Word::UNBOUND));
+        self.place_positional(receiver, positional, taken);
+        let complete = |()| match given > taken && !self.code.flags.contains(CodeFlags::VARARGS) {
+            true => Err(self.too_many(given)),
+            false if taken == self.named_count() => Ok(()),
+            false => self.apply_defaults(taken),
+        };
+        self.place_keywords(keywords, spare)
+            .and_then(complete)
+            .map(|()| count)
+            .inspect_err(|_| self.locals.release(count))
     }
 
     fn positional_count(&self) -> usize {
@@ -116,43 +169,54 @@ impl Binder<'_> {
         self.locals.get(index) == Word::UNBOUND
     }
 
-    fn fill(&self, receiver: Option<&Value>, args: Args) -> PyResult<()> {
+    /// The first `taken` go to parameters of their own.
+    #[inline(always)]
+    fn place_positional(&self, mut receiver: Option<&Value>, positional: &[Value], taken: usize) {
         let Self { vm, code, locals, .. } = *self;
-        let given = usize::from(receiver.is_some()) + args.positional().len();
-        let mut positional = receiver.into_iter().chain(args.positional());
-        let taken = given.min(self.positional_count());
-        positional
-            .by_ref()
-            .take(taken)
-            .enumerate()
-            .for_each(|(index, value)| locals.set(index, value.word().retained()));
-        let has_star = code.flags.contains(CodeFlags::VARARGS);
-        if has_star {
-            locals.set(self.named_count(), Value::from(vm.tuple_with(given - taken, positional.cloned())).into_word());
+        let first = receiver.take_if(|_| taken > 0).inspect(|first| locals.set(0, first.word().retained()));
+        let first = usize::from(first.is_some());
+        let (named, rest) = positional.split_at(taken - first);
+        named.iter().enumerate().for_each(|(index, value)| locals.set(first + index, value.word().retained()));
+        if code.flags.contains(CodeFlags::VARARGS) {
+            let rest = match receiver {
+                Some(receiver) => vm.tuple_with(1 + rest.len(), [receiver].into_iter().chain(rest).cloned()),
+                None => vm.tuple_with(rest.len(), rest.iter().cloned()),
+            };
+            locals.set(self.named_count(), Value::from(rest).into_word());
         }
-        let others = code.flags.contains(CodeFlags::VARKEYWORDS).then(|| vm.new_dict());
-        others.as_ref().inspect(|dict| locals.set(code.parameter_count() - 1, dict.to_value().into_word()));
-        if args.has_keywords() {
-            for (name, value) in args.keywords() {
-                match (self.position_of(name), &others) {
-                    (Some(index), _) if self.is_missing(index) => locals.set(index, value.word().retained()),
-                    (Some(_), _) => return Err(self.complain(format!("got multiple values for argument '{name}'"))),
-                    (None, Some(others)) => others.set_str(name, value.clone()),
-                    (None, None) => return Err(self.unknown_keyword(name, args)),
+    }
+
+    #[inline(always)]
+    fn place_keywords<'k>(&self, keywords: impl Keywords<'k>, spare: Option<&Ref<Dict>>) -> PyResult<()> {
+        let Self { vm, code, locals, .. } = *self;
+        let mut others = None;
+        if code.flags.contains(CodeFlags::VARKEYWORDS) {
+            let spare = spare.filter(|_| keywords.clone().all(|(name, _)| self.position_of(name).is_none()));
+            let dict = Value::from(spare.map_or_else(|| vm.new_dict(), Ref::clone)).into_word();
+            locals.set(code.parameter_count() - 1, dict);
+            if spare.is_some() {
+                return Ok(());
+            }
+            others = Some(dict.payload::<Dict>());
+        }
+        for (name, value) in keywords.clone() {
+            match (self.position_of(name), others) {
+                (Some(index), _) if self.is_missing(index) => locals.set(index, value.word().retained()),
+                (Some(_), _) => return Err(self.repeated(name)),
+                (None, Some(others)) => others.set_str(name, value.clone()),
+                (None, None) => {
+                    return Err(self.unknown_keyword(name, &keywords.map(|(name, _)| name).collect::<Vec<_>>()));
                 }
             }
         }
-        if given > taken && !has_star {
-            return Err(self.too_many(given));
-        }
-        self.apply_defaults(taken)
+        Ok(())
     }
 
     fn names(&self) -> impl Iterator<Item = &Ref<Str>> + Clone {
         self.code.local_names.items()[..self.named_count()].iter().filter_map(Value::downcast)
     }
 
-    #[inline]
+    #[inline(always)]
     fn position_of(&self, name: &Ref<Str>) -> Option<usize> {
         let first = self.code.positional_only_count as usize;
         let found = if name.is_interned() {
@@ -165,29 +229,24 @@ impl Binder<'_> {
 
     fn apply_defaults(&self, taken: usize) -> PyResult<()> {
         let (positional, named) = (self.positional_count(), self.named_count());
-        if taken < positional {
-            let defaults = self.function.defaults.get();
-            let defaults = defaults.iter().flat_map(|defaults| defaults.items().iter().rev());
-            for (index, default) in (taken..positional).rev().zip(defaults).filter(|&(index, _)| self.is_missing(index))
-            {
-                self.locals.set(index, default.word().retained());
-            }
-            self.require(taken..positional, "positional")?;
-        }
-        if named > positional
-            && let Some(defaults) = self.function.keyword_defaults.get()
-        {
-            for (index, name) in self.names().enumerate().skip(positional).filter(|&(index, _)| self.is_missing(index))
-            {
-                self.locals.set(index, defaults.get_str(name).map_or(Word::UNBOUND, Value::into_word));
-            }
-        }
-        self.require(positional..named, "keyword-only")
+        self.fill_in(taken..positional, "positional", |index| default_of(self.function, self.code, index))?;
+        self.fill_in(positional..named, "keyword-only", |index| {
+            keyword_default(self.function, &self.code.local_names.items()[index])
+        })
     }
 
-    #[inline]
-    fn require(&self, range: std::ops::Range<usize>, kind: &str) -> PyResult<()> {
-        if range.clone().any(|index| self.is_missing(index)) { Err(self.missing(range, kind)) } else { Ok(()) }
+    #[inline(always)]
+    fn fill_in(&self, range: Range<usize>, kind: &str, default: impl Fn(usize) -> Option<Word>) -> PyResult<()> {
+        let mut is_complete = true;
+        for index in range.clone().filter(|&index| self.is_missing(index)) {
+            is_complete &= default(index).inspect(|default| self.locals.set(index, default.retained())).is_some();
+        }
+        if is_complete { Ok(()) } else { Err(self.missing(range, kind)) }
+    }
+
+    #[cold]
+    fn repeated(&self, name: &Ref<Str>) -> Raised {
+        self.complain(format!("got multiple values for argument '{name}'"))
     }
 
     #[cold]
@@ -196,7 +255,7 @@ impl Binder<'_> {
     }
 
     #[cold]
-    fn missing(&self, range: std::ops::Range<usize>, kind: &str) -> Raised {
+    fn missing(&self, range: Range<usize>, kind: &str) -> Raised {
         let absent = self.names().enumerate().filter(|(index, _)| range.contains(index) && self.is_missing(*index));
         let names: Vec<_> = absent.map(|(_, name)| keelback_text::repr::quote_str(name.as_wtf8())).collect();
         let list = match &names[..] {
@@ -225,9 +284,9 @@ impl Binder<'_> {
     }
 
     #[cold]
-    fn unknown_keyword(&self, name: &Ref<Str>, args: Args) -> Raised {
+    fn unknown_keyword(&self, name: &Ref<Str>, given: &[&Ref<Str>]) -> Raised {
         let first = self.code.positional_only_count as usize;
-        let misused = self.names().take(first).filter(|only| args.keywords().any(|(name, _)| **name == ***only));
+        let misused = self.names().take(first).filter(|only| given.iter().any(|name| ***name == ***only));
         let misused: Vec<_> = misused.map(ToString::to_string).collect();
         if !misused.is_empty() {
             return self.complain(format!(

@@ -78,10 +78,29 @@ pub(super) fn push_frame(
     args: Args,
     then: Handler,
 ) -> PyResult<Resume> {
+    push_frame_with(
+        vm,
+        caller,
+        function,
+        then,
+        #[inline(always)]
+        |function, code, locals| bind(vm, function, code, receiver, args, locals),
+    )
+}
+
+/// `push_frame`, with a step that fills the parameters as `bind` does.
+#[inline(always)]
+pub(super) fn push_frame_with(
+    vm: &Vm,
+    caller: Option<Fp>,
+    function: Word,
+    then: Handler,
+    fill: impl FnOnce(&Function, &Code, Window) -> PyResult<usize>,
+) -> PyResult<Resume> {
     let payload: &Function = function.payload();
     let (locals, code) = (free_registers(vm, caller)?, payload.current_code());
     make_room(vm, locals, code)?;
-    let filled = bind(vm, payload, code, receiver, args, locals)?;
+    let filled = fill(payload, code, locals)?;
     let start = enter(vm, caller, locals, filled, function.retained(), code, then);
     if !code.flags.contains(CodeFlags::OPTIMIZED) {
         // Python 2's class bodies are called like functions, and fill a dict of their own.

@@ -8,6 +8,7 @@ use std::ptr::NonNull;
 use super::Frame;
 use super::dispatch::{Handler, Resume, TO_NATIVE};
 use super::entry::{free_registers, make_room, run_nested};
+use super::handlers::delegation::SEND_WORDS;
 use super::observe::Moment;
 use super::op::{Ip, Reg};
 use super::stack::{Fp, HEADER_WORDS, Window};
@@ -78,8 +79,11 @@ const SAVED_OFFSET: usize = size_of::<Generator>() + 8;
 /// Bits of a yield's `aux`: it is part of `yield from` or `await`; closing the generator there would run no code.
 pub(super) const DELEGATES: u8 = 1;
 pub(super) const NOTHING_TO_CLEAN_UP: u8 = 2;
+/// It follows a `SEND`, and resuming it only goes back there.
+pub(super) const RELAYS: u8 = 4;
 
 /// Whether an object with a finaliser has any use for it.
+#[inline]
 pub(crate) fn needs_finalizer(object: &Header) -> bool {
     object.payload::<Generator>().is_none_or(|generator| match generator.state() {
         GeneratorState::Finished => false,
@@ -125,6 +129,17 @@ impl Generator {
         }
     }
 
+    /// The object for a coroutine's frame that has been running without one. It takes that frame's reference to the function.
+    pub(super) fn around(fp: Fp) -> Value {
+        let vm = fp.function().globals.header().shape().vm();
+        let object = Self::unfilled(vm, fp.code().executable.entry(), fp.code(), fp.header().function.get());
+        let generator = object.word().payload::<Self>();
+        fp.header().generator.set(object.word());
+        generator.fp.set(Some(fp));
+        generator.state.set(GeneratorState::Running);
+        object
+    }
+
     /// Takes over the reference to the function. The caller writes the registers at once.
     #[inline(always)]
     fn unfilled(vm: &Vm, ip: Ip, code: &Code, owner: Word) -> Value {
@@ -146,7 +161,7 @@ impl Generator {
                 is_closed: Cell::new(false),
                 is_awaited: Cell::new(false),
                 ip: Cell::new(ip),
-                locals: ip.b().0 as u16,
+                locals: code.executable.locals() as u16,
                 depth: Cell::new(0),
                 fp: Cell::new(None),
                 code: Ref::from_payload(code),
@@ -186,9 +201,10 @@ impl Generator {
     }
 
     pub(super) fn running_frame(&self) -> Option<Fp> {
-        self.fp.get()
+        self.fp.get().map(Fp::filled)
     }
 
+    #[inline(always)]
     pub(super) fn suspended_at(&self) -> Ip {
         self.ip.get()
     }
@@ -200,7 +216,7 @@ impl Generator {
     }
 
     #[inline(always)]
-    fn depth(&self) -> usize {
+    pub(super) fn depth(&self) -> usize {
         self.depth.get().into()
     }
 
@@ -219,6 +235,43 @@ impl Generator {
         let delegates =
             self.state() == GeneratorState::Suspended && self.ip.get().aux() & DELEGATES != 0 && self.depth() > 0;
         self.saved_values().last().filter(|_| delegates).cloned()
+    }
+
+    /// Whether resuming a waiting generator would only pass on to its delegate what it is sent.
+    #[inline(always)]
+    pub(super) fn relays(&self) -> bool {
+        self.ip.get().aux() & RELAYS != 0 && !self.code.executable.is_watched.get()
+    }
+
+    /// The delegate, borrowed, if it `relays`.
+    #[inline(always)]
+    pub(super) fn relays_to(&self) -> Option<Word> {
+        self.relays().then(|| self.saved().get(self.locals() + self.depth() - 1))
+    }
+
+    /// Suspended, and not while handling an exception.
+    #[inline(always)]
+    pub(super) fn is_plainly_suspended(&self) -> bool {
+        self.state() == GeneratorState::Suspended && !self.handled.is_set()
+    }
+
+    /// Marks one that `relays` as running at `fp`, and leaves its registers where they are. The caller counts the frame.
+    #[inline(always)]
+    pub(super) fn run_hollow(&self, caller: Fp, fp: Fp, then: Handler) {
+        // SAFETY: generators exist only in objects.
+        fp.link_hollow(caller, then, unsafe { Header::of(self) }.word(), &self.code);
+        self.fp.set(Some(fp));
+        self.state.set(GeneratorState::Running);
+    }
+
+    /// Brings a hollow frame to where it would be had it run: in the middle of its `SEND`.
+    #[inline(never)]
+    pub(super) fn fill_hollow(fp: Fp) {
+        let (header, object) = (fp.header(), fp.header().generator.get());
+        let (this, vm) = (object.payload::<Self>(), object.object().expect("it is a generator").shape().vm());
+        vm.thread.frames_left.update(|left| left + 1);
+        this.restore(vm, header.caller.get(), fp.locals(), Word::NONE, header.continuation.get());
+        header.ip.set(this.ip.get().before(SEND_WORDS));
     }
 
     #[inline(always)]
@@ -292,9 +345,14 @@ impl Generator {
         self.depth.set(ip.dst().0 as u16 - HEADER_WORDS as u16);
         fp.window(Reg(-ip.b().0)).copy_to(self.saved(), count);
         fp.window(Reg::temp(0)).copy_to(self.saved().skip(count), ip.dst().0 as usize - HEADER_WORDS);
+        self.mark_suspended();
+        vm.thread.frames_left.set(vm.thread.frames_left.get() + 1);
+    }
+
+    #[inline(always)]
+    pub(super) fn mark_suspended(&self) {
         self.fp.set(None);
         self.state.set(GeneratorState::Suspended);
-        vm.thread.frames_left.set(vm.thread.frames_left.get() + 1);
     }
 
     /// Its frame is ending on the stack. Gives the frame object, if there is one.
@@ -380,8 +438,11 @@ impl Trace for Generator {
 }
 
 impl Drop for Generator {
+    #[inline(always)]
     fn drop(&mut self) {
-        self.discard();
+        if self.is_waiting() {
+            self.discard();
+        }
     }
 }
 

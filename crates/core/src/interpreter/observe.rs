@@ -125,7 +125,7 @@ impl Probed {
 
     /// The instruction that does a step's work.
     pub fn operation_of(&self, step: u32) -> Ip {
-        self.lowered.last_of(self.points[step as usize].position, self.points[step as usize].offset)
+        self.lowered.at(self.points[step as usize].operation)
     }
 
     /// The fast form's instruction for a step that suspends.
@@ -264,7 +264,7 @@ pub(super) fn op_probe(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
 fn probe(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let executable = &fp.code().executable;
     let (probed, index) = (executable.probed(), ip.read::<usize>(0));
-    let Point { opcode, offset, depth, landmark, .. } = probed.points[index];
+    let Point { opcode, offset, depth, landmark, way_back, .. } = probed.points[index];
     if !executable.is_watched.get() {
         // Warm code gathers feedback as far as the next gate.
         let is_sampled = vm.tier.is_sampling.get() && executable.profile.get().is_some() && opcode != Opcode::Send;
@@ -278,14 +278,7 @@ fn probe(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         if is_sampled || index == 0 {
             return Resume(ip.after(2), fp);
         }
-        let way_back =
-            probed.switches.binary_search_by_key(&index, |switch| switch.step).ok().map(|at| &probed.switches[at]);
-        let is_settled =
-            |switch: &&Switch| (0..).zip(&switch.stack).all(|(at, entry)| *entry == Entry::Temp(Reg::temp(at)));
-        return Resume(
-            way_back.filter(is_settled).map_or(ip.after(2), |switch| executable.lowered().at(switch.position)),
-            fp,
-        );
+        return Resume(way_back.map_or(ip.after(2), |position| executable.lowered().at(position)), fp);
     }
     // A frame that has just started or resumed has published nothing yet.
     let previous = (opcode != Opcode::Resume).then(|| executable.known_offset(fp.header().ip.get())).flatten();

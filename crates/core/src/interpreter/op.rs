@@ -91,6 +91,13 @@ impl Ip {
         Self(unsafe { self.0.byte_add(8 * (OP_WORDS + words)) })
     }
 
+    /// The previous instruction, given how many words it has.
+    #[inline(always)]
+    pub fn before(self, words: usize) -> Self {
+        // SAFETY: lowering has said that there is one.
+        Self(unsafe { self.0.byte_sub(8 * (OP_WORDS + words)) })
+    }
+
     /// One of the words that follow the instruction, as the type that was stored there.
     #[inline(always)]
     pub fn read<T: Copy>(self, index: usize) -> T {

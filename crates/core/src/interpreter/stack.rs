@@ -151,6 +151,12 @@ pub(super) struct FrameHeader {
     pub generator: Cell<Word>,
 }
 
+/// In place of the instruction, in the frame of a generator that a send has gone straight past.
+const IS_HOLLOW: usize = 4;
+
+/// In place of the generator, in the frame of a coroutine that has not needed its object yet.
+pub(super) const UNMADE: Word = Word::NONE;
+
 pub(super) const HEADER_WORDS: usize = size_of::<FrameHeader>() / 8;
 
 /// Points to a running frame.
@@ -188,6 +194,35 @@ impl Fp {
             (&raw mut (*header).code).write(Cell::new(code.into()));
             (&raw mut (*header).object).write(Field::default());
         }
+    }
+
+    /// Writes as much of a header as is read of a generator's frame before it is `filled`.
+    #[inline(always)]
+    pub(super) fn link_hollow(self, caller: Self, continuation: Handler, generator: Word, code: &Code) {
+        let header = self.0.as_ptr();
+        // SAFETY: the caller has checked that the frame fits on the stack. The mark is only ever compared.
+        unsafe {
+            (&raw mut (*header).ip).cast::<usize>().write(IS_HOLLOW);
+            (&raw mut (*header).caller).write(Cell::new(Some(caller)));
+            (&raw mut (*header).continuation).write(Cell::new(continuation));
+            (&raw mut (*header).code).write(Cell::new(code.into()));
+            (&raw mut (*header).generator).write(Cell::new(generator));
+        }
+    }
+
+    /// For a member of the chain of frames.
+    #[inline(always)]
+    pub(super) fn is_hollow(self) -> bool {
+        self.header().ip.get().0.addr().get() == IS_HOLLOW
+    }
+
+    /// Gives a member of the chain its registers and the rest of its header, if it is hollow.
+    #[inline(always)]
+    pub(super) fn filled(self) -> Self {
+        if self.is_hollow() {
+            Generator::fill_hollow(self);
+        }
+        self
     }
 
     #[inline(always)]
@@ -228,7 +263,16 @@ impl Fp {
     /// The generator whose frame this is. Nothing asks while a generator function's prologue is running.
     #[inline(always)]
     pub(super) fn generator<'a>(self) -> Option<&'a Generator> {
-        self.code().flags.intersects(CodeFlags::RESUMABLE).then(|| self.header().generator.get().payload())
+        self.code().flags.intersects(CodeFlags::RESUMABLE).then(|| self.own_generator())
+    }
+
+    /// `generator`, for a frame that is known to have one.
+    #[inline(always)]
+    pub(super) fn own_generator<'a>(self) -> &'a Generator {
+        if self.header().generator.get() == UNMADE {
+            super::handlers::delegation::make_coroutine(self);
+        }
+        self.header().generator.get().payload()
     }
 
     #[inline(always)]

@@ -69,7 +69,7 @@ pub(super) fn unwind_from(vm: &Vm, mut fp: Fp, mut origin: Origin) -> Resume {
         leave(vm, fp, || offset);
         let _ = vm.restore_exception(exception);
         match caller {
-            Some(caller) if !is_outermost => (fp, origin) = (caller, Origin::Fresh),
+            Some(caller) if !is_outermost => (fp, origin) = (caller.filled(), Origin::Fresh),
             _ => return Resume::with_error(fp),
         }
     }

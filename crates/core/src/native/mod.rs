@@ -92,6 +92,8 @@ pub struct Layout {
     pub(crate) drop: Option<unsafe fn(&Header)>,
     /// Frees an object that is nothing but this payload.
     pub(crate) free: unsafe fn(Word),
+    /// Frees one that has the extra word too, and no slots.
+    pub(crate) free_extensible: unsafe fn(Word),
 }
 
 impl Layout {
@@ -110,6 +112,7 @@ impl Layout {
                     None
                 },
                 free: if T::HOLDS_OBJECTS { heap::free_payload::<T> } else { heap::free_leaf::<T> },
+                free_extensible: heap::free_extensible::<T>,
             }
         }
     }

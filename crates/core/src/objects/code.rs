@@ -46,7 +46,7 @@ pub struct Code {
 struct Lines(Vec<(u32, Option<i32>)>);
 
 /// A line table up to this many bytes is scanned. Doing that to a longer one would make tracing it quadratic.
-const LONGEST_SCANNED: usize = 512;
+const LONGEST_SCANNED: usize = 48;
 
 impl Code {
     /// The line of the instruction at an offset in bytes. Before the first, it is the code's first line.

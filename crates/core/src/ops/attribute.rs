@@ -4,7 +4,8 @@
 use std::slice::from_ref;
 
 use super::is_unbound_method;
-use crate::class::{Resolved, SlotFn, classes};
+use crate::class::{Resolved, SlotFn};
+use crate::objects::StaticMethod;
 use crate::{Args, Class, Function, Module, Object, PyResult, Raised, Ref, Slot, Str, Value, Vm, Wtf8Buf, exc};
 
 impl Vm {
@@ -22,10 +23,18 @@ impl Vm {
     }
 
     fn attribute_or_absent(&self, value: &Value, name: &Ref<Str>) -> PyResult<Option<Value>> {
-        let found = match self.shape_of(value).class().native_slot(Slot::GetAttribute) {
-            Some(SlotFn::GetAttribute(get)) => get(self, value, name),
-            _ => self.call_slot(Slot::GetAttribute, value, from_ref(name.as_value())).map(Some),
-        };
+        if !name.is_interned()
+            && name.as_value().is_exactly::<Str>()
+            && let Some(name) = self.find_interned(name)
+        {
+            return self.attribute_or_absent(value, &name);
+        }
+        let found = self.accesses.recall(self, value, name).unwrap_or_else(|| {
+            match self.shape_of(value).class().native_slot(Slot::GetAttribute) {
+                Some(SlotFn::GetAttribute(get)) => get(self, value, name),
+                _ => self.call_slot(Slot::GetAttribute, value, from_ref(name.as_value())).map(Some),
+            }
+        });
         if matches!(found, Ok(Some(_))) || !self.has_slot(value, Slot::GetAttr) {
             return found;
         }
@@ -94,7 +103,11 @@ impl Vm {
         if !on_metaclass.as_ref().is_some_and(|found| self.overrides_instances(found))
             && let Some(own) = class.lookup_attribute(name)
         {
-            return self.descriptor_get(&own, None, class.as_value()).map(Some);
+            return match own.downcast_exact::<StaticMethod>() {
+                Some(wrapper) => Ok(Some(wrapper.function.get())),
+                None if is_unbound_method(&own) || !self.has_slot(&own, Slot::Get) => Ok(Some(own)),
+                None => self.descriptor_get(&own, None, class.as_value()).map(Some),
+            };
         }
         on_metaclass.map(|found| self.get_through(&found, class.as_value())).transpose()
     }
@@ -150,14 +163,16 @@ impl Vm {
     }
 
     /// The first definition of `name` after `this_class` on the MRO of `start`, unbound.
+    #[inline]
     pub fn lookup_after(&self, start: &Class, this_class: &Ref<Class>, name: &Ref<Str>) -> Option<Value> {
-        classes(&*start.mro()?)
-            .skip_while(|class| !class.is(this_class))
-            .skip(1)
-            .find_map(|class| class.dict().get_str(name))
+        // SAFETY: the place was valid a moment ago, and nothing has run since.
+        start.locate_after(this_class, name).map(|place| unsafe { place.as_ref() }.clone())
     }
 
     pub fn set_attr(&self, target: &Value, name: &Ref<Str>, value: &Value) -> PyResult<()> {
+        if self.accesses.store_if_plain(self, target, name, value) {
+            return Ok(());
+        }
         match self.shape_of(target).class().native_slot(Slot::SetAttr) {
             Some(SlotFn::SetAttribute(set)) => set(self, target, name, Some(value)),
             _ => self.call_slot(Slot::SetAttr, target, &[name.to_value(), value.clone()]).map(drop),

@@ -1,8 +1,12 @@
 //! Calling any object from native code.
 
+use smallvec::SmallVec;
+
 use crate::class::{Activity, Event, Resolved, SlotFn};
 use crate::objects::{Method, MethodDescriptor, NativeFunction, SlotWrapper};
 use crate::{Args, Class, Dict, Function, PyResult, Ref, Slot, Str, Value, Vm};
+
+type Arguments = SmallVec<[Value; 12]>;
 
 impl Vm {
     #[inline]
@@ -20,6 +24,9 @@ impl Vm {
         }
         if let Some(method) = callable.downcast::<Method>() {
             return self.call_with_receiver(&method.function, &method.receiver, args);
+        }
+        if let Some(class) = callable.downcast_exact::<Class>().filter(|class| !class.is(self.class::<Class>())) {
+            return self.instantiate(class, args);
         }
         match self.shape_of(callable).class().slot(Slot::Call) {
             Resolved::Native(SlotFn::Call(call, _)) => call(self, callable, args),
@@ -43,15 +50,20 @@ impl Vm {
             self.check_stack(" while calling a Python object")?;
             return wrapper.call(self, receiver, args);
         }
+        self.call_with_copies(callable, receiver, args)
+    }
+
+    #[inline(never)]
+    fn call_with_copies(&self, mut callable: &Value, receiver: &Value, args: Args) -> PyResult {
         // A method of a method of a method would otherwise copy its arguments at each level.
-        let (mut callable, mut values) = (callable, Vec::with_capacity(args.values().len() + 1));
+        let mut values = Arguments::with_capacity(args.values().len() + 1);
         values.push(receiver.clone());
         while let Some(method) = callable.downcast::<Method>() {
             values.push(method.receiver.clone());
             callable = &method.function;
         }
         values.reverse();
-        values.extend_from_slice(args.values());
+        values.extend(args.values().iter().cloned());
         self.call_with(callable, Args::with_names(&values, args.names()))
     }
 
@@ -72,17 +84,16 @@ impl Vm {
         let Some(keywords) = keywords.filter(|keywords| !keywords.is_empty()) else {
             return call(Args::new(positional));
         };
-        let (mut values, mut names) =
-            (Vec::with_capacity(positional.len() + keywords.len()), Vec::with_capacity(keywords.len()));
-        values.extend_from_slice(positional);
-        for (name, value) in keywords.iter() {
-            if !name.is_a::<Str>() {
-                return Err(self.type_error("keywords must be strings"));
-            }
-            names.push(name);
-            values.push(value);
+        // SAFETY: no Python code runs before the last use.
+        let pairs = unsafe { keywords.peek_pairs() };
+        if !pairs.clone().all(|(name, _)| name.is_a::<Str>()) {
+            return Err(self.type_error("keywords must be strings"));
         }
-        call(Args::with_names(&values, Some(&self.tuple_from(names))))
+        let names = self.tuple_with(keywords.len(), pairs.clone().map(|(name, _)| name.clone()));
+        let mut values = Arguments::with_capacity(positional.len() + keywords.len());
+        values.extend(positional.iter().cloned());
+        values.extend(pairs.map(|(_, value)| value.clone()));
+        call(Args::with_names(&values, Some(&names)))
     }
 
     /// `receiver.name(*args)`, without making a bound method.

@@ -41,6 +41,15 @@ fn compare_plainly(op: CompareOp, left: &Value, right: &Value) -> Option<bool> {
     }
 }
 
+/// The truth of an exact list, string, tuple or dict.
+#[inline(always)]
+pub(crate) fn plain_truth(value: &Value) -> Option<bool> {
+    let is_empty = value.downcast_exact::<crate::List>().map(|list| list.is_empty());
+    let is_empty = is_empty.or_else(|| Some(value.downcast_exact::<Str>()?.is_empty()));
+    let is_empty = is_empty.or_else(|| Some(value.downcast_exact::<Tuple>()?.is_empty()));
+    is_empty.or_else(|| Some(value.downcast_exact::<crate::Dict>()?.is_empty())).map(|is_empty| !is_empty)
+}
+
 /// The classes in a tuple or a union.
 fn alternatives(class: &Value) -> Option<&crate::Ref<Tuple>> {
     class.downcast().or_else(|| Some(&class.downcast::<Union>()?.members))
@@ -132,14 +141,24 @@ impl Vm {
         match (value.as_small_int(), value.downcast_exact::<Str>()) {
             (Some(number), _) => Ok(hash::int(number)),
             (_, Some(text)) => Ok(text.hash()),
+            _ if self.shape_of(value).class().packed(Slot::Hash)
+                == self.class::<crate::Object>().packed(Slot::Hash) =>
+            {
+                Ok(self.hash_identity(value))
+            }
             _ => self.hash_by_slot(value),
         }
     }
 
     fn hash_by_slot(&self, value: &Value) -> PyResult<i64> {
-        if let Some(SlotFn::Hash(hash)) = self.shape_of(value).class().native_slot(Slot::Hash) {
-            return hash(self, value);
+        match self.shape_of(value).class().native_slot(Slot::Hash) {
+            Some(SlotFn::Hash(hash)) => hash(self, value),
+            _ => self.hash_in_python(value),
         }
+    }
+
+    #[inline(never)]
+    fn hash_in_python(&self, value: &Value) -> PyResult<i64> {
         if self.disables(value, Slot::Hash) {
             return Err(self.type_error(format!("unhashable type: '{}'", self.type_name(value))));
         }
@@ -188,6 +207,11 @@ impl Vm {
     }
 
     fn truth_by_slots(&self, value: &Value) -> PyResult<bool> {
+        plain_truth(value).map_or_else(|| self.ask_truth(value), Ok)
+    }
+
+    #[inline(never)]
+    fn ask_truth(&self, value: &Value) -> PyResult<bool> {
         let class = self.shape_of(value).class();
         match class.slot(Slot::Bool) {
             Resolved::Native(SlotFn::Bool(truth)) => truth(self, value),
@@ -272,7 +296,15 @@ impl Vm {
     }
 
     /// `issubclass`.
+    #[inline]
     pub fn is_subclass(&self, derived: &Value, class: &Value) -> PyResult<bool> {
+        match (derived.downcast::<Class>(), class.downcast_exact::<Class>()) {
+            (Some(derived), Some(class)) => Ok(derived.is_subclass(class)),
+            _ => self.ask_about_subclass(derived, class),
+        }
+    }
+
+    fn ask_about_subclass(&self, derived: &Value, class: &Value) -> PyResult<bool> {
         if class.is_exactly::<Class>() {
             return self.is_subclass_by_default(derived, class);
         }

@@ -14,6 +14,7 @@ mod text;
 mod text_error;
 
 pub(crate) use call::is_unbound_method;
+pub(crate) use compare::plain_truth;
 pub use compare::{holds, swapped};
 pub use iterate::Iter;
 pub use suggest::closest_name;

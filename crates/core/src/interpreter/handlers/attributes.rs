@@ -8,9 +8,8 @@ use super::super::entry::enter_above;
 use super::EMPTY_CACHE;
 use super::prelude::*;
 use crate::class::Shape;
-use crate::native::GetterDef;
 use crate::object::Header;
-use crate::objects::{ClassMethod, Property, StaticMethod, Super};
+use crate::objects::{ClassMethod, Property, Super};
 use crate::ops::is_unbound_method;
 use crate::{Class, Function};
 
@@ -225,15 +224,6 @@ fn loaded(vm: &Vm, ip: Ip, fp: Fp, value: PyResult, receiver: Option<Value>) -> 
 }
 
 #[inline(always)]
-fn loaded_method(vm: &Vm, ip: Ip, fp: Fp, method: Value, owner: &Value) -> Resume {
-    if ip.mode() & METHOD != 0 {
-        loaded(vm, ip, fp, Ok(method), Some(owner.clone()))
-    } else {
-        loaded(vm, ip, fp, vm.get_through(&method, owner), None)
-    }
-}
-
-#[inline(always)]
 fn python_function(function: &crate::Field<Option<Value>>) -> Option<Word> {
     // SAFETY: the borrow ends at once.
     unsafe { function.peek() }.as_ref().filter(|function| function.is_a::<Function>()).map(Value::word)
@@ -242,57 +232,39 @@ fn python_function(function: &crate::Field<Option<Value>>) -> Option<Word> {
 #[inline(never)]
 fn load_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let (owner, name) = (fp.get(ip.a()).value(), ip.name(NAME));
-    let (shape, key) = (vm.shape_of(&owner), name.as_value().word());
+    let shape = vm.shape_of(&owner);
     let access = vm.accesses.load(vm, &owner, name);
     learn(ip, shape, access, |reach| load_handler(access.kind, reach, ip.mode()));
     let target = Word(access.target as u64);
-    let value = match (access.kind, owner.header()) {
-        (Kind::Method, _) => return loaded_method(vm, ip, fp, target.retained().owned(), &owner),
-        (Kind::MethodUnlessInDict, _) => match vm.own_attribute(&owner, name) {
-            None => return loaded_method(vm, ip, fp, target.retained().owned(), &owner),
-            own => own,
-        },
-        (Kind::Property, _) if let Some(getter) = python_function(&target.payload::<Property>().getter) => {
-            return call_for_instruction(vm, fp, getter, &[owner.word()], op_after_getter);
+    match access.kind {
+        _ if let Some(method) = access.method(vm, &owner, name).filter(|_| ip.mode() & METHOD != 0) => {
+            loaded(vm, ip, fp, Ok(method.retained_object().owned()), Some(owner.clone()))
         }
-        (Kind::Descriptor, _) => {
-            if let Some(get) = vm.shape_of(&target.value()).class().packed(Slot::Get).function() {
-                let arguments = [target, owner.word(), shape.class().as_value().word()];
-                return call_for_instruction(vm, fp, get, &arguments, op_after_getter);
-            }
-            let value = vm.get_through(&target.retained().owned(), &owner);
-            return loaded(vm, ip, fp, value.map_err(|raised| vm.blame_attribute(raised, &owner, name)), None);
+        _ if ip.mode() & METHOD != 0
+            && let Some((function, class)) = access.class_method(vm, &owner) =>
+        {
+            loaded(vm, ip, fp, Ok(function), Some(class))
         }
-        (Kind::ClassValueUnlessInDict, _) => {
-            vm.own_attribute(&owner, name).or_else(|| Some(word_at(access.target).get().retained().owned()))
+        Kind::Property if let Some(getter) = python_function(&target.payload::<Property>().getter) => {
+            call_for_instruction(vm, fp, getter, &[owner.word()], op_after_getter)
         }
-        (Kind::Getter, _) => {
-            // SAFETY: the target is a static description.
-            let getter = unsafe { &*(access.target as *const GetterDef) };
-            return loaded(
-                vm,
-                ip,
-                fp,
-                (getter.get)(vm, &owner).map_err(|raised| vm.blame_attribute(raised, &owner, name)),
-                None,
-            );
+        Kind::Descriptor
+            if let Some(get) = vm.shape_of(&target.value()).class().packed(Slot::Get).function()
+                && vm.overrides_instances(&target.value()) =>
+        {
+            call_for_instruction(vm, fp, get, &[target, owner.word(), shape.class().as_value().word()], op_after_getter)
         }
-        (Kind::Wrapped | Kind::WrappedOnClass, _) => {
-            let is_on_class = access.kind == Kind::WrappedOnClass;
-            let (wrapper, class) =
-                if is_on_class { (word_at(access.target).get(), &*owner) } else { (target, shape.class().as_value()) };
-            match wrapper.downcast::<ClassMethod>().map(|wrapper| wrapper.function.get()) {
-                Some(function) if ip.mode() & METHOD != 0 => {
-                    return loaded(vm, ip, fp, Ok(function), Some(class.clone()));
-                }
-                Some(function) => Some(vm.bind_method(function, class.clone())),
-                None => wrapper.downcast::<StaticMethod>().map(|wrapper| wrapper.function.get()),
-            }
-        }
-        (_, Some(object)) => read(object, key, access).map(|word| word.retained().owned()),
-        _ => None,
-    };
-    loaded(vm, ip, fp, value.map_or_else(|| vm.get_attr(&owner, name), Ok), None)
+        _ => loaded(vm, ip, fp, load_by(vm, access, &owner, name), None),
+    }
+}
+
+/// `get_attr`, for a caller that has the access already.
+#[inline(always)]
+pub fn load_by(vm: &Vm, access: Access, owner: &Value, name: &Ref<Str>) -> PyResult {
+    match access.follow(vm, owner, name) {
+        Some(found) => found.map_err(|raised| vm.blame_attribute(raised, owner, name)),
+        None => vm.get_attr(owner, name),
+    }
 }
 
 #[inline(never)]
@@ -346,7 +318,7 @@ fn after_store(vm: &Vm, ip: Ip, fp: Fp, ignored: Value) -> Resume {
 
 #[inline]
 pub fn special_method(vm: &Vm, manager: &Value, index: usize) -> Option<Value> {
-    vm.shape_of(manager).class().lookup(super::super::routines::special_names(vm)[index]).filter(is_unbound_method)
+    vm.shape_of(manager).class().lookup(super::super::routines::special_name(vm, index)).filter(is_unbound_method)
 }
 
 /// Replaces the context manager in temporary `a` with its method and receiver. It is otherwise a routine, which binds.
@@ -394,18 +366,21 @@ pub fn find_super(
     wants_method: bool,
     has_arguments: bool,
 ) -> PyResult<(Value, Word)> {
-    let (is_real, shape) = (callable.is(vm.class::<Super>().as_value()), vm.shape_of(receiver));
-    let starts_at_own_class = |class: &&Ref<Class>| {
-        is_real
-            && shape.class().is_subclass(class)
-            && !receiver.downcast::<Class>().is_some_and(|derived| derived.is_subclass(class))
-    };
-    let method = class
-        .downcast::<Class>()
-        .filter(starts_at_own_class)
-        .and_then(|class| vm.lookup_after(shape.class(), class, name));
-    if let Some(method) = method.filter(|method| wants_method && is_unbound_method(method)) {
-        return Ok((method, receiver.word().retained()));
+    let is_real = callable.is(vm.class::<Super>().as_value());
+    if let Some(class) = class.downcast::<Class>().filter(|_| is_real) {
+        let derived = receiver.downcast::<Class>().filter(|derived| derived.is_subclass(class));
+        let start = derived.unwrap_or(vm.shape_of(receiver).class());
+        // A class that is not on the MRO has nothing after it.
+        match vm.lookup_after(start, class, name) {
+            Some(method) if wants_method && derived.is_none() && is_unbound_method(&method) => {
+                return Ok((method, receiver.word().retained()));
+            }
+            Some(found) if !name.is(crate::name!(vm, "__class__")) && !vm.observes_classes() => {
+                let instance = Some(receiver).filter(|_| derived.is_none());
+                return Ok((vm.descriptor_get(&found, instance, &start.to_value())?, Word::UNBOUND));
+            }
+            _ => {}
+        }
     }
     let arguments = [class.clone(), receiver.clone()];
     let proxy = vm.call(callable, if is_real && class.is_a::<Class>() || has_arguments { &arguments } else { &[] })?;

@@ -3,8 +3,8 @@
 //! A condition either branches or stores a value. Its words are a constant operand and the branch's target.
 
 use super::prelude::*;
-use crate::ops::arithmetic;
-use crate::{CompareOp, List};
+use crate::CompareOp;
+use crate::ops::{arithmetic, plain_truth};
 
 pub const CONDITION_WORDS: usize = 2;
 pub const TARGET: usize = 1;
@@ -133,7 +133,7 @@ fn op_truth<const BRANCH: bool, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, 
         _ if operand == Word::TRUE => return plainly(true),
         _ if operand == Word::FALSE || operand == Word::NONE => return plainly(false),
         _ if operand.is_int() => return plainly(operand != Word::small_int(0)),
-        Some(_) if let Some(list) = operand.exact::<List>(vm) => !list.is_empty(),
+        Some(_) if let Some(holds) = plain_truth(&operand.value()) => holds,
         Some(object) if !object.shape().class().has(Slot::Bool) && !object.shape().class().has(Slot::Len) => true,
         _ => return slowly(op_truth_slowly, vm, ip, fp),
     };

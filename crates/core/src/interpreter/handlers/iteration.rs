@@ -1,11 +1,11 @@
-//! `for` loops and `yield from`.
+//! `for` loops.
 //!
 //! A loop's step stands at its top and again at each back edge, so it has two targets and polls. A loop over an exact
 //! list or tuple makes no iterator: the sequence stands in for it, and the position is in the hidden local `b`.
 
 use super::super::entry::has_room;
 use super::super::observe::Moment;
-use super::super::{AsyncGenerator, Coroutine, Generator, GeneratorState, Step};
+use super::super::{Generator, Step};
 use super::items::{items, op_unpack_to_locals, target};
 use super::prelude::*;
 use crate::Payload;
@@ -156,7 +156,7 @@ fn op_step<const KIND: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Ex
 }
 
 #[inline(always)]
-fn can_resume(vm: &Vm, locals: Window, generator: &Generator, sent: Word) -> bool {
+pub fn can_resume(vm: &Vm, locals: Window, generator: &Generator, sent: Word) -> bool {
     generator.accepts(sent) && !generator.involves_exceptions(vm) && has_room(vm, Fp::after(locals, generator.locals()))
 }
 
@@ -180,48 +180,12 @@ pub fn op_after_step<const M: u8>(vm: &Vm, _: Ip, fp: Fp, value: Extra, outcome:
     produce::<M>(vm, ip, fp, value.word(), Word::NONE, ip.read(BODY))
 }
 
-/// Sends temporary `dst` into `a`. What that yields or returns replaces it; a return jumps to the one word.
-pub fn op_send(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
-    let (sent, above) = (fp.get(ip.dst()), fp.window(ip.a()).skip(2));
-    match fp.get(ip.a()).downcast::<Generator>() {
-        Some(generator)
-            if can_resume(vm, above, generator, sent)
-                && !generator.code().flags.contains(crate::CodeFlags::ASYNC_GENERATOR) =>
-        {
-            fp.header().ip.set(ip);
-            fp.set(ip.dst(), Word::NONE);
-            let Resume(ip, fp) = generator.restore(vm, Some(fp), above, sent, op_after_send);
-            next(vm, ip, fp)
-        }
-        _ => slowly(op_send_slowly, vm, ip, fp),
-    }
-}
-
-/// `await a`, which has nothing to do for a coroutine that has not started.
-pub fn op_await(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
-    let is_fresh = |object: &&crate::object::Header| {
-        std::ptr::eq(object.shape(), vm.native_shape::<Coroutine>())
-            && object.word().payload::<Generator>().state() == GeneratorState::Created
-    };
-    if ip.mode() == 0 && fp.get(ip.a()).object().filter(is_fresh).is_some() {
-        return next(vm, ip.after(2), fp);
-    }
-    slowly(super::super::routines::op_routine, vm, ip, fp)
-}
-
-fn op_after_send(vm: &Vm, _: Ip, fp: Fp, value: Extra, outcome: Extra) -> Out {
-    let ip = fp.header().ip.get();
-    fp.set(ip.dst(), value.word());
-    if outcome.word() == RETURNED { next(vm, ip.read(0), fp) } else { next(vm, ip.after(1), fp) }
-}
-
 shims! {
     pub op_get_iterator = get_iterator;
     pub op_step_slowly = step_slowly;
     op_step_other = step_other;
     op_step_pair_slowly = step_pair_slowly;
     pub op_step_watched = step_watched;
-    op_send_slowly = send_slowly;
 }
 
 #[inline(never)]
@@ -299,23 +263,6 @@ fn stepped(vm: &Vm, ip: Ip, fp: Fp, item: PyResult<Option<Value>>) -> Resume {
             vm.run_deferred();
             Resume(ip.read(EXIT), fp)
         }
-        Err(_) => unwind(vm, fp),
-    }
-}
-
-#[inline(never)]
-fn send_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
-    let (iterator, sent) = (fp.get(ip.a()).value(), fp.replace(ip.dst(), Word::NONE).owned());
-    let step = vm.poll().and_then(|()| match iterator.downcast::<Generator>() {
-        Some(generator) if generator.accepts(sent.word()) && !iterator.is_exactly::<AsyncGenerator>() => {
-            generator.resume(vm, Some(fp), &sent, op_after_send).map(Err)
-        }
-        _ => vm.send_into(&iterator, sent).map(Ok),
-    });
-    match step {
-        Ok(Err(inside)) => inside,
-        Ok(Ok(Step::Yield(value))) => deliver(vm, ip, fp, value, ip.after(1)),
-        Ok(Ok(Step::Return(value))) => deliver(vm, ip, fp, value, ip.read(0)),
         Err(_) => unwind(vm, fp),
     }
 }

@@ -3,6 +3,7 @@
 pub mod attributes;
 pub mod branches;
 pub mod calls;
+pub mod delegation;
 pub mod globals;
 pub mod items;
 pub mod iteration;

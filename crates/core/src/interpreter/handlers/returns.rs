@@ -1,6 +1,7 @@
 //! Leaving a frame by `return` or `yield`. The result goes to the frame's continuation, with the caller as its frame.
 
 use super::super::Generator;
+use super::super::stack::UNMADE;
 use super::super::unwind::leave;
 use super::iteration::RETURNED;
 use super::prelude::*;
@@ -78,12 +79,20 @@ fn op_return_slowly(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     go(then, vm, ip, caller, Extra::of(result), Extra::of(RETURNED))
 }
 
-pub fn op_finish_generator(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+/// `return_value`, in a generator.
+pub fn finish_with(mode: u8) -> Handler {
+    pick!(mode, M in [0, A_TEMP, A_CONST] => op_finish_generator::<M>)
+}
+
+fn op_finish_generator<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    if fp.header().generator.get() == UNMADE {
+        return go(op_return::<MANY, M>, vm, ip, fp, Extra::NOTHING, Extra::NOTHING);
+    }
     let generator: &Generator = fp.header().generator.get().payload();
     if generator.has_frame_object() || generator.involves_exceptions(vm) {
         return slowly(op_return_slowly, vm, ip, fp);
     }
-    let ((then, caller), result) = (exit_of(fp), take(ip.left(fp, ip.mode()), ip.mode() & A_TEMP));
+    let ((then, caller), result) = (exit_of(fp), take(ip.left(fp, M), M & A_TEMP));
     finish_generator(vm, ip, fp, generator);
     go(then, vm, ip, caller, Extra::of(result), Extra::of(RETURNED))
 }
@@ -131,19 +140,18 @@ fn suspend(vm: &Vm, ip: Ip, fp: Fp, generator: &Generator, value: Word) -> Out {
 }
 
 fn op_yield<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
-    let generator: &Generator = fp.header().generator.get().payload();
-    let value = take(fp.get(ip.a()), M & A_TEMP);
-    if generator.involves_exceptions(vm) {
+    let (generator, value) = (fp.header().generator.get(), take(fp.get(ip.a()), M & A_TEMP));
+    if generator == UNMADE || generator.payload::<Generator>().involves_exceptions(vm) {
         std::hint::cold_path();
         return go(op_yield_value, vm, ip, fp, Extra::of(value), Extra::NOTHING);
     }
-    suspend(vm, ip, fp, generator, value)
+    suspend(vm, ip, fp, generator.payload(), value)
 }
 
 /// Yields the first extra word, which is owned.
 #[inline(never)]
 pub fn op_yield_value(vm: &Vm, ip: Ip, fp: Fp, value: Extra, _: Extra) -> Out {
-    let generator: &Generator = fp.header().generator.get().payload();
+    let generator = fp.own_generator();
     if generator.involves_exceptions(vm) {
         generator.swap_exceptions_out(vm);
     }

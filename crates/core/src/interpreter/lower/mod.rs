@@ -188,6 +188,10 @@ pub(super) struct Point {
     pub is_probed: bool,
     /// The position of the gate or the suspension that the fast form has for it.
     pub landmark: Option<u32>,
+    /// The position of the instruction that does its work.
+    pub operation: u32,
+    /// Where the fast form has the same point, with every value in its own temporary.
+    pub way_back: Option<u32>,
 }
 
 /// Why some bytecode cannot run.
@@ -254,9 +258,9 @@ impl Lowered {
     }
 
     /// The last instruction that can raise, of those from a position on that come from one offset.
-    pub fn last_of(&self, position: u32, offset: u32) -> Ip {
+    fn last_of(&self, position: u32, offset: u32) -> u32 {
         let sites = &self.sites[self.sites.partition_point(|site| site.position < position)..];
-        self.at(sites.iter().take_while(|site| site.offset == offset).last().map_or(position, |site| site.position))
+        sites.iter().take_while(|site| site.offset == offset).last().map_or(position, |site| site.position)
     }
 
     pub fn handler(&self, offset: u32) -> Option<&ExceptionHandler> {

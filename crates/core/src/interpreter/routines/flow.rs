@@ -69,14 +69,19 @@ pub fn match_exception_group(vm: &Vm, _: &mut Context, operands: &[Value]) -> Py
 }
 
 /// In the order of `SpecialMethod`.
-#[inline]
-pub fn special_names(vm: &Vm) -> [&Ref<Str>; 4] {
-    [name!(vm, "__enter__"), name!(vm, "__exit__"), name!(vm, "__aenter__"), name!(vm, "__aexit__")]
+#[inline(always)]
+pub fn special_name(vm: &Vm, index: usize) -> &Ref<Str> {
+    match index {
+        0 => name!(vm, "__enter__"),
+        1 => name!(vm, "__exit__"),
+        2 => name!(vm, "__aenter__"),
+        _ => name!(vm, "__aexit__"),
+    }
 }
 
 /// A context manager's method, bound.
 pub fn load_special(vm: &Vm, cx: &mut Context, operands: &[Value]) -> PyResult {
-    let names = special_names(vm);
+    let names = [0, 1, 2, 3].map(|index| special_name(vm, index));
     let (manager, index) = (&operands[0], cx.arg as usize % names.len());
     vm.lookup_special(manager, names[index])?.ok_or_else(|| {
         let protocols = [("context manager", "with"), ("asynchronous context manager", "async with")];

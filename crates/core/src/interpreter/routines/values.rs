@@ -116,8 +116,8 @@ pub fn merge_keywords(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult 
     let (keywords, mapping) = (expect::<Dict>(vm, &operands[3])?, last(operands));
     let complain =
         |complaint: String| Err(vm.type_error(format!("{} {complaint}", vm.describe_callable(&operands[0])?)));
-    if keywords.is_empty() && vm.as_plain_dict(mapping).is_some() {
-        return done(keywords.update(vm, mapping));
+    if let Some(others) = vm.as_plain_dict(mapping).filter(|others| others.is_empty() || keywords.is_empty()) {
+        return if others.is_empty() { Ok(Value::NONE) } else { done(keywords.update(vm, mapping)) };
     }
     let merged = vm.for_each_pair(mapping, |key, hash, value| match keywords.find(vm, key, hash)? {
         None => keywords.push_absent(vm, key, hash, value),

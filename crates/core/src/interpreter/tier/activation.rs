@@ -139,7 +139,7 @@ impl Fp {
     /// The frame that a member of the chain is, or stands for.
     #[inline(always)]
     pub(crate) fn real(self) -> Self {
-        self.activation().and_then(Activation::rebuild).unwrap_or(self)
+        self.activation().and_then(Activation::rebuild).unwrap_or(self).filled()
     }
 
     /// `top`, for a member of the chain.

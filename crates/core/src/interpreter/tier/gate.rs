@@ -117,6 +117,7 @@ impl Crossing<'_> {
         let caller =
             |fp: &Fp| fp.header().caller.get().filter(|_| !ptr::fn_addr_eq(fp.header().continuation.get(), TO_NATIVE));
         std::iter::successors(caller(&self.fp), caller)
+            .map(Fp::filled)
             .map(|fp| (fp.code(), fp.code().executable.offset(fp.header().ip.get())))
     }
 }

@@ -123,7 +123,11 @@ fn get_attribute<const WANTS_METHOD: bool>(vm: &Vm, cx: &mut Context, operands: 
         cx.give_second(owner.word().retained());
         return Ok(method.retained().owned());
     }
-    vm.get_attr(owner, name)
+    if WANTS_METHOD && let Some((function, class)) = access.class_method(vm, owner) {
+        cx.give_second(class.into_word());
+        return Ok(function);
+    }
+    attributes::load_by(vm, access, owner, name)
 }
 
 fn set_attribute(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {

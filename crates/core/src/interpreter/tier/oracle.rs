@@ -312,7 +312,7 @@ impl<'a> Oracle<'a> {
     }
 
     fn through_descriptor(&mut self, shape: ShapeRef, name: &Ref<Str>, slot: Slot) -> Option<Attribute> {
-        let descriptor = shape.class().lookup(name)?;
+        let descriptor = shape.class().lookup(name).filter(|found| self.vm.shape_of(found).class().is_data_descriptor())?;
         let method = self.special_method(self.vm.shape_of(&descriptor).class(), slot)?;
         Some(Attribute::Descriptor { descriptor: descriptor.word(), method })
     }
@@ -341,7 +341,7 @@ impl<'a> Oracle<'a> {
     /// The Python function that `LOAD_SPECIAL` finds.
     pub fn context_method(&mut self, shape: ShapeRef, index: u32) -> Option<Word> {
         self.trust_class(shape.class());
-        let name = *super::super::routines::special_names(self.vm).get(index as usize)?;
+        let name = super::super::routines::special_name(self.vm, index as usize);
         shape.class().lookup(name).filter(|method| method.is_a::<Function>()).map(|method| method.word())
     }
 

@@ -12,7 +12,6 @@ use table::Table;
 pub use view::{DictItems, DictIterator, DictPart, DictValues, DictView};
 
 use super::order::plainly_equal;
-use crate::heap::out_of_memory;
 use crate::interpreter::tier::Assumptions;
 use crate::object::Header;
 use crate::value::Word;
@@ -63,9 +62,10 @@ impl Dict {
         self.with(|table| table.reserve(count)).inspect(|()| self.note_moved_keys()).or_raise(vm)
     }
 
-    pub fn from_distinct_names(pairs: Vec<(Ref<Str>, Value)>) -> Self {
+    #[inline]
+    pub fn from_distinct_names(pairs: impl ExactSizeIterator<Item = (Ref<Str>, Value)>) -> Self {
         let dict = Self::with_capacity(pairs.len());
-        pairs.into_iter().for_each(|(name, value)| dict.push_name(name, value));
+        pairs.for_each(|(name, value)| dict.with(|table| table.push_name(name, value)));
         dict
     }
 
@@ -225,7 +225,7 @@ impl Dict {
     pub fn set_str(&self, name: &Ref<Str>, value: Value) {
         match self.find_str(name) {
             Some(position) => self.overwrite(position, name.as_value(), value),
-            None => self.push_name(name.clone(), value),
+            None => self.push_name(name, value),
         }
     }
 
@@ -246,9 +246,9 @@ impl Dict {
         Ok(())
     }
 
-    fn push_name(&self, name: Ref<Str>, value: Value) {
-        keelback_meter::insisting(|| self.with(|table| table.reserve(1))).unwrap_or_else(|_| out_of_memory());
-        self.with(|table| table.push(name.hash(), name.to_value(), value));
+    #[inline(always)]
+    fn push_name(&self, name: &Ref<Str>, value: Value) {
+        self.with(|table| table.push_name(name.clone(), value));
         self.note_new_keys(name.as_value());
     }
 
@@ -387,6 +387,20 @@ impl Dict {
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (Value, Value)> {
         self.entries().map(|entry| (entry.key, entry.value))
+    }
+
+    /// # Safety
+    /// The dict does not change while the iterator or its items are in use.
+    #[inline(always)]
+    pub(crate) unsafe fn peek_pairs(&self) -> impl Iterator<Item = (&Value, &Value)> + Clone {
+        // SAFETY: the caller's promise.
+        unsafe { &*self.table.get() }.entries.iter().filter_map(|entry| Some((entry.key.as_ref()?, &entry.value)))
+    }
+
+    /// Whether every key is an exact string.
+    #[inline]
+    pub(crate) fn has_only_names(&self) -> bool {
+        self.with(|table| table.entries.iter().all(|entry| entry.key.as_ref().is_none_or(Value::is_exactly::<Str>)))
     }
 
     /// `dict.update` with a mapping.

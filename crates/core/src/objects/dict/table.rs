@@ -6,8 +6,9 @@ use std::collections::TryReserveError;
 
 use keelback_meter::refusably;
 
-use crate::Value;
+use crate::heap::out_of_memory;
 use crate::value::Word;
+use crate::{Ref, Str, Value};
 
 const SMALL: usize = 8;
 const FREE: u32 = u32::MAX;
@@ -239,6 +240,15 @@ impl Table {
         self.entries.push(Entry { hash, key: Some(key), value });
         self.live += 1;
         self.room -= 1;
+    }
+
+    /// Adds a name that is not there, whatever memory that takes.
+    #[inline(always)]
+    pub fn push_name(&mut self, name: Ref<Str>, value: Value) {
+        if self.room == 0 || self.entries.len() == self.entries.capacity() {
+            keelback_meter::insisting(|| self.grow(1)).unwrap_or_else(|_| out_of_memory());
+        }
+        self.push(name.hash(), name.into(), value);
     }
 
     /// The position of the oldest entry, or else the end.

@@ -6,8 +6,8 @@
 
 use std::ptr::{self, NonNull};
 
-use super::super::bind::{append_defaults, arrange};
-use super::super::entry::{enter, has_room, open_frame, push_frame};
+use super::super::bind::{append_defaults, arrange, bind_unpacked};
+use super::super::entry::{enter, has_room, open_frame, push_frame, push_frame_with};
 use super::super::observe::Moment;
 use super::EMPTY_CACHE;
 use super::prelude::*;
@@ -149,6 +149,8 @@ fn op_call_function<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) ->
     slowly(op_call_slowly, vm, ip, fp)
 }
 
+/// It is never copied, since coroutines recognise it by its address.
+#[inline(never)]
 fn op_after_call<const M: u8>(vm: &Vm, _: Ip, fp: Fp, result: Extra, _: Extra) -> Out {
     let ip = fp.header().ip.get();
     produce::<M>(vm, ip, fp, result.word(), Word::NONE, ip.after(WORDS))
@@ -289,6 +291,14 @@ pub fn after_call(ip: Ip) -> Handler {
     for_mode!(ip.mode(), op_after_call)
 }
 
+/// If a continuation only puts a call's result in a temporary: that temporary, and the instruction that comes next.
+#[inline(always)]
+pub fn result_and_successor(then: Handler, caller: Fp) -> Option<(Reg, Ip)> {
+    let is = |known: Handler| ptr::fn_addr_eq(then, known);
+    let call = (is(op_after_call::<0>) || is(op_after_call::<NO_RECEIVER>)).then(|| caller.header().ip.get())?;
+    Some((call.dst(), call.after(WORDS)))
+}
+
 pub fn after_init(ip: Ip) -> Handler {
     for_mode!(ip.mode(), op_after_init)
 }
@@ -311,38 +321,46 @@ fn enter_function(vm: &Vm, ip: Ip, fp: Fp, function: Value, (first, count): (Win
     start.unwrap_or_else(|_| unwind(vm, fp))
 }
 
-/// Lays out the arguments of `f(*args, **kwargs)`, whose site has the callable, a spare register, an iterable, and a dict
+/// The positional arguments of `f(*args, **kwargs)`, whose site has the callable, a spare register, an iterable, and a dict
 /// or `UNBOUND`.
-#[inline]
-fn with_unpacked<R>(vm: &Vm, site: Window, call: impl FnOnce(Args) -> PyResult<R>) -> PyResult<R> {
-    let (callable, positional, keywords) = (site.get(0).value(), site.get(2).value(), site.get(3).value());
+#[inline(always)]
+fn unpack_positional(vm: &Vm, site: Window) -> PyResult<Ref<Tuple>> {
+    let (callable, positional) = (site.get(0).value(), site.get(2).value());
     vm.poll()?;
-    if !positional.is_exactly::<Tuple>() && !vm.is_iterable(&positional) {
+    if let Some(tuple) = positional.downcast_exact::<Tuple>() {
+        return Ok(tuple.clone());
+    }
+    if !vm.is_iterable(&positional) {
         let (callable, kind) = (vm.describe_callable(&callable)?, vm.type_name(&positional));
         return Err(vm.type_error(format!("{callable} argument after * must be an iterable, not {kind}")));
     }
     let items = vm.to_tuple(&positional)?;
-    if !positional.is_exactly::<Tuple>() {
-        site.set(2, items.to_value().into_word());
-        drop(positional.word().owned());
-        vm.run_deferred();
-    }
-    vm.with_keywords(items.items(), keywords.downcast::<Dict>().map(|dict| &**dict), call)
+    site.set(2, items.to_value().into_word());
+    drop(positional.word().owned());
+    vm.run_deferred();
+    Ok(items)
 }
 
 /// Gives the result, or else the frame that it has started.
-#[inline(always)]
 fn start_unpacking(vm: &Vm, fp: Fp, site: Window, then: Handler) -> PyResult<Result<Value, Resume>> {
-    let callable = site.get(0).value();
+    let (positional, callable, keywords) = (unpack_positional(vm, site)?, site.get(0).value(), site.get(3).value());
     let (function, receiver) =
         callable.downcast::<Method>().map_or((&*callable, None), |m| (&m.function, Some(&m.receiver)));
-    let start = |args: Args| {
-        if function.is_a::<Function>() {
-            return push_frame(vm, Some(fp), function.word(), receiver, args, then).map(Err);
+    if !function.is_a::<Function>() {
+        return vm.call_with_dict(&callable, positional.items(), keywords.word().downcast()).map(Ok);
+    }
+    let start = match keywords.downcast_exact::<Dict>().filter(|keywords| keywords.has_only_names()) {
+        Some(keywords) => {
+            vm.ensure_room(size_of_val(positional.items()))?;
+            push_frame_with(vm, Some(fp), function.word(), then, |function, code, locals| {
+                bind_unpacked(vm, function, code, receiver, (positional.items(), keywords), locals)
+            })
         }
-        vm.call_with(&callable, args).map(Ok)
+        None => vm.with_keywords(positional.items(), keywords.word().downcast(), |args| {
+            push_frame(vm, Some(fp), function.word(), receiver, args, then)
+        }),
     };
-    with_unpacked(vm, site, start)
+    start.map(Err)
 }
 
 #[inline(never)]
@@ -383,7 +401,8 @@ fn call_watched(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let result = if ip.aux() == 0 {
         call_and_report(args(ip, given.0, given.1))
     } else {
-        with_unpacked(vm, site, call_and_report)
+        unpack_positional(vm, site)
+            .and_then(|positional| vm.with_keywords(positional.items(), site.get(3).downcast(), call_and_report))
     };
     called(vm, call, fp, given, result)
 }

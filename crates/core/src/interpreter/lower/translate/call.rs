@@ -21,6 +21,10 @@ impl Translator<'_> {
 
     pub(super) fn call(&mut self, count: usize, names: Option<Word>) {
         let callable = self.out.stack.len() - count - 2;
+        if self.upcoming(&[Opcode::GetAwaitable]).is_some() {
+            // Nothing is then left to do between the call and the `await`.
+            self.out.materialise_bottom(callable);
+        }
         let has_no_receiver = self.out.stack[callable + 1] == NULL;
         if has_no_receiver {
             self.out.materialise(callable..callable + 1);

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::interpreter::generator;
+use crate::interpreter::op::OP_WORDS;
 
 /// The `FOR_ITER` that is the only user of the iterator that a step makes.
 fn loop_after(steps: &[Step], maker: usize) -> Option<usize> {
@@ -82,8 +83,11 @@ impl Translator<'_> {
             Opcode::Send => {
                 self.out.materialise_all();
                 let operands = self.range(2);
-                self.out.emit(iteration::op_send, Operands { dst: Reg(operands.a.0 + 1), ..operands }, &[arg.into()]);
+                self.out.emit(delegation::op_send, Operands { dst: Reg(operands.a.0 + 1), ..operands }, &[arg.into()]);
                 self.out.jumps_from(0, 1);
+            }
+            Opcode::ReturnGenerator if self.form != Form::Probed && self.code.flags.contains(CodeFlags::COROUTINE) => {
+                self.suspend(delegation::op_start_coroutine, Operands::default())
             }
             Opcode::ReturnGenerator => self.suspend(returns::op_return_generator, Operands::default()),
             Opcode::YieldValue => {
@@ -94,6 +98,7 @@ impl Translator<'_> {
                 let aux = match arg {
                     0 if is_bare && self.code.flags.contains(CodeFlags::GENERATOR) => generator::NOTHING_TO_CLEAN_UP,
                     0 => 0,
+                    _ if self.only_relays() => generator::DELEGATES | generator::RELAYS,
                     _ => generator::DELEGATES,
                 };
                 let operands = Operands { aux, ..self.one() };
@@ -108,7 +113,7 @@ impl Translator<'_> {
                 let operands = Operands::of(self.out.pop()).counting(self.locals);
                 let is_generator = self.code.flags.intersects(CodeFlags::RESUMABLE);
                 let handler = if is_generator {
-                    returns::op_finish_generator
+                    returns::finish_with(operands.mode)
                 } else {
                     returns::return_value(self.locals, operands.mode)
                 };
@@ -117,6 +122,31 @@ impl Translator<'_> {
             _ => return Err("there is an instruction that only an interpreter may make"),
         }
         Ok(())
+    }
+
+    /// Puts a shortcut to the `SEND` before an `await`'s routine.
+    pub(super) fn before_await(&mut self) {
+        let Some(&[none, send]) = self.steps[self.next..].first_chunk() else { return };
+        let is_none = none.opcode == Opcode::LoadConst
+            && self.code.constants.items().get(none.arg as usize).is_some_and(Value::is_none);
+        if self.form != Form::Probed && is_none && send.opcode == Opcode::Send && send.is_target {
+            self.out.materialise_all();
+            let operands = self.range(1);
+            self.out.emit(delegation::op_await, operands, &[self.next as u64 + 1]);
+            self.out.jumps_from(0, 1);
+        }
+    }
+
+    /// Whether the yield being translated comes straight after a `SEND`, and leads straight back to it.
+    fn only_relays(&self) -> bool {
+        let Some(at) = self.next.checked_sub(2) else { return false };
+        let Some([send, this, resume, back]) = self.steps[at..].first_chunk() else { return false };
+        self.form != Form::Probed
+            && [send.opcode, resume.opcode, back.opcode]
+                == [Opcode::Send, Opcode::Resume, Opcode::JumpBackwardNoInterrupt]
+            && back.arg as usize == at
+            && !this.is_target
+            && self.out.position() == self.positions[at] + (OP_WORDS + delegation::SEND_WORDS) as u32
     }
 
     pub(super) fn jump(&mut self, handler: Handler, target: usize) {

@@ -13,7 +13,9 @@ use super::flow::{Flow, Step};
 use super::{Checked, ExceptionHandler, Lowered, Point};
 use crate::interpreter::dispatch::Handler;
 use crate::interpreter::entry::CLEARED_BLINDLY;
-use crate::interpreter::handlers::{attributes, branches, calls, globals, items, iteration, moves, operators, returns};
+use crate::interpreter::handlers::{
+    attributes, branches, calls, delegation, globals, items, iteration, moves, operators, returns,
+};
 use crate::interpreter::observe::{self, Probed, Switch};
 use crate::interpreter::op::{Reg, mode};
 use crate::interpreter::routines::{self, Routine};
@@ -45,8 +47,15 @@ pub(super) fn lower_probed(code: &Code, warm_up: u32) -> Checked<Probed> {
         position,
         is_probed: probed.has_probe(index),
         landmark: landmarks.binary_search_by_key(&index, |&(step, _)| step).ok().map(|at| landmarks[at].1),
+        operation: position,
+        way_back: None,
     });
-    Ok(Probed { points: points.collect(), switches, lowered: probed.finish() })
+    let (mut points, lowered) = (points.collect::<Vec<_>>(), probed.finish());
+    points.iter_mut().for_each(|point| point.operation = lowered.last_of(point.position, point.offset));
+    let is_settled =
+        |switch: &&Switch| (0..).zip(&switch.stack).all(|(at, entry)| *entry == Entry::Temp(Reg::temp(at)));
+    switches.iter().filter(is_settled).for_each(|switch| points[switch.step].way_back = Some(switch.position));
+    Ok(Probed { points, switches, lowered })
 }
 
 struct Translator<'a> {

@@ -5,15 +5,13 @@ use super::*;
 impl Translator<'_> {
     /// Calls a routine on the top `count` entries, of which the lowest `kept` stay.
     pub(super) fn routine(&mut self, routine: Routine, arg: u32, count: usize, kept: usize, has_result: bool) {
+        if self.steps[self.next - 1].opcode == Opcode::GetAwaitable {
+            self.before_await();
+        }
         let operands = self.range(count);
         self.out.drop_top(count - kept);
-        let is_await = self.steps[self.next - 1].opcode == Opcode::GetAwaitable;
         let operands = if has_result { self.with_result(operands) } else { operands.with(mode::DISCARD) };
-        self.out.emit(
-            if is_await { iteration::op_await } else { routines::op_routine },
-            operands,
-            &[routine as usize as u64, u64::from(arg) | (kept as u64) << 32],
-        );
+        self.out.emit(routines::op_routine, operands, &[routine as usize as u64, u64::from(arg) | (kept as u64) << 32]);
     }
 
     /// A routine whose result goes to a temporary, whatever comes next.
