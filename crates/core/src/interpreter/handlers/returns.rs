@@ -30,12 +30,12 @@ fn op_return<const LOCALS: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _
     }
     let result = Extra::of(take(ip.left(fp, M), M & A_TEMP));
     let count = if LOCALS == MANY { ip.b().0 } else { LOCALS.into() };
-    let mut below = 1;
-    while below <= count {
+    let mut below = 0;
+    while below < count {
+        below += 1;
         if fp.get(Reg(-below)).dies() {
             return go(op_return_freeing, vm, ip, fp, result, Extra::of(Word(below as u64)));
         }
-        below += 1;
     }
     if fp.header().function.get().object_dies() {
         return go(op_return_freeing, vm, ip, fp, result, Extra::of(Word(0)));
