@@ -33,6 +33,9 @@ const FREQUENT: Duration = Duration::from_micros(8);
 const A_GREAT_MANY: u32 = 40_000;
 /// In steps.
 const USUAL_LOOP: u32 = 100;
+/// Between crossings, on average.
+const BRISK: Duration = Duration::from_nanos(1500);
+const MOST_SLOW_LAPS: u8 = 24;
 const FEW_GATES: u32 = 24;
 const FEW_UNITS: u32 = 10;
 const MOST_HEAT: u32 = 30;
@@ -205,6 +208,18 @@ impl Policy {
         false
     }
 
+    /// Times a lap of crossings. In a flat profile most gates grow hot slowly, and must last longer to repay their cost.
+    fn is_brisk(&self, gate: &Gate) -> bool {
+        let now = Instant::now();
+        let is_slow = gate.window_start.replace(Some(now)).is_some_and(|start| now - start > BRISK * NORMAL.hot);
+        if !is_slow || self.settings.mode != Mode::Normal || gate.slow_laps.get() >= MOST_SLOW_LAPS {
+            return true;
+        }
+        gate.slow_laps.update(|laps| laps + 1);
+        gate.crossings.update(|crossings| crossings.saturating_sub(self.pace_of(gate).hot));
+        false
+    }
+
     fn is_candidate(&self, gate: &Gate) -> bool {
         !gate.is_open()
             && !gate.is_declined.get()
@@ -276,7 +291,7 @@ fn is_profitable(gate: &Gate, tally: Tally) -> bool {
         GateKind::Resume => 14,
     };
     tally.busy_steps
-        >= entering + 4 * tally.busy_calls + if gate.kind == GateKind::Loop { 0 } else { 60 * tally.busy_exits }
+        >= entering + 4 * tally.busy_calls + 100 * tally.busy_raises + if gate.kind == GateKind::Loop { 0 } else { 60 * tally.busy_exits }
 }
 
 impl Compiler for Policy {
@@ -293,6 +308,7 @@ impl Compiler for Policy {
         if gate.crossings.get() >= hot.saturating_mul(1 << gate.attempts.get())
             && gate.samples.get() >= samples
             && self.is_ready(false)
+            && self.is_brisk(gate)
         {
             match self.choose_root(crossing) {
                 root if root.attempts.get() >= MOST_ATTEMPTS => self.decline(root, "what it assumes keeps changing"),

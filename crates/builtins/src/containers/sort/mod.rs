@@ -5,7 +5,6 @@
 
 mod merge;
 
-use keelback_core::heap::can_allocate;
 use keelback_core::prelude::*;
 
 use super::sequence::is_less;
@@ -43,8 +42,10 @@ pub fn sort(vm: &Vm, items: &mut Vec<Value>, key: Option<&Value>, reverse: bool)
     order.try_reserve_exact(items.len()).or_raise(vm)?;
     order.extend((0..items.len()).map(unranked));
     arrange(vm, keys.as_deref().unwrap_or(items), &mut order, reverse)?;
-    vm.ensure_room(size_of_val(&items[..]))?;
-    *items = order.iter().map(|ranked| std::mem::take(&mut items[ranked.position])).collect();
+    let mut sorted = Vec::new();
+    sorted.try_reserve_exact(items.len()).or_raise(vm)?;
+    sorted.extend(order.iter().map(|ranked| std::mem::take(&mut items[ranked.position])));
+    *items = sorted;
     Ok(())
 }
 
@@ -59,10 +60,11 @@ fn compute_keys(vm: &Vm, key: &Value, items: &[Value]) -> PyResult<Vec<Value>> {
 
 /// Equal small ints cannot be told apart, so these need no stability.
 fn sort_small_ints(vm: &Vm, items: &mut [Value], reverse: bool) -> bool {
-    if !items.iter().all(|item| item.as_small_int().is_some()) || !can_allocate(size_of_val(items)) {
+    let (mut few, mut many) = ([0; FEW], Vec::new());
+    let are_small = items.iter().all(|item| item.as_small_int().is_some());
+    if !are_small || items.len() > FEW && many.try_reserve_exact(items.len()).is_err() {
         return false;
     }
-    let (mut few, mut many) = ([0; FEW], Vec::new());
     let numbers = few.get_mut(..items.len()).unwrap_or_else(|| {
         many.resize(items.len(), 0);
         &mut many

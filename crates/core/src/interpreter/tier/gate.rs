@@ -48,6 +48,7 @@ pub struct Gate {
     pub crossings: Cell<u32>,
     pub samples: Cell<u32>,
     pub window_start: Cell<Option<std::time::Instant>>,
+    pub slow_laps: Cell<u8>,
     pub attempts: Cell<u8>,
     pub is_declined: Cell<bool>,
 }
@@ -65,6 +66,7 @@ impl Gate {
             crossings: Cell::new(0),
             samples: Cell::new(0),
             window_start: Cell::new(None),
+            slow_laps: Cell::new(0),
             attempts: Cell::new(0),
             is_declined: Cell::new(false),
         }
