@@ -190,13 +190,15 @@ impl Policy {
         let steps = gate.code().profile().filter(|_| gate.samples.get() > 0).map_or(&[][..], |profile| profile.steps());
         let goes_round = |step: &Step| step.opcode == Opcode::JumpBackward && step.arg == gate.start;
         let end = steps.iter().rposition(goes_round).filter(|_| gate.kind == GateKind::Loop);
-        let weight = end.map_or(1, |end| (end as u32 - gate.start) / USUAL_LOOP).clamp(1, self.pace.samples.div_ceil(6));
+        let weight =
+            end.map_or(1, |end| (end as u32 - gate.start) / USUAL_LOOP).clamp(1, self.pace.samples.div_ceil(6));
         Pace { samples: self.pace.samples / weight, hot: self.pace.hot / weight.pow(2).min(30), ..self.pace }
     }
 
     /// Times a stretch of crossings. A gate that is crossed seldom must be crossed a great many times to matter.
     fn is_worth_sampling(&self, gate: &Gate) -> bool {
-        let (window, now) = (self.pace.warm_up * (1 + self.sampled.get() / FEW_GATES).pow(2).min(MOST_HEAT), Instant::now());
+        let (window, now) =
+            (self.pace.warm_up * (1 + self.sampled.get() / FEW_GATES).pow(2).min(MOST_HEAT), Instant::now());
         let stretch = gate.window_start.replace(Some(now)).map(|start| now - start);
         if stretch.is_some_and(|time| time < FREQUENT * window) || gate.crossings.get() > A_GREAT_MANY {
             self.sampled.update(|count| count + 1);
@@ -291,7 +293,10 @@ fn is_profitable(gate: &Gate, tally: Tally) -> bool {
         GateKind::Resume => 14,
     };
     tally.busy_steps
-        >= entering + 4 * tally.busy_calls + 100 * tally.busy_raises + if gate.kind == GateKind::Loop { 0 } else { 60 * tally.busy_exits }
+        >= entering
+            + 4 * tally.busy_calls
+            + 100 * tally.busy_raises
+            + if gate.kind == GateKind::Loop { 0 } else { 60 * tally.busy_exits }
 }
 
 impl Compiler for Policy {

@@ -211,7 +211,9 @@ impl List {
                     #[inline(always)]
                     |part| match step {
                         1 => push_clones(part, &items[start as usize..][..count]),
-                        _ => push_all(part, (0..count as isize).map(|nth| items[(start + nth * step) as usize].clone())),
+                        _ => {
+                            push_all(part, (0..count as isize).map(|nth| items[(start + nth * step) as usize].clone()))
+                        }
                     },
                 )
             },

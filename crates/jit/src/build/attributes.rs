@@ -35,7 +35,9 @@ impl Builder<'_, '_> {
             let way = ask(self, shape);
             let is_general = match way {
                 Attribute::Property(function) => self.inlinable(function, operand + 1).is_none(),
-                Attribute::Descriptor { method, .. } => self.inlinable(method, 3).is_none() || self.has_failed(Failures::KIND),
+                Attribute::Descriptor { method, .. } => {
+                    self.inlinable(method, 3).is_none() || self.has_failed(Failures::KIND)
+                }
                 Attribute::InDict | Attribute::ShadowableMethod | Attribute::Item(_) => {
                     self.has_failed(Failures::BOUNDS)
                 }
@@ -82,7 +84,14 @@ impl Builder<'_, '_> {
                 .any(|step| matches!(step.opcode, Opcode::Call | Opcode::CallKw));
         let stays_apart = is_call_near && ways.iter().any(|(_, way)| *way != ways[0].1);
         let class = |(shape, way): (ShapeRef, _)| {
-            (shape, (way, matches!(way, Attribute::ClassMethod(_) | Attribute::Descriptor { .. }).then(|| Word::of(shape.class().as_value()))))
+            (
+                shape,
+                (
+                    way,
+                    matches!(way, Attribute::ClassMethod(_) | Attribute::Descriptor { .. })
+                        .then(|| Word::of(shape.class().as_value())),
+                ),
+            )
         };
         self.by_shape(owner, ways.into_iter().map(class).collect(), |this, (way, class)| {
             this.load_by(way, class, name, wants_method)?;
@@ -252,7 +261,9 @@ impl Builder<'_, '_> {
 
     /// `object.__setattr__`, as the `__init__` of a frozen dataclass calls it.
     pub(super) fn store_in_new_instance(&mut self, owner: V, name: V, value: V) -> Option<()> {
-        let Recipe::Instance(shape) = self.recipe_of(owner).filter(|_| !self.state.reaches(value, owner))? else { return None };
+        let Recipe::Instance(shape) = self.recipe_of(owner).filter(|_| !self.state.reaches(value, owner))? else {
+            return None;
+        };
         let way = self.oracle.store_generically(shape, self.known_word(name)?);
         self.store_in_removed(owner, way, value).then_some(())
     }

@@ -82,7 +82,8 @@ impl Builder<'_, '_> {
             }
             (Operation::CallNativeMethod, self.native_method(method.owner.native()?.name, method.def, arguments))
         } else {
-            let wrapper = callable.view::<SlotWrapper>().filter(|wrapper| wrapper.owner.is(self.vm.class::<Object>()))?;
+            let wrapper =
+                callable.view::<SlotWrapper>().filter(|wrapper| wrapper.owner.is(self.vm.class::<Object>()))?;
             match (wrapper.slot, arguments) {
                 (Slot::Init, [_]) => {}
                 (Slot::SetAttr, &[owner, name, value]) => self.store_in_new_instance(owner, name, value)?,
@@ -378,7 +379,9 @@ impl Builder<'_, '_> {
             {
                 self.range(arguments)
             }
-            ("range", [_] | [_, _]) if self.is_reversed_for_loop(call) && kinds.iter().all(|&kinds| kinds == Kinds::INT) => {
+            ("range", [_] | [_, _])
+                if self.is_reversed_for_loop(call) && kinds.iter().all(|&kinds| kinds == Kinds::INT) =>
+            {
                 return Some(self.reversed_range(call));
             }
             ("enumerate", &[iterable]) if is_iterated => self.removed_iterator(iterable, 1)?.map(|iterator| {
@@ -409,7 +412,8 @@ impl Builder<'_, '_> {
 
     /// Whether the call is the inner one of `for x in reversed(...)`.
     fn is_reversed_for_loop(&self, call: &Call) -> bool {
-        let [outer, user] = [1, 2].map(|distance| self.survey().steps.get(self.step as usize + distance).filter(|step| !step.is_target));
+        let [outer, user] = [1, 2]
+            .map(|distance| self.survey().steps.get(self.step as usize + distance).filter(|step| !step.is_target));
         let is_reversed = |class: &Class| class.native().is_some_and(|class| class.name == "reversed");
         outer.is_some_and(|step| (step.opcode, step.arg) == (Opcode::Call, 1))
             && user.is_some_and(|step| step.opcode == Opcode::GetIter)
@@ -420,11 +424,13 @@ impl Builder<'_, '_> {
 
     /// Builds both calls at once, since there is no recipe for the range between them.
     fn reversed_range(&mut self, call: &Call) -> Flow {
-        let mut bounds = call.arguments.iter().map(|&bound| self.as_int(bound, Kinds::INT)).collect::<Flow<Vec<_>>>()?;
+        let mut bounds =
+            call.arguments.iter().map(|&bound| self.as_int(bound, Kinds::INT)).collect::<Flow<Vec<_>>>()?;
         bounds.resize(2, self.int(0));
         let (one, is_from_zero) = (self.int(1), call.arguments.len() == 1);
         let [stop, start] = if is_from_zero { [bounds[0], bounds[1]] } else { [bounds[1], bounds[0]] };
-        let fields = [self.on_ints(BinaryOp::Subtract, stop, one)?, self.on_ints(BinaryOp::Subtract, start, one)?, self.int(-1)];
+        let fields =
+            [self.on_ints(BinaryOp::Subtract, stop, one)?, self.on_ints(BinaryOp::Subtract, start, one)?, self.int(-1)];
         let iterator = self.remove(Recipe::RangeIterator, &fields);
         self.produce(call.operands + 2, iterator)?;
         self.goto(self.step + 2)

@@ -236,10 +236,13 @@ impl Builder<'_, '_> {
 
     pub(super) fn is_surely_immediate(&mut self, number: V) -> V {
         let size = self.pure(Op::Absolute, &[number], Repr::Float, Kinds::FLOAT);
-        let [is_zero, is_above, is_below] = [(Condition::Equal, 0.0), (Condition::Greater, 1e-37), (Condition::Less, 1e37)].map(|(condition, bound)| {
-            let bound = self.float(bound);
-            self.compare(condition, size, bound)
-        });
+        let [is_zero, is_above, is_below] =
+            [(Condition::Equal, 0.0), (Condition::Greater, 1e-37), (Condition::Less, 1e37)].map(
+                |(condition, bound)| {
+                    let bound = self.float(bound);
+                    self.compare(condition, size, bound)
+                },
+            );
         let is_between = self.logic(Alu::And, is_above, is_below);
         self.logic(Alu::Or, is_zero, is_between)
     }
@@ -256,7 +259,8 @@ impl Builder<'_, '_> {
             self.distinct(negated)
         } else {
             let inlined = self.inline_slot(&[operand], 0, &[(slot, Link::Unary)]);
-            return inlined.unwrap_or_else(|| self.operate(Operation::Unary(slot), 1, &[], Delivery::Push, Kinds::VALUE));
+            return inlined
+                .unwrap_or_else(|| self.operate(Operation::Unary(slot), 1, &[], Delivery::Push, Kinds::VALUE));
         };
         self.produce(1, result)
     }

@@ -65,7 +65,9 @@ impl<'a> Survey<'a> {
         // A `break` can jump straight to the top of the loop around, from before the inner loop's own last step.
         let mut loops: Vec<_> = loops.into_iter().collect();
         for index in (0..loops.len()).rev() {
-            loops[index].1 = loops[index..].iter().fold(loops[index].1, |end, &(first, last)| if first <= end { end.max(last) } else { end });
+            loops[index].1 = loops[index..]
+                .iter()
+                .fold(loops[index].1, |end, &(first, last)| if first <= end { end.max(last) } else { end });
         }
         Some(Self {
             code,

@@ -207,7 +207,7 @@ impl Builder<'_, '_> {
         let mut describer = Describer {
             graph: &self.graph,
             homes: &homes,
- activation,
+            activation,
             scopes: &self.scopes,
             constants: Vec::new(),
             indices: Map::default(),
@@ -307,7 +307,8 @@ impl Describer<'_, '_> {
         let state = self.states.get(&key).cloned().unwrap_or_else(|| Rc::new(self.state(&draft.snapshot)));
         self.states.insert(key, state.clone());
         let activation = self.activation;
-        let distance = |source: &Source| if let Source::Word(offset) = source { Some((activation - offset) as u32) } else { None };
+        let distance =
+            |source: &Source| if let Source::Word(offset) = source { Some((activation - offset) as u32) } else { None };
         Site {
             inlined: state.frames.len().saturating_sub(1) as i32,
             state,

@@ -120,7 +120,8 @@ impl Emitter<'_> {
             Op::CallOut(_) | Op::CallOwning => {
                 self.store_operands(&inputs);
                 let helper = if node.op == Op::CallOwning { tier::call_owning } else { tier::call_out };
-                let arguments = [self.number(self.plan.layout.vm), self.activation(0), self.number(self.site_address(site()))];
+                let arguments =
+                    [self.number(self.plan.layout.vm), self.activation(0), self.number(self.site_address(site()))];
                 let result = self.call(helper as *const () as usize, &arguments, types::I64);
                 let next = self.branch_aside(result, false, self.leave);
                 self.start(next, is_cold);
@@ -276,8 +277,15 @@ impl Emitter<'_> {
         let aside = self.cursor.func.dfg.make_block();
         let next = self.branch_aside(condition, false, aside);
         self.start(aside, true);
-        let (arguments, helper) =
-            ([self.number(self.plan.layout.vm), self.activation(0), self.number(self.site_address(site)), argument(self)], self.number(helper));
+        let (arguments, helper) = (
+            [
+                self.number(self.plan.layout.vm),
+                self.activation(0),
+                self.number(self.site_address(site)),
+                argument(self),
+            ],
+            self.number(helper),
+        );
         self.call_as(CallConv::PreserveAll, helper, &arguments, None);
         let has_left = self.has_left();
         self.cursor.ins().brif(has_left, self.leave, &[], next, &[]);

@@ -100,7 +100,9 @@ impl Activation {
     #[inline(always)]
     fn protecting(&self, site: &Site, work: impl FnOnce() -> bool) {
         if site.borrowed.is_empty() {
-            return if !work() { _ = self.rebuild() };
+            return if !work() {
+                _ = self.rebuild()
+            };
         }
         // Rebuilding overwrites the root's registers, and those are among the sources.
         let mut protected = SmallVec::<[Word; 24]>::new();

@@ -166,7 +166,10 @@ pub unsafe extern "C" fn slice(vm: &Vm, container: Word, start: Word, stop: Word
 /// Replaces a stretch of an exact list, where it holds no objects, with as many items of another list or a tuple.
 pub unsafe extern "C" fn assign_slice(vm: &Vm, new: Word, list: Word, start: Word, stop: Word) -> Word {
     let assign = || {
-        let (bounds, new) = (items::plain_bounds(&start.value(), &stop.value(), Value::NONE_REF)?, Some(new).filter(|&new| new != list)?);
+        let (bounds, new) = (
+            items::plain_bounds(&start.value(), &stop.value(), Value::NONE_REF)?,
+            Some(new).filter(|&new| new != list)?,
+        );
         let (old, items) = (items::items(vm, list)?, items::items(vm, new)?);
         let (range, count) = bounds.adjust(old.len());
         let old = old[range.start as usize..][..count].iter().map(Value::word);
@@ -175,7 +178,9 @@ pub unsafe extern "C" fn assign_slice(vm: &Vm, new: Word, list: Word, start: Wor
         }
         let first = list.payload::<List>().with(|all| all.as_mut_ptr().cast::<Word>());
         // SAFETY: the stretch lies in the list, and what is there needs no release.
-        items.iter().enumerate().for_each(|(index, item)| unsafe { first.offset(range.start).add(index).write_volatile(item.word().retained()) });
+        items.iter().enumerate().for_each(|(index, item)| unsafe {
+            first.offset(range.start).add(index).write_volatile(item.word().retained())
+        });
         Some(Word::NONE)
     };
     assign().unwrap_or(Word(0))

@@ -306,13 +306,18 @@ impl<'a> Oracle<'a> {
         let is_own = shape.get().has_dict && shape.class().lookup(name).is_none_or(|found| self.vm.is_plain(&found));
         let in_dict = || is_own.then_some(Access { kind: Kind::InDict, ..Access::default() });
         match resolve_on_instance(self.vm, shape.get(), name, in_dict) {
-            Access { kind: Kind::Descriptor, .. } if let Some(way) = self.through_descriptor(shape, name, Slot::Get) => way,
+            Access { kind: Kind::Descriptor, .. }
+                if let Some(way) = self.through_descriptor(shape, name, Slot::Get) =>
+            {
+                way
+            }
             access => Self::describe(shape.get(), access, false),
         }
     }
 
     fn through_descriptor(&mut self, shape: ShapeRef, name: &Ref<Str>, slot: Slot) -> Option<Attribute> {
-        let descriptor = shape.class().lookup(name).filter(|found| self.vm.shape_of(found).class().is_data_descriptor())?;
+        let descriptor =
+            shape.class().lookup(name).filter(|found| self.vm.shape_of(found).class().is_data_descriptor())?;
         let method = self.special_method(self.vm.shape_of(&descriptor).class(), slot)?;
         Some(Attribute::Descriptor { descriptor: descriptor.word(), method })
     }
@@ -335,7 +340,9 @@ impl<'a> Oracle<'a> {
         self.trust_class(shape.class());
         let name = name.to_value();
         let name = name.downcast_exact::<Str>().filter(|name| name.is_interned());
-        name.map_or(Attribute::General, |name| Self::describe(shape.get(), resolve_generic_store(self.vm, shape.get(), name), true))
+        name.map_or(Attribute::General, |name| {
+            Self::describe(shape.get(), resolve_generic_store(self.vm, shape.get(), name), true)
+        })
     }
 
     /// The Python function that `LOAD_SPECIAL` finds.
