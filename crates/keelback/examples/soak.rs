@@ -50,7 +50,7 @@ fn stays_flat(title: &str, mut step: impl FnMut(usize) -> Result<usize>) -> Resu
         }
     }
     let is_flat = sizes[9] <= sizes[1] + sizes[1] / 10 + 1024;
-    println!("{steps} {title}: {} KB resident {sizes:?}", if is_flat { "flat at" } else { "GROWING to" });
+    println!("{steps} {title}: {}; KB resident {sizes:?}", if is_flat { "flat" } else { "GROWING" });
     Ok(is_flat)
 }
 
