@@ -388,7 +388,8 @@ impl Builder<'_, '_> {
     }
 
     fn choose(&mut self, either: V, selector: V, alternative: V) -> V {
-        if self.graph[alternative].repr == Repr::Removed {
+        // A merge may have made an optional object by now, although some paths have none.
+        if self.graph[alternative].repr == Repr::Removed || !self.is(alternative, super::numbers::FLOATS) {
             (self.lessons.forbids_optional_objects, self.lessons.must_repeat) = (true, true);
             // This pass is lost, and only needs to end.
             return self.forward(either, selector);
@@ -398,7 +399,7 @@ impl Builder<'_, '_> {
             selector
         } else {
             // The alternative may be rubbish, which must not fail to pack.
-            let zero = self.float(0.0);
+            let (alternative, zero) = (self.as_float(alternative), self.float(0.0));
             let number = self.select(is_float, alternative, zero);
             let packed = self.pack(number);
             let word = self.select(is_float, packed, selector);

@@ -55,7 +55,8 @@ impl Graph {
                 require(&node.arguments, index, position)?;
                 node.site.map_or(Ok(()), |site| require(mentioned(site), index, position))?;
                 if !self.takes(value) {
-                    return Err(format!("{value} has arguments of the wrong representation, or lacks a site"));
+                    let given: Vec<_> = node.arguments.iter().map(|&argument| self[argument].repr).collect();
+                    return Err(format!("{:?} in b{index} cannot take {given:?}, or lacks a site", node.op));
                 }
             }
             match &block.end {
