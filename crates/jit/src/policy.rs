@@ -293,10 +293,7 @@ fn is_profitable(gate: &Gate, tally: Tally) -> bool {
         GateKind::Resume => 14,
     };
     tally.busy_steps
-        >= entering
-            + 4 * tally.busy_calls
-            + 100 * tally.busy_raises
-            + if gate.kind == GateKind::Loop { 0 } else { 60 * tally.busy_exits }
+        >= entering + 4 * tally.busy_calls + if gate.kind == GateKind::Loop { 0 } else { 60 * tally.busy_exits }
 }
 
 impl Compiler for Policy {

@@ -77,8 +77,6 @@ pub struct Tally {
     pub busy_steps: usize,
     pub busy_calls: usize,
     pub busy_exits: usize,
-    /// The busy calls that often raise.
-    pub busy_raises: usize,
 }
 
 /// What one pass leaves to the next.
@@ -228,7 +226,6 @@ impl<'a> Builder<'a, '_> {
         loop {
             self.tally.steps += 1;
             self.tally.busy_steps += usize::from(self.is_busy());
-            self.tally.busy_raises += usize::from(self.survey().often_raises(self.step) && self.is_busy());
             if self.options.forces_exits {
                 self.force_an_exit();
             }

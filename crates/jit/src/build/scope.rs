@@ -94,13 +94,6 @@ impl<'a> Survey<'a> {
         local >= self.code.local_names.len().min(64) || self.live[step as usize] >> local & 1 == 1
     }
 
-    /// Whether a step is a call that the next step often does not follow.
-    pub fn often_raises(&self, step: u32) -> bool {
-        let is_call = matches!(self.steps[step as usize].opcode, Opcode::Call | Opcode::CallKw);
-        let started = self.feedback(step).count;
-        is_call && self.feedback(step + 1).count.saturating_add(2 + started / 5) < started
-    }
-
     pub fn has_been_entered(&self) -> bool {
         // The steps that set up cells come first, and are never sampled.
         let first = self.steps.iter().position(|step| step.opcode == Opcode::Resume);
