@@ -381,8 +381,11 @@ impl Builder<'_, '_> {
         match form {
             Form::Blank => unreachable!("the forms have been fitted"),
             Form::Leaf(_) => values.next().expect("each leaf has a value"),
-            Form::Alias(first) => {
-                objects.iter().find(|(at, _)| at == first).expect("an alias comes after its object").1
+            Form::Alias(first) if let Some(&(_, object)) = objects.iter().find(|(at, _)| at == first) => object,
+            Form::Alias(_) => {
+                // An optional object refers to one that a path without it has made real. This pass only needs to end.
+                (self.lessons.forbids_optional_objects, self.lessons.must_repeat) = (true, true);
+                self.none()
             }
             Form::Either(_, alternative) => {
                 let selector = values.next().expect("each leaf has a value");
