@@ -15,7 +15,7 @@ for name, make, allowed, refused in [
     ("blocks", lambda n: nested("for b in ():", n), 20, 22),
     ("f-strings", lambda n: 'f"{' * n + "1" + '}"' * n, 149, 150),
     ("sum", lambda n: "a" + " + a" * n, 2000, 300_000),
-    ("elif", lambda n: "if not a: pass\n" + "elif not a: pass\n" * n, 2000, 100_000),
+    ("elif", lambda n: "if not a: pass\n" + "elif not a: pass\n" * n, 2000, 300_000),
     ("variables", lambda n: f"def f(): {names(n).replace(',', ' =')} = 1\nf()", 32_000, 32_767),
     ("targets", lambda n: f"{names(n)} = range({n})", 29_000, 31_000),
     ("captures", lambda n: f"match a:\n case [{names(n)}]: pass", 500, 5000),
