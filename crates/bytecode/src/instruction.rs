@@ -67,6 +67,7 @@ pub fn decode(code: &[u8]) -> impl Iterator<Item = Result<Instruction, DecodeErr
     })
 }
 
+#[inline(always)]
 fn decode_at(code: &[u8], start: u32) -> Result<Instruction, DecodeError> {
     let (units, _) = code.as_chunks::<2>();
     let truncated = DecodeError::Truncated { offset: start };

@@ -40,14 +40,13 @@ macro_rules! opcodes {
                 }
             }
 
-            /// How many `CACHE` code units follow the instruction.
-            pub const fn cache_entries(self) -> u32 {
+            const fn listed_caches(self) -> u8 {
                 match self {
                     $(Opcode::$variant => $caches,)*
                 }
             }
 
-            const fn flags(self) -> u8 {
+            const fn listed_flags(self) -> u8 {
                 match self {
                     $(Opcode::$variant => 0 $(| $flag)*,)*
                 }
@@ -232,7 +231,59 @@ opcodes! {
     StoreFastMaybeNull = 266, "STORE_FAST_MAYBE_NULL", 0, [ARG LOCAL], 1 => 0;
 }
 
+/// A row of the table above. Looking one up is faster than a `match`, whose jump is hard to predict.
+#[derive(Clone, Copy)]
+struct Row {
+    flags: u8,
+    caches: u8,
+    /// The entries popped and pushed with an argument of zero, and how many more for each unit of it.
+    base: [u8; 2],
+    slope: [u8; 2],
+    /// Only the argument's lowest bit counts.
+    takes_one_bit: bool,
+}
+
+static ROWS: [Row; Opcode::ALL[Opcode::ALL.len() - 1] as usize + 1] = {
+    let mut rows = [Row { flags: 0, caches: 0, base: [0; 2], slope: [0; 2], takes_one_bit: false }; _];
+    let mut index = 0;
+    while index < Opcode::ALL.len() {
+        let opcode = Opcode::ALL[index];
+        let (popped, pushed) = (opcode.popped(0), opcode.pushed(0));
+        rows[opcode as usize] = Row {
+            flags: opcode.listed_flags(),
+            caches: opcode.listed_caches(),
+            base: [popped as u8, pushed as u8],
+            slope: [(opcode.popped(1) - popped) as u8, (opcode.pushed(1) - pushed) as u8],
+            takes_one_bit: opcode.popped(2) == popped && opcode.pushed(2) == pushed,
+        };
+        index += 1;
+    }
+    rows
+};
+
 impl Opcode {
+    #[inline(always)]
+    const fn flags(self) -> u8 {
+        ROWS[self as usize].flags
+    }
+
+    /// How many `CACHE` code units follow the instruction.
+    #[inline(always)]
+    pub const fn cache_entries(self) -> u32 {
+        ROWS[self as usize].caches as u32
+    }
+
+    /// [`popped`](Self::popped) and [`pushed`](Self::pushed) together.
+    #[inline(always)]
+    pub fn stack_use(self, arg: u32) -> (u64, u64) {
+        if self == Self::UnpackEx {
+            return (self.popped(arg), self.pushed(arg));
+        }
+        let Row { base, slope, takes_one_bit, .. } = ROWS[self as usize];
+        let count = u64::from(if takes_one_bit { arg & 1 } else { arg });
+        (u64::from(base[0]) + u64::from(slope[0]) * count, u64::from(base[1]) + u64::from(slope[1]) * count)
+    }
+
     pub const fn number(self) -> u16 {
         self as u16
     }
@@ -249,6 +300,7 @@ impl Opcode {
         self.flags() & NAME != 0
     }
 
+    #[inline(always)]
     pub const fn has_jump(self) -> bool {
         self.flags() & JUMP != 0
     }
@@ -292,6 +344,7 @@ impl Opcode {
     }
 
     /// Whether the following instruction can run next.
+    #[inline(always)]
     pub const fn falls_through(self) -> bool {
         !self.is_scope_exit() && !self.is_unconditional_jump()
     }
@@ -299,5 +352,12 @@ impl Opcode {
     /// The change in stack depth. Only the `SETUP_*` pseudo-instructions depend on `jump`: they push for their handler.
     pub const fn stack_effect(self, arg: u32, jump: bool) -> i64 {
         if self.has_exc() && !jump { 0 } else { self.pushed(arg) as i64 - self.popped(arg) as i64 }
+    }
+}
+
+#[test]
+fn rows_agree_with_the_table() {
+    for (&opcode, arg) in Opcode::ALL.iter().flat_map(|opcode| [0, 1, 2, 3, 255, 256, 0x305].map(|arg| (opcode, arg))) {
+        assert_eq!(opcode.stack_use(arg), (opcode.popped(arg), opcode.pushed(arg)), "{opcode:?} {arg}");
     }
 }

@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::{Attribute, Item, ItemFn, ItemMod, LitStr, Type, parse_quote};
 
 use crate::options::{Options, documentation};
-use crate::signature::{RustParameters, is_named, shim};
+use crate::signature::{RustParameters, is_named, named, shim};
 use crate::slot;
 
 pub const MARKS: [&str; 12] = [
@@ -80,6 +80,10 @@ pub fn expand(owner: &Owner, mut module: ItemMod, whole: Option<&Options>) -> sy
     Ok(quote!(#[allow(clippy::module_inception)] #module))
 }
 
+fn native_call(ident: &syn::Ident, body: &TokenStream) -> TokenStream {
+    named(ident, &quote!(args: k::Args), &quote!(k::Value), body)
+}
+
 pub fn member(owner: &TokenStream, mark: &Attribute, function: &ItemFn) -> syn::Result<Vec<TokenStream>> {
     let kind = mark.path().require_ident()?.to_string();
     let options = Options::of(mark)?;
@@ -94,11 +98,13 @@ pub fn member(owner: &TokenStream, mark: &Attribute, function: &ItemFn) -> syn::
     let member = match kind.as_str() {
         "setup" => quote!(k::Member::Setup(#ident)),
         "getter" | "member" => {
+            let body = quote!(k::IntoResult::into_result(#ident(#vm k::receiver(vm, this)?), vm));
+            let get = named(ident, &quote!(), &quote!(k::Value), &body);
             let variant = if kind == "getter" { quote!(Getter) } else { quote!(Field) };
             quote!(k::Member::#variant(k::GetterDef {
                 name: #name,
                 doc: #doc,
-                get: |vm, this| k::IntoResult::into_result(#ident(#vm k::receiver(vm, this)?), vm),
+                get: #get,
             }))
         }
         "setter" => {
@@ -110,9 +116,10 @@ pub fn member(owner: &TokenStream, mark: &Attribute, function: &ItemFn) -> syn::
         }
         "new" | "init" | "call" => {
             let (body, text) = shim(function, "", owner, options.text.map(|text| text.value()), true)?;
+            let call = native_call(ident, &body);
             quote!(k::Member::Slot(k::SlotDef {
                 slot: k::Slot::called(#kind),
-                function: k::SlotFn::Call(|vm, this, args| { #body }, #text),
+                function: k::SlotFn::Call(#call, #text),
             }))
         }
         _ => {
@@ -124,6 +131,7 @@ pub fn member(owner: &TokenStream, mark: &Attribute, function: &ItemFn) -> syn::
             };
             let has_receiver = matches!(receiver, "$self" | "$type");
             let (body, text) = shim(function, &name, owner, options.text.map(|text| text.value()), has_receiver)?;
+            let call = native_call(ident, &body);
             let slash = if receiver.is_empty() || text.split(", ").any(|part| part == "/") { "" } else { "/" };
             let parts: Vec<_> = [receiver, slash, &text].into_iter().filter(|part| !part.is_empty()).collect();
             let (variant, text) = (format_ident!("{variant}"), format!("({})", parts.join(", ")));
@@ -131,7 +139,7 @@ pub fn member(owner: &TokenStream, mark: &Attribute, function: &ItemFn) -> syn::
                 name: #name,
                 doc: #doc,
                 text_signature: #text,
-                call: |vm, this, args| { #body },
+                call: #call,
             }))
         }
     };

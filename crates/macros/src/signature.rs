@@ -154,3 +154,15 @@ pub fn shim(
     };
     Ok((body, text.replace("=?", "=<unrepresentable>").replace(", **_", "")))
 }
+
+/// A function of `vm`, `this` and more, named after the native that it calls. Profiles and the linker could not tell
+/// closures apart.
+pub fn named(native: &syn::Ident, parameters: &TokenStream, result: &TokenStream, body: &TokenStream) -> TokenStream {
+    let name = quote::format_ident!("py_{}", native.to_string().trim_start_matches("r#").trim_matches('_'));
+    quote!({
+        fn #name(vm: &k::Vm, this: &k::Value, #parameters) -> k::PyResult<#result> {
+            #body
+        }
+        #name
+    })
+}

@@ -15,7 +15,8 @@ use crate::object::{HEADER_SIZE, Header};
 pub use crate::registry::Key;
 pub use crate::value::Value;
 use crate::value::Word;
-use crate::{Dict, PyResult, Ref, Trace, Visitor, Vm, heap};
+pub use crate::{CompareOp, PyResult, Ref, Str, Vm};
+use crate::{Dict, Trace, Visitor, heap};
 
 /// A Rust type that names a Python class. `#[class]` implements it.
 pub trait NativeType: 'static {
