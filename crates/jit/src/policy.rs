@@ -5,7 +5,9 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use keelback_bytecode::Opcode;
-use keelback_core::interpreter::tier::{Compiler, Crossing, Failures, Gate, GateKind, MachineCode, Site, Step, Unit};
+use keelback_core::interpreter::tier::{
+    Compiler, Crossing, Failures, Feedback, Gate, GateKind, MachineCode, Site, Step, Unit,
+};
 use keelback_core::{Code, CodeFlags, Vm};
 
 use crate::build::{self, Built, Options, Survey, Tally};
@@ -41,6 +43,7 @@ const FEW_UNITS: u32 = 10;
 const MOST_HEAT: u32 = 30;
 
 const MOST_ATTEMPTS: u8 = 10;
+const FEW_SHAPES: usize = 4;
 /// The largest function, in steps that have run, that is better compiled as part of its caller.
 const LARGEST_INLINED: usize = 80;
 
@@ -117,7 +120,7 @@ impl Policy {
         self.compiled.update(|count| count + u32::from(gate.attempts.get() == 0 && !is_stressed));
         gate.attempts.update(|attempts| attempts + 1);
         gate.crossings.set(0);
-        let options = Options { forces_exits: self.settings.mode == Mode::Exits };
+        let options = Options { forces_exits: self.settings.mode == Mode::Exits, is_reckless: is_stressed };
         let built = stacker::maybe_grow(256 << 10, 1 << 20, || build::build(vm, gate, options));
         self.building.update(|time| time + start.elapsed());
         let Built { unit, plan, recipes, tally } = match built {
@@ -222,9 +225,17 @@ impl Policy {
         false
     }
 
+    /// Whether many of a function's calls would end in the interpreter all the same.
+    fn would_be_rebuilt(&self, gate: &Gate) -> bool {
+        let profile =
+            gate.code().profile().filter(|_| gate.kind == GateKind::Call && self.settings.mode == Mode::Normal);
+        profile.is_some_and(|profile| profile.is_often_looked_at() || profile.often_raises())
+    }
+
     fn is_candidate(&self, gate: &Gate) -> bool {
         !gate.is_open()
             && !gate.is_declined.get()
+            && !self.would_be_rebuilt(gate)
             && gate.attempts.get() < MOST_ATTEMPTS
             && gate.samples.get() > self.pace_of(gate).samples / 4
     }
@@ -233,9 +244,7 @@ impl Policy {
     fn gate_before<'a>(&self, code: &'a Code, offset: u32) -> Option<&'a Gate> {
         let survey = Survey::of(code)?;
         let (profile, step) = (code.profile()?, survey.steps.partition_point(|step| step.offset < offset) as u32);
-        let encloses = |gate: &&Gate| {
-            gate.kind == GateKind::Loop && gate.start <= step && survey.end_of_loop(gate.start) >= Some(step)
-        };
+        let encloses = |gate: &&Gate| gate.kind == GateKind::Loop && survey.is_in_loop(gate.start, step);
         let mut gates: Vec<_> = profile.inner_gates().into_iter().filter(encloses).collect();
         gates.sort_by_key(|gate| gate.start);
         [&profile.entry]
@@ -273,8 +282,9 @@ impl Policy {
             else {
                 continue;
             };
-            let has_learnt =
-                profile.feedback().get(blame.step as usize).is_some_and(|seen| seen.breadth() != blame.breadth);
+            // A step that goes on meeting new shapes is best given up on early.
+            let has_learnt = |seen: &Feedback| seen.breadth() != blame.breadth && seen.examples(0).len() <= FEW_SHAPES;
+            let has_learnt = profile.feedback().get(blame.step as usize).is_some_and(has_learnt);
             if !has_learnt
                 || attempts > MOST_ATTEMPTS / 2
                 || !(Failures::KIND | Failures::BOUNDS).contains(blame.failure)
@@ -314,6 +324,7 @@ impl Compiler for Policy {
         {
             match self.choose_root(crossing) {
                 root if root.attempts.get() >= MOST_ATTEMPTS => self.decline(root, "what it assumes keeps changing"),
+                root if self.would_be_rebuilt(root) => self.decline(root, "its frames are often needed"),
                 root => self.compile(vm, root),
             }
             // It is probably part of that unit, and should not be compiled again until it is seen to be hot still.

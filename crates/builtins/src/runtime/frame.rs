@@ -147,6 +147,7 @@ pub mod traceback {
 
     #[member]
     fn tb_frame(this: &Traceback) -> &Ref<Frame> {
+        this.frame.make_real();
         &this.frame
     }
 

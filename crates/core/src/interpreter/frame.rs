@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 use keelback_bytecode::LocalKind;
 
 use super::stack::{Fp, Window};
+use super::tier::Promise;
 use super::{Generator, GeneratorState};
 use crate::objects::ClosureCell;
 use crate::value::Word;
@@ -14,6 +15,8 @@ use crate::{Code, CodeFlags, Dict, Field, Function, PyResult, Ref, Trace, Value,
 #[derive(Clone, Copy)]
 enum Home {
     Stack(Fp),
+    /// Compiled code is running the frame, and has left it out.
+    Promised(Promise),
     /// The generator tells its frame object before it is freed.
     Generator(NonNull<Generator>),
     /// The frame has ended at this offset in code units, and the object has its locals.
@@ -68,6 +71,17 @@ impl Frame {
         Self::new(Home::Generator(generator.into()), generator.code(), function)
     }
 
+    pub(super) fn promised(promise: Promise, function: &Function) -> Self {
+        Self::new(Home::Promised(promise), function.current_code(), function)
+    }
+
+    /// Has the frame rebuilt, if it is only promised. Then the frame holds this object, and whatever is stored in it.
+    pub fn make_real(&self) {
+        if let Home::Promised(promise) = self.home.get() {
+            promise.keep();
+        }
+    }
+
     /// Takes over the locals of the frame, which is ending.
     pub(super) fn outlive(&self, locals: Window, offset: u32, back: Option<Ref<Self>>) {
         let taken = (0..self.code.executable.locals()).map(|index| bound(locals.get(index)).map(Word::owned));
@@ -82,6 +96,7 @@ impl Frame {
     }
 
     fn running(&self) -> Option<Fp> {
+        self.make_real();
         if let Home::Stack(fp) = self.home.get() { Some(fp) } else { self.owner()?.running_frame() }.map(Fp::settled)
     }
 
@@ -119,7 +134,10 @@ impl Frame {
     }
 
     pub fn back(&self, vm: &Vm) -> Option<Ref<Self>> {
-        self.running().map_or_else(|| self.back.get(), |fp| Some(vm.frame_object(fp.header().caller.get()?)))
+        self.running().map_or_else(
+            || self.back.get().inspect(|back| back.make_real()),
+            |fp| Some(vm.frame_object(fp.header().caller.get()?)),
+        )
     }
 
     /// The offset of the instruction under way, or of the one that it is to jump to, in bytes.
@@ -198,8 +216,18 @@ impl Frame {
     }
 }
 
+impl Ref<Frame> {
+    pub(super) fn move_to(self, fp: Fp) {
+        self.home.set(Home::Stack(fp));
+        fp.header().object.set(Some(self));
+    }
+}
+
 impl Drop for Frame {
     fn drop(&mut self) {
+        if let Home::Promised(promise) = self.home.get() {
+            self.code.header().shape().vm().tier.promises.withdraw(promise);
+        }
         release_last_first(self.values.take());
     }
 }
@@ -212,6 +240,16 @@ fn release_last_first(values: Vec<Option<Value>>) {
 
 impl Vm {
     pub(super) fn frame_object(&self, fp: Fp) -> Ref<Frame> {
+        let fp = fp.real();
+        if let Some(profile) = fp.code().profile().filter(|_| fp.generator().is_none() && !fp.header().object.is_set())
+        {
+            profile.note_look();
+        }
+        self.frame_object_for_traceback(fp)
+    }
+
+    /// `frame_object`, which the compiler need not hear of.
+    pub(super) fn frame_object_for_traceback(&self, fp: Fp) -> Ref<Frame> {
         let fp = fp.real();
         if let Some(generator) = fp.generator() {
             return generator.frame_object(self);

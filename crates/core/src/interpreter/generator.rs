@@ -117,16 +117,14 @@ impl Generator {
         object
     }
 
-    /// Takes a rebuilt frame for its own, and that frame's reference to the function.
-    pub(super) fn adopt_running(&self, vm: &Vm, fp: Fp) {
+    /// Takes a rebuilt frame for its own, and that frame's reference to the function. It hides no exception, because
+    /// compiled code inlines it only where none is being handled.
+    pub(super) fn adopt_running(&self, fp: Fp) {
         // SAFETY: generators exist only in objects.
         fp.header().generator.set(unsafe { Header::of(self) }.word());
         drop(fp.header().function.get().owned());
         self.fp.set(Some(fp));
         self.state.set(GeneratorState::Running);
-        if self.involves_exceptions(vm) {
-            self.swap_exceptions_in(vm);
-        }
     }
 
     /// The object for a coroutine's frame that has been running without one. It takes that frame's reference to the function.

@@ -1,12 +1,13 @@
 //! Finding an exception's handler, and leaving frames.
 
+use super::Frame;
 use super::dispatch::{Resume, TO_NATIVE};
 use super::observe::Moment;
 use super::op::Reg;
 use super::stack::Fp;
 use crate::objects::Traceback;
 use crate::value::Word;
-use crate::{Value, Vm};
+use crate::{Ref, Value, Vm};
 
 /// The published instruction of `fp` has raised.
 #[cold]
@@ -29,15 +30,7 @@ pub(super) fn unwind_from(vm: &Vm, mut fp: Fp, mut origin: Origin) -> Resume {
         let lowered = fp.code().executable.form_of(fp.header().ip.get());
         let site = lowered.site(fp.header().ip.get());
         if origin == Origin::Fresh {
-            let exception = vm.take_exception();
-            let (next, frame) = (exception.traceback.take().into(), vm.frame_object(fp));
-            exception.traceback.set(Some(vm.alloc(Traceback {
-                next,
-                frame,
-                lasti: 2 * site.offset as i32,
-                chosen_line: None,
-            })));
-            let _ = vm.restore_exception(exception);
+            vm.extend_traceback(vm.frame_object_for_traceback(fp), site.offset);
         }
         if let Origin::Again(Some(offset)) = origin {
             vm.rewind(fp, offset);
@@ -47,6 +40,7 @@ pub(super) fn unwind_from(vm: &Vm, mut fp: Fp, mut origin: Origin) -> Resume {
         });
         let offset = if let Origin::Again(Some(offset)) = origin { offset } else { site.offset };
         let handler = lowered.handler(site.offset).filter(|_| vm.termination().is_none());
+        fp.code().profile().inspect(|profile| profile.note_raise(site.offset, handler.is_some()));
         match handler.map(|handler| handler.target_offset) {
             Some(target) => vm.report_exception(fp, |exception| Moment::Handled { exception, target }),
             None => vm.report_exception(fp, |exception| Moment::Unwind(exception)),
@@ -66,7 +60,7 @@ pub(super) fn unwind_from(vm: &Vm, mut fp: Fp, mut origin: Origin) -> Resume {
         }
         let (caller, is_outermost) =
             (fp.header().caller.get(), std::ptr::fn_addr_eq(fp.header().continuation.get(), TO_NATIVE));
-        leave(vm, fp, || offset);
+        leave(vm, fp, || offset, Vm::caller_object_for_traceback);
         let _ = vm.restore_exception(exception);
         match caller {
             Some(caller) if !is_outermost => (fp, origin) = (caller.filled(), Origin::Fresh),
@@ -77,7 +71,7 @@ pub(super) fn unwind_from(vm: &Vm, mut fp: Fp, mut origin: Origin) -> Resume {
 
 /// Ends a frame whose temporaries are dead, at an offset in code units. Afterwards its caller is the published frame.
 #[inline(never)]
-pub(super) fn leave(vm: &Vm, fp: Fp, offset: impl FnOnce() -> u32) {
+pub(super) fn leave(vm: &Vm, fp: Fp, offset: impl FnOnce() -> u32, object_of: impl FnOnce(&Vm, Fp) -> Ref<Frame>) {
     let caller = fp.header().caller.get();
     let (generator, locals, count) = (fp.generator(), fp.locals(), fp.code().executable.locals());
     let object = generator.map_or_else(|| fp.header().object.take(), |generator| generator.finish_running(vm));
@@ -85,7 +79,7 @@ pub(super) fn leave(vm: &Vm, fp: Fp, offset: impl FnOnce() -> u32) {
         Some(object) if object.as_value().reference_count() > Some(1) => {
             // A generator has no one caller, and keeping the last would make cycles.
             let caller = caller.filter(|_| generator.is_none());
-            object.outlive(locals, offset(), caller.map(|caller| vm.frame_object(caller)));
+            object.outlive(locals, offset(), caller.map(|caller| object_of(vm, caller)));
         }
         _ => locals.release(count),
     }
@@ -96,4 +90,19 @@ pub(super) fn leave(vm: &Vm, fp: Fp, offset: impl FnOnce() -> u32) {
     vm.thread.frames_left.set(vm.thread.frames_left.get() + 1);
     vm.thread.frame.set(caller);
     vm.run_deferred();
+}
+
+impl Vm {
+    /// Adds an entry for an offset, in code units, to the exception that is on its way up.
+    pub(super) fn extend_traceback(&self, frame: Ref<Frame>, offset: u32) {
+        let exception = self.take_exception();
+        let (next, lasti) = (exception.traceback.take().into(), 2 * offset as i32);
+        exception.traceback.set(Some(self.alloc(Traceback { next, frame, lasti, chosen_line: None })));
+        let _ = self.restore_exception(exception);
+    }
+
+    /// Gives the exception that was being handled before.
+    pub(super) fn begin_handling(&self, exception: &Value) -> Value {
+        self.thread.handled.replace(Some(exception.clone())).unwrap_or_default()
+    }
 }

@@ -1,12 +1,13 @@
 //! Calls: finding out what is called, and binding its arguments.
 
 use keelback_core::interpreter::tier::{Failures, Kinds, Layout, Link, Name, Recipe, Seen, Then, Word};
-use keelback_core::objects::Method;
-use keelback_core::{Class, Code, CodeFlags, Function, Slot, Tuple, Value};
+use keelback_core::objects::{ClosureCell, Method};
+use keelback_core::{Class, Code, CodeFlags, Function, Slot, Tuple};
 
+use super::items::Sequence;
 use super::state::region;
 use super::{Builder, Flow};
-use crate::ir::{Condition, Op, V};
+use crate::ir::{Alu, Condition, Op, V};
 
 /// A Python function whose code is known.
 #[derive(Clone, Copy)]
@@ -22,14 +23,21 @@ pub struct Target<'a> {
 pub struct Call {
     /// With the receiver, and last the keywords' values.
     pub arguments: Vec<V>,
-    pub names: &'static [Value],
+    pub names: Vec<V>,
     /// How many slots it has on the stack.
     pub operands: usize,
+    /// As `Then::Called` has its names.
+    pub layout: Word,
 }
 
 impl Call {
     fn with_receiver(&self, receiver: V) -> Self {
-        Self { arguments: [&[receiver], &self.arguments[..]].concat(), ..*self }
+        Self { arguments: [&[receiver], &self.arguments[..]].concat(), ..self.clone() }
+    }
+
+    /// Its arguments are positional, and lie on the stack, so the feedback is of them.
+    pub fn is_plain(&self) -> bool {
+        self.layout == Word(0)
     }
 }
 
@@ -37,20 +45,20 @@ const MOST_CALLEES: usize = 3;
 
 impl<'a> Builder<'a, '_> {
     pub(super) fn call(&mut self, count: usize, names: Option<Word>) -> Flow {
-        let (callable, receiver) = (self.peek(count + 2), self.peek(count + 1));
+        let (callable, receiver, layout) = (self.peek(count + 2), self.peek(count + 1), names.unwrap_or(Word(0)));
+        let names = names.and_then(Word::view::<Tuple>).map_or(&[][..], Tuple::items);
+        let names: Vec<_> = names.iter().map(|name| self.constant(Word::of(name))).collect();
         let has_receiver = self.test(receiver, Kinds::VALUE);
-        let outcome = self.decided(has_receiver).and_then(|has_receiver| {
-            let names = names.and_then(Word::view::<Tuple>).map_or(&[][..], Tuple::items);
-            self.call_known(
-                callable,
-                &Call { arguments: self.top(count + usize::from(has_receiver)).to_vec(), names, operands: count + 2 },
-            )
+        let outcome = self.decided(has_receiver).filter(|_| self.are_names(&names)).and_then(|has_receiver| {
+            let arguments = self.top(count + usize::from(has_receiver)).to_vec();
+            self.call_known(callable, &Call { arguments, names, operands: count + 2, layout })
         });
-        outcome.unwrap_or_else(|| self.call_generally(count, names.unwrap_or(Word(0))))
+        outcome.unwrap_or_else(|| self.call_generally(count, layout))
     }
 
     pub(super) fn call_unpacking(&mut self) -> Flow {
-        self.call_generally(2, Word::OTHER)
+        let outcome = self.unpacked_call().and_then(|call| self.call_known(self.peek(4), &call));
+        outcome.unwrap_or_else(|| self.call_generally(2, Word::OTHER))
     }
 
     fn call_generally(&mut self, count: usize, names: Word) -> Flow {
@@ -128,9 +136,17 @@ impl<'a> Builder<'a, '_> {
         self.call_function(self.target_of(method)?, &call.with_receiver(callable))
     }
 
+    /// The function that a constant cell holds at present. A decorator's site has met those of all its closures.
+    fn enclosed(&self, callable: V) -> Option<Seen> {
+        let load = Some(&self.graph[callable]).filter(|node| node.op == Op::Load(Layout::CELL))?;
+        let contents = self.known_word(load.arguments[0])?.view::<ClosureCell>()?.contents.get()?;
+        Some(Seen::Function { code: contents.downcast::<Function>()?.code().word() })
+            .filter(|_| !self.has_failed(Failures::KIND))
+    }
+
     /// Tells the functions that the site has called apart by their code.
     fn call_as_seen(&mut self, callable: V, call: &Call) -> Option<Flow> {
-        let seen = self.seen(0).filter(|seen| {
+        let seen = self.enclosed(callable).map(|only| vec![only]).or_else(|| self.seen(0)).filter(|seen| {
             (1..=MOST_CALLEES).contains(&seen.len()) && self.graph[callable].repr == crate::ir::Repr::Word
         })?;
         let is_bound = matches!(seen[0], Seen::BoundFunction { .. });
@@ -138,13 +154,7 @@ impl<'a> Builder<'a, '_> {
         for seen in seen {
             let (Seen::Function { code } | Seen::BoundFunction { code }) = seen else { return None };
             let code = code.view::<Code>().filter(|_| is_bound == matches!(seen, Seen::BoundFunction { .. }))?;
-            let is_exact =
-                call.names.is_empty() && call.arguments.len() + usize::from(is_bound) == code.parameter_count();
-            self.survey_of(code).filter(|_| {
-                is_exact
-                    && code.parameter_count() == code.arg_count as usize
-                    && code.flags.contains(CodeFlags::OPTIMIZED)
-            })?;
+            self.survey_of(code).filter(|_| code.flags.contains(CodeFlags::OPTIMIZED))?;
             cases.push((code, self.oracle.usual_scopes(code)));
         }
         Some(self.dispatch(callable, call, is_bound, cases))
@@ -174,15 +184,18 @@ impl<'a> Builder<'a, '_> {
         let actual = self.load(function, Layout::CODE, region::REST, Kinds::empty());
         for (code, names) in cases {
             let is_this = self.compare_to(Condition::Equal, actual, code.word().0 as i64);
-            self.fork(is_this, true, [false; 2], |this| match names.filter(|_| this.is_worth_inlining(code)) {
-                Some(names) => this
-                    .require_names(function, names)
-                    .and_then(|()| this.enter(Target { function, code, names }, &call.arguments, call.operands)),
+            self.fork(is_this, true, [false; 2], |this| {
+                let names = names.filter(|_| this.is_worth_inlining(code));
                 // The method would have to be released first, and there are no frames to describe that by.
-                None if is_bound && this.state.owns(callable) && this.state.holders(callable) == 1 => {
-                    this.call_generally(call.operands - 2, Word(0))
+                let is_last_use = is_bound && this.state.owns(callable) && this.state.holders(callable) == 1;
+                names.map_or(Ok(()), |names| this.require_names(function, names))?;
+                match (names, (names.is_some() || !is_last_use).then(|| this.bind(function, code, &call)).flatten()) {
+                    (_, None) => this.call_generally(call.operands - 2, call.layout),
+                    (Some(names), Some(parameters)) => {
+                        this.enter(Target { function, code, names }, &parameters, call.operands)
+                    }
+                    (None, Some(parameters)) => this.call_directly(function, code, &parameters, call.operands),
                 }
-                None => this.call_directly(function, code, &call.arguments, call.operands),
             })?;
         }
         self.graph.block(self.state.block).is_cold = true;
@@ -200,7 +213,7 @@ impl<'a> Builder<'a, '_> {
 
     fn call_function(&mut self, target: Target<'a>, call: &Call) -> Option<Flow> {
         self.survey_of(target.code)?;
-        let parameters = self.bind(target, call)?;
+        let parameters = self.bind(target.function, target.code, call)?;
         Some(if self.is_worth_inlining(target.code) {
             self.enter(target, &parameters, call.operands)
         } else {
@@ -224,41 +237,52 @@ impl<'a> Builder<'a, '_> {
         fields[0] = self.constant(Word::of(class.as_value()));
         let instance = is_possible.then(|| self.remove(Recipe::Instance(shape), &fields))?;
         let Some(target) = target else { return Some(self.produce(call.operands, instance)) };
-        let Some(parameters) = self.bind(target, &call.with_receiver(instance)) else {
+        let Some(parameters) = self.bind(target.function, target.code, &call.with_receiver(instance)) else {
             return self.state.take_removed(instance).and(None);
         };
         Some(self.produce(call.operands, instance).and_then(|()| self.push_frame(target, &parameters, Link::Init)))
     }
 
-    /// A value for each parameter, unless the call is an error or needs a dict.
-    fn bind(&mut self, target: Target<'a>, call: &Call) -> Option<Vec<V>> {
-        let code = Some(target.code)
-            .filter(|code| code.flags & (CodeFlags::OPTIMIZED | CodeFlags::VARKEYWORDS) == CodeFlags::OPTIMIZED)?;
+    /// A value for each parameter, unless the call is an error or a default is out of reach.
+    fn bind(&mut self, function: V, code: &Code, call: &Call) -> Option<Vec<V>> {
+        let code = Some(code).filter(|code| code.flags.contains(CodeFlags::OPTIMIZED))?;
         let (positional, keywords) = call.arguments.split_at(call.arguments.len() - call.names.len());
         let (wanted, has_star) = (code.arg_count as usize, code.flags.contains(CodeFlags::VARARGS));
         let (taken, surplus) = positional.split_at(positional.len().min(wanted));
         let names = &code.local_names.items()[..wanted + code.keyword_only_count as usize];
         let mut given: Vec<_> = (0..names.len()).map(|index| taken.get(index).copied()).collect();
-        for (name, &value) in call.names.iter().zip(keywords) {
-            let index = names
-                .iter()
-                .position(|known| known.is(name))
-                .filter(|&index| index >= code.positional_only_count as usize)?;
-            given[index].replace(value).is_none().then_some(())?;
+        let (mut others, has_stars) = (Vec::new(), code.flags.contains(CodeFlags::VARKEYWORDS));
+        for (&name, &value) in call.names.iter().zip(keywords) {
+            let index = names.iter().position(|known| self.known_word(name) == Some(Word::of(known)));
+            match index.filter(|&index| index >= code.positional_only_count as usize) {
+                Some(index) => given[index].replace(value).is_none().then_some(())?,
+                None => has_stars.then(|| others.extend([name, value]))?,
+            }
         }
         let mut parameters = Vec::new();
         for (index, value) in given.into_iter().enumerate() {
-            parameters.push(value.or_else(|| self.default_of(target, index))?);
+            parameters.push(value.or_else(|| self.default_of(function, code, index))?);
         }
         match surplus {
             [] if has_star => parameters.push(self.constant(Word::of(self.vm.empty_tuple().as_value()))),
             [] => {}
             _ => parameters.push(has_star.then(|| self.remove(Recipe::Tuple, surplus))?),
         }
+        parameters.extend(has_stars.then(|| self.remove(Recipe::Dict, &others)));
         Some(parameters)
     }
 
-    fn default_of(&mut self, Target { function, code, .. }: Target<'a>, index: usize) -> Option<V> {
+    /// One of the defaults of a function of which only the code is known, counting from the last.
+    fn load_default(&mut self, function: V, from_end: usize) -> Flow<V> {
+        let defaults = self.load(function, Layout::DEFAULTS, region::REST, Kinds::TUPLE);
+        self.require_present(defaults)?;
+        let len = self.len_of(defaults, Sequence::Tuple);
+        let index = self.alu_by(Alu::Subtract, len, from_end as i64 + 1, Kinds::empty());
+        let is_there = self.compare(Condition::Below, index, len);
+        self.guard(is_there, true, Failures::KIND).map(|()| self.item_at(defaults, Sequence::Tuple, index))
+    }
+
+    fn default_of(&mut self, function: V, code: &Code, index: usize) -> Option<V> {
         let known = self.known_word(function).and_then(Word::view::<Function>);
         let Some(from_end) = (code.arg_count as usize).checked_sub(index + 1) else {
             let (defaults, name) = (known?.keyword_defaults.get()?, code.local_names.items()[index].downcast()?);
@@ -267,7 +291,9 @@ impl<'a> Builder<'a, '_> {
         };
         let defaults = match known {
             Some(function) => self.constant(Word::of(function.defaults.get()?.as_value())),
-            None => self.fields_of(function)[3],
+            None if self.recipe_of(function).is_some() => self.fields_of(function)[3],
+            // Nothing has branched on what these guards test, so they cannot end the path.
+            None => return self.load_default(function, from_end).ok(),
         };
         let constant = self
             .known_word(defaults)

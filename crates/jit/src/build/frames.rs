@@ -30,13 +30,14 @@ impl<'a> Builder<'a, '_> {
         let callers =
             std::iter::successors(Some(self.place()), |place| place.caller.map(|(scope, _)| &self.scopes[scope].place));
         let recursion = callers.filter(|place| std::ptr::eq(place.survey.code, survey.code)).count();
-        let largest = match survey.code.profile() {
-            _ if !self.survey().is_frequent(self.step, 24) || self.planned_steps > MOST_STEPS => TINY,
-            _ if recursion > 0 => 2 * TINY / recursion,
-            Some(profile) if profile.entry.is_open() => LARGEST_COMPILED,
-            _ => LARGEST,
+        let largest = match () {
+            () if !self.survey().is_frequent(self.step, 24) || self.planned_steps > MOST_STEPS => TINY,
+            () if recursion > 0 => 2 * TINY / recursion,
+            () if survey.profile.entry.is_open() => LARGEST_COMPILED,
+            () => LARGEST,
         };
         survey.is_whole
+            && (self.options.is_reckless || !survey.profile.is_often_looked_at())
             && survey.size <= largest
             && self.place().depth < DEEPEST
             && recursion < 2
@@ -100,6 +101,7 @@ impl<'a> Builder<'a, '_> {
     }
 
     pub(super) fn return_value(&mut self) -> Flow {
+        self.require_no_traceback()?;
         let (result, link) = (self.peek(1), self.place().link);
         let Some((caller, step)) = self.place().caller else { return self.return_from_root() };
         let instruction = self.scopes[caller].place.survey.steps[step as usize];

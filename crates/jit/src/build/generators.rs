@@ -54,7 +54,7 @@ impl<'a> Builder<'a, '_> {
     }
 
     pub(super) fn can_inline_generator(&mut self, generator: V) -> bool {
-        self.unstarted(generator).is_some()
+        !self.has_failed(Failures::OVERFLOW) && self.unstarted(generator).is_some()
     }
 
     /// Moves a generator's registers into a frame, with `None` as what was sent.
@@ -68,6 +68,7 @@ impl<'a> Builder<'a, '_> {
     }
 
     pub(super) fn inline_generator_loop(&mut self) -> Flow {
+        self.require_no_handling()?;
         self.start_generator(self.peek(1), Link::Step)
     }
 
@@ -87,6 +88,9 @@ impl<'a> Builder<'a, '_> {
                 || seen.failures.intersects(Failures::KIND | Failures::OVERFLOW)
         }) {
             return None;
+        }
+        if let Err(ended) = self.require_no_handling() {
+            return Some(Err(ended));
         }
         let gathered = match fold {
             Fold::Sum => self.int(0),

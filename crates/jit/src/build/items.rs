@@ -153,7 +153,12 @@ impl Builder<'_, '_> {
         }
         if self.expects(container, 0, Kinds::DICT) && self.seems_plain_key(1) {
             let value = self.look_up(container, key)?;
-            return self.require(value, Kinds::VALUE).and_then(|()| self.produce(2, value));
+            if !self.feedback().has_raised {
+                return self.require(value, Kinds::VALUE).and_then(|()| self.produce(2, value));
+            }
+            let is_absent = self.test(value, Kinds::UNBOUND);
+            self.fork(is_absent, true, [true, false], Self::get_item_generally)?;
+            return self.produce(2, value).and_then(|()| self.goto(self.step + 1));
         }
         if self.takes_int(1)
             && let Some(element) = self.element()
@@ -183,12 +188,18 @@ impl Builder<'_, '_> {
         let sliced = bounds.and_then(|bounds| self.slice(container, bounds, 2));
         let overloaded =
             sliced.or_else(|| self.special_item(container, 0, Slot::GetItem, Link::GetItem, &[container, key]));
-        overloaded
-            .unwrap_or_else(|| self.operate(Operation::Binary(BinaryOp::Subscr), 2, &[], Delivery::Push, Kinds::VALUE))
+        overloaded.unwrap_or_else(|| self.get_item_generally())
+    }
+
+    fn get_item_generally(&mut self) -> Flow {
+        self.operate(Operation::Binary(BinaryOp::Subscr), 2, &[], Delivery::Push, Kinds::VALUE)
     }
 
     /// Borrowed, or `UNBOUND`.
     pub(super) fn look_up(&mut self, dict: V, key: V) -> Flow<V> {
+        if let Some(value) = self.look_up_removed(dict, key) {
+            return Ok(value);
+        }
         self.require(dict, Kinds::DICT)?;
         let arguments = [self.word(dict), self.word(key)];
         Ok(self.try_leaf(leaf!(look_up), &arguments, Kinds::all()))
@@ -271,8 +282,8 @@ impl Builder<'_, '_> {
 
     /// An operand's length as an int, if it is likely to be a built-in's. It must have no other way for `unless`.
     pub(super) fn plain_len(&mut self, value: V, operand: usize, unless: Option<Slot>) -> Option<Flow<V>> {
-        if self.recipe_of(value) == Some(Recipe::Tuple) {
-            return Some(Ok(self.int(self.fields_of(value).len() as i64)));
+        if let Some(recipe @ (Recipe::Tuple | Recipe::Dict)) = self.recipe_of(value) {
+            return Some(Ok(self.int(self.fields_of(value).len() as i64 / if recipe == Recipe::Dict { 2 } else { 1 })));
         }
         let shapes = self.expected_object(value, operand)?;
         if shapes.iter().any(|shape| shape.class().is_heap() && unless.is_some_and(|slot| shape.class().has(slot))) {
@@ -303,11 +314,10 @@ impl Builder<'_, '_> {
     /// Appends to what is known to be a list. `before_giving` takes the item out of the frames.
     pub(super) fn append(&mut self, list: V, item: V, before_giving: impl FnOnce(&mut Self)) {
         let (list, word) = (self.word(list), self.word(item));
-        let (len, site) = (self.len_of(list, Sequence::List), self.guard_site(Failures::OVERFLOW));
+        let len = self.len_of(list, Sequence::List);
         let capacity = self.emit(Op::Load(self.layout.list_capacity), &[list], Repr::Word, BARE);
         let has_room = self.compare(Condition::NotEqual, len, capacity);
-        let reserve = self.emit(Op::Reserve, &[list, has_room], Repr::Nothing, BARE);
-        self.attach(reserve, site);
+        self.leaf_unless(has_room, leaf!(reserve), list, Failures::OVERFLOW);
         before_giving(self);
         self.give_to_heap(word);
         self.note_effect(region::LIST_STORAGE | region::LIST_ITEMS);

@@ -39,6 +39,9 @@ impl Builder<'_, '_> {
         if self.is_removed_iterator(iterable) {
             return Some(Ok(iterable));
         }
+        if let Some(range) = self.parts_of(iterable, Recipe::Range) {
+            return Some(Ok(self.remove(Recipe::RangeIterator, &range[1..])));
+        }
         if let Some(range) = self
             .known_word(iterable)
             .filter(|&word| word.is_object() && is_called(self.oracle.shape_of(word), &["range"]))

@@ -47,8 +47,7 @@ impl Builder<'_, '_> {
     pub(super) fn leave_finished_loops(&mut self) {
         let is_over = |open: &Loop| {
             let is_inside = |(scope, step): (ScopeId, u32)| {
-                let last = self.scopes[scope].place.survey.end_of_loop(open.header).unwrap_or(0);
-                scope == open.scope && (open.header..=last).contains(&step)
+                scope == open.scope && self.scopes[scope].place.survey.is_in_loop(open.header, step)
             };
             // The body of a loop over an inlined generator is inside the generator's loops too.
             let outer = |&(scope, _): &(ScopeId, u32)| {
@@ -130,12 +129,9 @@ impl Builder<'_, '_> {
 
     /// Marks what is sure to vary, so that the first pass does not fold it away and miss the rest.
     fn foresee_changes(&self, forms: &mut [Form]) {
-        let steps = &self.survey().steps
-            [self.step as usize..=self.survey().end_of_loop(self.step).unwrap_or(self.step) as usize];
-        let stored = (self.step..)
-            .zip(steps)
-            .filter(|&(index, step)| step.opcode == Opcode::StoreFast && self.survey().feedback(index).count > 0);
-        for slot in stored.map(|(_, step)| self.local(step.arg)).chain(self.position_slot()) {
+        let steps = self.survey().seen_in_loop(self.step).map(|step| self.survey().steps[step as usize]);
+        let stored = steps.filter(|step| step.opcode == Opcode::StoreFast);
+        for slot in stored.map(|step| self.local(step.arg)).chain(self.position_slot()) {
             if let Form::Leaf(leaf) = &mut forms[slot] {
                 leaf.varies = true;
             }
@@ -203,18 +199,16 @@ impl Builder<'_, '_> {
 
     /// Whether a loop's unit has come to the end of a loop around it, which has a gate of its own.
     pub(super) fn is_outside_unit(&self, header: u32) -> bool {
-        self.gate.kind == GateKind::Loop && self.place().caller.is_none() && header < self.gate.start
+        self.gate.kind == GateKind::Loop
+            && self.place().caller.is_none()
+            && self.survey().precedes(header, self.gate.start)
     }
 
     /// Whether to build the loop's first round apart. What that loads and guards need not be done again in the others.
     fn should_peel(&mut self) -> bool {
         let (survey, header) = (self.survey(), self.step);
-        let last = survey.end_of_loop(header).unwrap_or(header);
-        let is_innermost = survey.loops.iter().all(|&(first, _)| first <= header || first > last);
-        let size = (header..=last)
-            .filter(|&step| survey.feedback(step).count > 0)
-            .map(|step| self.weight_of(step))
-            .sum::<usize>();
+        let is_innermost = survey.loops.iter().all(|&(first, _)| first == header || !survey.is_in_loop(header, first));
+        let size = survey.seen_in_loop(header).map(|step| self.weight_of(step)).sum::<usize>();
         let is_new = !self.peeled.contains(&(self.state.scope, header));
         is_new
             && is_innermost
@@ -238,8 +232,8 @@ impl Builder<'_, '_> {
 
     /// The loop began before the unit did, or this is its first round.
     fn jump_back_outside(&mut self) -> Flow {
-        let state = self.take_state();
-        self.scopes[state.scope].postponed.entry(self.step).or_default().push(state);
+        let (rank, state) = (self.survey().rank(self.step), self.take_state());
+        self.scopes[state.scope].postponed.entry(rank).or_default().push(state);
         Err(Ended)
     }
 

@@ -8,11 +8,13 @@ mod arrays;
 mod attributes;
 mod calls;
 mod conditions;
+mod exceptions;
 mod facts;
 mod frames;
 mod generators;
 mod items;
 mod iteration;
+mod keywords;
 mod loops;
 mod merge;
 mod natives;
@@ -23,6 +25,7 @@ mod scope;
 mod sites;
 mod state;
 mod steps;
+mod survey;
 mod values;
 
 use std::collections::HashMap;
@@ -34,10 +37,10 @@ use keelback_core::interpreter::tier::{
 };
 use keelback_core::{Code, CodeFlags, Vm};
 use loops::{Guess, Loop};
-pub use scope::Survey;
 use scope::{Place, Scope, ScopeId};
 use sites::Draft;
 use state::State;
+pub use survey::Survey;
 
 use crate::emit::Plan;
 use crate::ir::{Graph, Op, Repr, V};
@@ -56,6 +59,8 @@ const MOST_NODES: usize = 8_000;
 pub struct Options {
     /// Adds guards that fail now and then, to test the exits.
     pub forces_exits: bool,
+    /// Inlines what would be slower for it, to test that too.
+    pub is_reckless: bool,
 }
 
 pub struct Built {
@@ -112,6 +117,8 @@ struct Builder<'a, 'b> {
     is_under_way: bool,
     /// The root frame has ended on this path.
     has_ended: bool,
+    /// An exception is on its way to a handler, so nothing may leave.
+    is_unwinding: bool,
     /// What the step has taken out of the frames, in the order of its release.
     dropped: Vec<V>,
     /// What has taken the place of a value during the step.
@@ -147,6 +154,7 @@ pub fn build(vm: &Vm, gate: &Gate, options: Options) -> Result<Built, &'static s
             step: gate.start,
             is_under_way: false,
             has_ended: false,
+            is_unwinding: false,
             dropped: Vec::new(),
             forwarded: Vec::new(),
             pinned: None,
@@ -249,30 +257,26 @@ impl<'a> Builder<'a, '_> {
 
     /// Ends the step under way, and leaves the path to be merged with the others that reach `target`.
     fn goto(&mut self, target: u32) -> Flow {
-        let (scope, is_backwards) =
-            (self.state.scope, target <= self.step && self.current().opcode == Opcode::JumpBackward);
+        let is_backwards = self.current().opcode == Opcode::JumpBackward && !self.survey().precedes(self.step, target);
         if is_backwards && self.is_outside_unit(target) {
             return self.exit(None);
         }
         self.arrive_at(target);
-        if let Some(body) = self.scopes[scope].body {
+        while let Some(body) = self.scopes[self.state.scope].body {
             if target == body.header {
                 return self.resume_generator(body);
             }
-            if !(body.header..self.survey().steps[body.header as usize].arg).contains(&target) {
-                self.state.scope = body.owner;
-                return self.hand_on(is_backwards);
+            let survey = self.survey();
+            if survey.precedes(body.header, target) && survey.precedes(target, survey.steps[body.header as usize].arg) {
+                break;
             }
+            self.state.scope = body.owner;
         }
-        self.hand_on(is_backwards)
-    }
-
-    fn hand_on(&mut self, is_backwards: bool) -> Flow {
         if is_backwards {
             return self.jump_back();
         }
-        let state = self.take_state();
-        self.scopes[state.scope].pending.entry(self.step).or_default().push(state);
+        let (rank, state) = (self.survey().rank(target), self.take_state());
+        self.scopes[state.scope].pending.entry(rank).or_default().push(state);
         Err(Ended)
     }
 

@@ -50,7 +50,7 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn call_native(&mut self, callable: Word, call: &Call) -> Option<Flow> {
-        let call = Some(call).filter(|call| call.names.is_empty())?;
+        let call = Some(call).filter(|call| call.is_plain())?;
         let (this, arguments) = (self.constant(callable), &call.arguments[..]);
         let (operation, result) = if let Some(native) = callable.view::<NativeFunction>() {
             let fold = [("sum", Fold::Sum), ("min", Fold::Min), ("max", Fold::Max)]
@@ -216,7 +216,11 @@ impl Builder<'_, '_> {
             ("dict", "get", [_] | [_, _]) if self.is(receiver, Kinds::DICT) && self.seems_plain_key(2) => {
                 Some(self.look_up(receiver, arguments[0]).map(|found| {
                     let default = arguments.get(1).copied().unwrap_or_else(|| self.none());
-                    let (is_absent, default) = (self.test(found, Kinds::UNBOUND), self.word(default));
+                    let is_absent = self.test(found, Kinds::UNBOUND);
+                    if let Some(is_absent) = self.decided(is_absent) {
+                        return if is_absent { default } else { found };
+                    }
+                    let default = self.word(default);
                     let value = self.select(is_absent, default, found);
                     self.narrow(value, Kinds::VALUE);
                     // The default may be about to be released.
@@ -364,7 +368,7 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn call_native_class(&mut self, class: &Ref<Class>, call: &Call) -> Option<Flow> {
-        let (name, arguments) = (class.native().filter(|_| call.names.is_empty())?.name, &call.arguments[..]);
+        let (name, arguments) = (class.native().filter(|_| call.is_plain())?.name, &call.arguments[..]);
         let kinds = self.argument_kinds(arguments);
         let is_iterated = self.survey().steps[self.step as usize + 1].opcode == Opcode::GetIter
             && !self.has_failed(Failures::OVERFLOW);
@@ -373,17 +377,12 @@ impl Builder<'_, '_> {
                 return self.fold(if name == "list" { Fold::List } else { Fold::Set }, call);
             }
             ("range", [_] | [_, _] | [_, _, _])
-                if is_iterated
-                    && kinds.iter().take(2).all(|&kinds| kinds == Kinds::INT)
-                    && !self.has_failed(Failures::KIND) =>
+                if kinds.iter().take(2).all(|&kinds| kinds == Kinds::INT)
+                    && !self.has_failed(Failures::KIND | Failures::OVERFLOW) =>
             {
-                self.range(arguments)
+                self.range(class, arguments)
             }
-            ("range", [_] | [_, _])
-                if self.is_reversed_for_loop(call) && kinds.iter().all(|&kinds| kinds == Kinds::INT) =>
-            {
-                return Some(self.reversed_range(call));
-            }
+            ("reversed", &[range]) if is_iterated => self.reversed_range(range)?,
             ("enumerate", &[iterable]) if is_iterated => self.removed_iterator(iterable, 1)?.map(|iterator| {
                 let zero = self.int(0);
                 self.remove(Recipe::Enumerate, &[iterator, zero])
@@ -400,40 +399,24 @@ impl Builder<'_, '_> {
         Some(result.and_then(|result| self.produce(call.operands, result)))
     }
 
-    fn range(&mut self, arguments: &[V]) -> Flow<V> {
+    fn range(&mut self, class: &Ref<Class>, arguments: &[V]) -> Flow<V> {
         let mut fields =
             arguments.iter().map(|&argument| self.as_int(argument, Kinds::INT)).collect::<Flow<Vec<_>>>()?;
         let zero = self.int(0);
         fields.splice(..0, (fields.len() == 1).then_some(zero));
         fields.resize(3, self.int(1));
         let is_still = self.compare(Condition::Equal, fields[2], zero);
-        self.guard(is_still, false, Failures::OVERFLOW).map(|()| self.remove(Recipe::RangeIterator, &fields))
+        fields.insert(0, self.constant(Word::of(class.as_value())));
+        self.guard(is_still, false, Failures::OVERFLOW).map(|()| self.remove(Recipe::Range, &fields))
     }
 
-    /// Whether the call is the inner one of `for x in reversed(...)`.
-    fn is_reversed_for_loop(&self, call: &Call) -> bool {
-        let [outer, user] = [1, 2]
-            .map(|distance| self.survey().steps.get(self.step as usize + distance).filter(|step| !step.is_target));
-        let is_reversed = |class: &Class| class.native().is_some_and(|class| class.name == "reversed");
-        outer.is_some_and(|step| (step.opcode, step.arg) == (Opcode::Call, 1))
-            && user.is_some_and(|step| step.opcode == Opcode::GetIter)
-            && self.is(self.peek(call.operands + 1), Kinds::UNBOUND)
-            && self.known_word(self.peek(call.operands + 2)).and_then(Word::view).is_some_and(is_reversed)
-            && !self.has_failed(Failures::KIND | Failures::OVERFLOW)
-    }
-
-    /// Builds both calls at once, since there is no recipe for the range between them.
-    fn reversed_range(&mut self, call: &Call) -> Flow {
-        let mut bounds =
-            call.arguments.iter().map(|&bound| self.as_int(bound, Kinds::INT)).collect::<Flow<Vec<_>>>()?;
-        bounds.resize(2, self.int(0));
-        let (one, is_from_zero) = (self.int(1), call.arguments.len() == 1);
-        let [stop, start] = if is_from_zero { [bounds[0], bounds[1]] } else { [bounds[1], bounds[0]] };
-        let fields =
-            [self.on_ints(BinaryOp::Subtract, stop, one)?, self.on_ints(BinaryOp::Subtract, start, one)?, self.int(-1)];
-        let iterator = self.remove(Recipe::RangeIterator, &fields);
-        self.produce(call.operands + 2, iterator)?;
-        self.goto(self.step + 2)
+    fn reversed_range(&mut self, range: V) -> Option<Flow<V>> {
+        let [_, start, stop, step] = self.parts_of(range, Recipe::Range)?[..] else { return None };
+        let back = -self.known_int(step).filter(|step| step.abs() == 1)?;
+        Some(self.on_ints(BinaryOp::Subtract, stop, step).and_then(|last| {
+            let fields = [last, self.on_ints(BinaryOp::Subtract, start, step)?, self.int(back)];
+            Ok(self.remove(Recipe::RangeIterator, &fields))
+        }))
     }
 
     fn zip(&mut self, first: V, second: V) -> Option<Flow<V>> {

@@ -50,7 +50,7 @@ impl Builder<'_, '_> {
             return if is_mixed { self.goto(self.step + 1) } else { Ok(()) };
         }
         let numbers = REALS | Kinds::BIG_INT;
-        if numbers.contains(all) && !self.has_failed(Failures::KIND) {
+        if numbers.contains(all) && !self.has_failed(Failures::KIND) && !self.feedback().has_long_int {
             self.require(left, kinds[0]).and_then(|()| self.require(right, kinds[1]))?;
             let arguments = [self.word(left), self.word(right), self.bare(plain as i64)];
             let ints = Kinds::INT | Kinds::BIG_INT;

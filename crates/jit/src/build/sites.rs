@@ -7,11 +7,12 @@ use keelback_core::interpreter::tier::{
     self, Blame, Delivery, Failures, FrameOutline, Kinds, Operation, Site, Source, Then, Word,
 };
 
+use super::exceptions::Catcher;
 use super::scope::{Scope, ScopeId};
 use super::state::{Removed, region};
 use super::{Builder, Built, Ended, Flow, Map};
 use crate::emit::Plan;
-use crate::ir::{Callee, End, Graph, Homes, Op, Repr, SiteId, V};
+use crate::ir::{Callee, Condition, End, Graph, Homes, Op, Repr, SiteId, V};
 
 /// The frames at some step. Once the root has ended there are none, and the one slot is its result.
 pub struct Snapshot {
@@ -137,14 +138,37 @@ impl Builder<'_, '_> {
 
     /// Emits a node during which any Python code may run, with the frames as they now are.
     pub(super) fn run_python(&mut self, op: Op, words: &[V], then: Then, kinds: Kinds) -> V {
+        let catcher = self.catcher();
+        let result = self.emit_call(op, words, then, kinds, catcher);
+        if let Some(catcher) = catcher.filter(|catcher| catcher.is_known) {
+            let has_raised = self.compare_to(Condition::Equal, result, 0);
+            let _ = self.fork(has_raised, true, [true, false], |this| this.catch(catcher));
+        }
+        self.adopt(result)
+    }
+
+    pub(super) fn emit_call(&mut self, op: Op, words: &[V], then: Then, kinds: Kinds, catcher: Option<Catcher>) -> V {
         self.tally.busy_calls += usize::from(self.is_busy() && !matches!(op, Op::CallDirect { .. }));
         self.own_everything();
-        let site = self.add_site(self.snapshot(), then, None, Vec::new(), Vec::new());
+        let could_learn = catcher.is_some_and(|catcher| !catcher.is_known) && !self.has_failed(Failures::RAISE);
+        let site = self.add_site(self.snapshot(), then, could_learn.then_some(Failures::RAISE), Vec::new(), Vec::new());
         self.most_operands = self.most_operands.max(words.len());
         let result = self.emit(op, words, Repr::Word, kinds);
-        self.attach(result, site);
+        self.graph.nodes[result.0 as usize].is_caught = catcher.is_some_and(|catcher| catcher.is_known);
         self.note_effect(region::ALL);
-        self.adopt(result)
+        self.attach(result, site)
+    }
+
+    pub(super) fn prepare_operation(
+        &mut self,
+        operation: Operation,
+        operands: &[V],
+        consumed: usize,
+        delivery: Delivery,
+    ) -> (Vec<V>, Then) {
+        let words: Vec<_> = operands.iter().map(|&operand| self.word(operand)).collect();
+        let (operands, consumed) = (words.len() as u16, consumed as u16);
+        (words, Then::Operated { operation: operation.route(), operands, consumed, delivery })
     }
 
     /// Does a step in the general way. The operands are in the frames, or constant. The caller delivers the result.
@@ -156,13 +180,7 @@ impl Builder<'_, '_> {
         delivery: Delivery,
         kinds: Kinds,
     ) -> V {
-        let words: Vec<_> = operands.iter().map(|&operand| self.word(operand)).collect();
-        let then = Then::Operated {
-            operation: operation.route(),
-            operands: words.len() as u16,
-            consumed: consumed as u16,
-            delivery,
-        };
+        let (words, then) = self.prepare_operation(operation, operands, consumed, delivery);
         self.run_python(Op::CallOut(operation), &words, then, kinds)
     }
 

@@ -8,8 +8,8 @@ use keelback_core::native::Core;
 use keelback_core::objects::NativeFunction;
 use keelback_core::{BinaryOp, Code, CompareOp, Ref, Slot, Str, Tuple, Value, name};
 
-use super::scope::is_supported;
 use super::state::region;
+use super::survey::is_supported;
 use super::{Builder, Flow};
 use crate::ir::{Condition, V};
 
@@ -52,6 +52,8 @@ impl<'a> Builder<'a, '_> {
                 self.state.slots.swap(len - 1, len - count);
             }
             Opcode::JumpForward | Opcode::JumpBackward => return self.goto(arg),
+            Opcode::JumpBackwardNoInterrupt if self.survey().precedes(self.step, arg) => return self.goto(arg),
+            Opcode::JumpBackwardNoInterrupt => return self.exit(None),
             Opcode::PopJumpIfTrue | Opcode::PopJumpIfFalse | Opcode::PopJumpIfNone | Opcode::PopJumpIfNotNone => {
                 return self.branch(step);
             }
@@ -82,6 +84,9 @@ impl<'a> Builder<'a, '_> {
         let count = arg as usize;
         match opcode {
             _ if !is_supported(step) => self.exit(None),
+            _ if let Some(outcome) = self.gather_arguments(step) => outcome,
+            Opcode::RaiseVarargs => self.raise(step),
+            Opcode::PushExcInfo => self.begin_handling(),
             Opcode::LoadGlobal => {
                 self.load_name(arg >> 1).inspect(|()| (0..arg & 1).for_each(|_| self.push_constant(Word::UNBOUND)))
             }
@@ -140,6 +145,7 @@ impl<'a> Builder<'a, '_> {
         let kinds = match opcode {
             Opcode::BuildMap => Kinds::DICT,
             Opcode::BuildString => Kinds::STR,
+            Opcode::CheckExcMatch => Kinds::BOOL,
             Opcode::LoadCommonConstant => Kinds::all(),
             _ if delivery == Delivery::Discard => Kinds::NONE,
             _ => Kinds::VALUE,

@@ -259,12 +259,13 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn remove(&mut self, recipe: Recipe, fields: &[V]) -> V {
-        let value = self.graph.add(
-            Op::Removed,
-            &[],
-            Repr::Removed,
-            if recipe == Recipe::Tuple { Kinds::TUPLE } else { Kinds::OTHER_OBJECT },
-        );
+        let kinds = match recipe {
+            Recipe::Tuple => Kinds::TUPLE,
+            Recipe::List => Kinds::OBJECT,
+            Recipe::Dict => Kinds::DICT,
+            _ => Kinds::OTHER_OBJECT,
+        };
+        let value = self.graph.add(Op::Removed, &[], Repr::Removed, kinds);
         self.state.removed.push(Removed { value, recipe, fields: fields.into() });
         value
     }
@@ -317,7 +318,7 @@ impl Builder<'_, '_> {
         if let Some(word) = self.bits_of(number).and_then(|bits| Word::float(f64::from_bits(bits))) {
             return self.constant(word);
         }
-        if !self.has_failed(Failures::ODD_FLOAT) {
+        if !self.has_failed(Failures::ODD_FLOAT) && !self.is_unwinding {
             return self.checked(Op::Pack, &[number], Kinds::FLOAT, Failures::ODD_FLOAT);
         }
         let word = self.emit(Op::Leaf(leaf!(new_float), 0), &[number], Repr::Word, Kinds::FLOAT | Kinds::ODD_FLOAT);
@@ -372,6 +373,7 @@ impl Builder<'_, '_> {
                 tuple
             }
             Recipe::List => self.emit(Op::Leaf(leaf!(new_list), words.len() as u16), &rest, Repr::Word, Kinds::LIST),
+            Recipe::Dict => self.emit(Op::Leaf(leaf!(new_dict), words.len() as u16), &rest, Repr::Word, Kinds::DICT),
             _ => {
                 self.recipes.push(Box::new(recipe));
                 let address = self.bare(&raw const *self.recipes[self.recipes.len() - 1] as i64);
@@ -430,6 +432,13 @@ impl Builder<'_, '_> {
         let site = self.guard_site(failure);
         let result = self.emit(Op::Leaf(callee, 0), arguments, Repr::Word, kinds);
         self.attach(result, site)
+    }
+
+    /// Calls a leaf that may refuse, unless the flag says that there is no need.
+    pub(super) fn leaf_unless(&mut self, flag: V, callee: Callee, argument: V, failure: Failures) {
+        let site = self.guard_site(failure);
+        let node = self.emit(Op::LeafUnless(callee), &[argument, flag], Repr::Nothing, Kinds::empty());
+        self.attach(node, site);
     }
 
     pub(super) fn try_owning_leaf(&mut self, callee: Callee, arguments: &[V], kinds: Kinds) -> V {

@@ -107,13 +107,13 @@ impl Emitter<'_> {
                 node.site.inspect(|&site| self.leave_if(result, false, site, is_cold));
                 result
             }
-            Op::Reserve => {
-                let (full, exit) = (self.cursor.func.dfg.make_block(), self.exit_block(site()));
-                let next = self.branch_aside(inputs[1], false, full);
-                self.start(full, true);
+            Op::LeafUnless(callee) => {
+                let (aside, exit) = (self.cursor.func.dfg.make_block(), self.exit_block(site()));
+                let next = self.branch_aside(inputs[1], false, aside);
+                self.start(aside, true);
                 let vm = self.number(self.plan.layout.vm);
-                let has_room = self.call(tier::leaves::reserve as *const () as usize, &[vm, inputs[0]], types::I64);
-                self.cursor.ins().brif(has_room, next, &[], exit, &[]);
+                let result = self.call(callee.1, &[vm, inputs[0]], types::I64);
+                self.cursor.ins().brif(result, next, &[], exit, &[]);
                 self.start(next, is_cold);
                 return None;
             }
@@ -123,12 +123,24 @@ impl Emitter<'_> {
                 let arguments =
                     [self.number(self.plan.layout.vm), self.activation(0), self.number(self.site_address(site()))];
                 let result = self.call(helper as *const () as usize, &arguments, types::I64);
-                let next = self.branch_aside(result, false, self.leave);
-                self.start(next, is_cold);
+                let after = self.cursor.func.dfg.make_block();
+                let failure = self.on_failure(node.is_caught);
+                self.cursor.ins().brif(result, after, &[], failure, &[]);
+                self.rejoin(failure, after, is_cold);
                 result
             }
             Op::CallDirect { target, locals, inlined } => {
-                self.call_direct(target, &inputs, locals.into(), inlined.into(), site(), is_cold)
+                let result = self.call_direct(target, &inputs, locals.into(), inlined.into(), site());
+                let (after, failure) = (self.cursor.func.dfg.make_block(), self.on_failure(node.is_caught));
+                let next = self.branch_aside(result, false, failure);
+                self.start(next, is_cold);
+                let has_left = self.has_left();
+                let next = self.branch_aside(has_left, true, self.leave);
+                self.start(next, is_cold);
+                self.count_frames(-i32::from(inlined));
+                self.cursor.ins().jump(after, &[]);
+                self.rejoin(failure, after, is_cold);
+                result
             }
             Op::WriteBack => {
                 for (pair, machine) in node.arguments.chunks(2).zip(inputs.chunks(2)) {
@@ -140,6 +152,22 @@ impl Emitter<'_> {
                 return None;
             }
         })
+    }
+
+    /// Where a call goes that gives zero.
+    fn on_failure(&mut self, is_caught: bool) -> clif::Block {
+        if is_caught { self.cursor.func.dfg.make_block() } else { self.leave }
+    }
+
+    /// Goes on after a call, also from one that has raised into a handler of the unit's.
+    fn rejoin(&mut self, failure: clif::Block, after: clif::Block, is_cold: bool) {
+        if failure != self.leave {
+            self.start(failure, true);
+            let arguments = [self.number(self.plan.layout.vm), self.activation(0)];
+            let may_catch = self.call(tier::may_catch as *const () as usize, &arguments, types::I64);
+            self.cursor.ins().brif(may_catch, after, &[], self.leave, &[]);
+        }
+        self.start(after, is_cold);
     }
 
     fn leave_if(&mut self, condition: clif::Value, when: bool, site: SiteId, is_cold: bool) {
@@ -337,7 +365,6 @@ impl Emitter<'_> {
         locals: i32,
         inlined: i32,
         site: SiteId,
-        is_cold: bool,
     ) -> clif::Value {
         let (first, header) = (8 * Layout::ACTIVATION_WORDS, 8 * (Layout::ACTIVATION_WORDS + locals));
         (first..)
@@ -356,12 +383,6 @@ impl Emitter<'_> {
         let call = self.call_as(self.toolchain.convention(), target, &[callee], Some(types::I64));
         let result = self.cursor.func.dfg.first_result(call);
         self.store_in_activation(result, Layout::RESULT);
-        let next = self.branch_aside(result, false, self.leave);
-        self.start(next, is_cold);
-        let has_left = self.has_left();
-        let next = self.branch_aside(has_left, true, self.leave);
-        self.start(next, is_cold);
-        self.count_frames(-inlined);
         result
     }
 }

@@ -39,7 +39,8 @@ impl Homes {
         let mut counted = vec![false; graph.sites.len()];
         for (index, node) in graph.nodes.iter().enumerate() {
             let Some(SiteId(site)) = node.site.filter(|_| homes.liveness[index] != Liveness::Dead) else { continue };
-            let only_leaves = matches!(node.op, Op::Guard(_) | Op::Checked(_) | Op::Pack | Op::Reserve | Op::Leaf(..));
+            let only_leaves =
+                matches!(node.op, Op::Guard(_) | Op::Checked(_) | Op::Pack | Op::LeafUnless(_) | Op::Leaf(..));
             if !std::mem::replace(&mut counted[site as usize], true) {
                 for &V(value) in &graph.sites[site as usize] {
                     guards[value as usize] =

@@ -112,8 +112,8 @@ pub enum Op {
     /// Takes the interpreter, the arguments, and so many last ones as an address and a count. With a site, it leaves
     /// if the result is zero.
     Leaf(Callee, u16),
-    /// Makes room in a list for one more item, unless the flag says that it has some. Leaves if it cannot.
-    Reserve,
+    /// Takes one argument and a flag. Unless that is set it calls the leaf, and leaves if the result is zero.
+    LeafUnless(Callee),
     CallOut(Operation),
     CallOwning,
     /// The function and its parameters, for a frame with so many locals. The address holds the target.
@@ -141,7 +141,7 @@ impl Op {
                 | Guard(_)
                 | Retain(_)
                 | Release
-                | Self::Reserve
+                | Self::LeafUnless(_)
                 | Poll(_)
                 | Leaf(..)
                 | CallOut(_)
@@ -161,6 +161,8 @@ pub struct Node {
     pub kinds: Kinds,
     /// Some path knows more of its kinds.
     pub is_narrowed: bool,
+    /// A call that gives zero if it raises, where others leave.
+    pub is_caught: bool,
     pub site: Option<SiteId>,
 }
 
@@ -202,7 +204,15 @@ impl std::ops::Index<V> for Graph {
 
 impl Graph {
     pub fn add(&mut self, op: Op, arguments: &[V], repr: Repr, kinds: Kinds) -> V {
-        self.nodes.push(Node { op, arguments: arguments.into(), repr, kinds, is_narrowed: false, site: None });
+        self.nodes.push(Node {
+            op,
+            arguments: arguments.into(),
+            repr,
+            kinds,
+            is_narrowed: false,
+            is_caught: false,
+            site: None,
+        });
         V(self.nodes.len() as u32 - 1)
     }
 

@@ -83,7 +83,7 @@ impl Graph {
             Op::Alu(_) => reprs.len() == 2 && all(node.repr),
             Op::Compare(_) => reprs.len() == 2 && reprs[0] == reprs[1],
             Op::Select => reprs == [Repr::Flag, node.repr, node.repr],
-            Op::Reserve => reprs == [Repr::Word, Repr::Flag] && node.site.is_some(),
+            Op::LeafUnless(_) => reprs == [Repr::Word, Repr::Flag] && node.site.is_some(),
             Op::Copy => all(node.repr),
             Op::Not => all(Repr::Flag),
             Op::Guard(_) => all(Repr::Flag) && node.site.is_some(),

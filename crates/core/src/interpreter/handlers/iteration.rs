@@ -241,15 +241,17 @@ fn step_other(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
 /// A step in probed code, which reports how the loop ends.
 #[inline(never)]
 fn step_watched(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
-    let iterator = fp.get(ip.a()).value();
+    let (iterator, is_watched) = (fp.get(ip.a()).value(), vm.is_watching(fp));
+    // A frame that is only being sampled must not report a step during which the watching began.
+    let report = |moment: Moment| if is_watched { vm.report(fp, moment).map(|_| None) } else { Ok(None) };
     let step = || match iterator.downcast_exact::<Generator>() {
         Some(generator) => match generator.send(vm, Value::NONE)? {
             Step::Yield(item) => Ok(Some(item)),
-            Step::Return(result) => vm.report(fp, Moment::GeneratorEnded(&result)).map(|_| None),
+            Step::Return(result) => report(Moment::GeneratorEnded(&result)),
         },
         None => vm.next_or_stop(&iterator).or_else(|raised| {
             let stop = vm.caught::<crate::exc::StopIteration>(raised)?;
-            vm.report(fp, Moment::Raise(stop.as_value())).map(|_| None)
+            report(Moment::Raise(stop.as_value()))
         }),
     };
     stepped(vm, ip, fp, vm.poll().and_then(|()| step_in_place(vm, ip, fp).map_or_else(step, Ok)))

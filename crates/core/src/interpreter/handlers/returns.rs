@@ -75,7 +75,7 @@ fn free_the_rest(vm: &Vm, fp: Fp, count: i16, below: i16) {
 #[inline(never)]
 fn op_return_slowly(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
     let ((then, caller), result) = (exit_of(fp), take(ip.left(fp, ip.mode()), ip.mode() & A_TEMP));
-    leave(vm, fp, move || fp.code().executable.offset(ip));
+    leave(vm, fp, move || fp.code().executable.offset(ip), Vm::frame_object);
     go(then, vm, ip, caller, Extra::of(result), Extra::of(RETURNED))
 }
 

@@ -20,6 +20,7 @@ pub struct Step {
     pub handler: Option<u32>,
 }
 
+#[derive(Default)]
 pub(in crate::interpreter) struct Flow {
     pub steps: Vec<Step>,
     /// Their targets are indices of steps.
@@ -29,6 +30,7 @@ pub(in crate::interpreter) struct Flow {
 
 const MAX_DEPTH: u64 = 30_000;
 
+#[inline(always)]
 fn jumps(opcode: Opcode) -> bool {
     opcode.has_jump() && opcode != Opcode::EndAsyncFor
 }
@@ -82,6 +84,12 @@ impl Flow {
         Ok(flow)
     }
 
+    /// For one that is kept.
+    pub fn compacted(mut self) -> Self {
+        self.steps.shrink_to_fit();
+        self
+    }
+
     /// Handmade bytecode can loop through handlers or jumps that never poll, and nothing could stop it.
     fn make_loops_poll(&mut self) -> Checked<()> {
         if self.loops_without_polling() {
@@ -95,28 +103,39 @@ impl Flow {
     }
 
     /// Where control can go from a step without polling or leaving the frame.
-    fn silent_successors(&self, index: usize) -> impl Iterator<Item = usize> {
+    #[inline(always)]
+    fn for_silent_successors(&self, index: usize, mut visit: impl FnMut(usize)) {
         let Step { opcode, arg, handler, depth, .. } = self.steps[index];
-        let handler = handler.map(|handler| self.handlers[handler as usize].target as usize);
-        let all = [opcode.falls_through().then_some(index + 1), jumps(opcode).then_some(arg as usize), handler];
-        let is_silent = depth.is_some() && !matches!(opcode, Opcode::JumpBackward | Opcode::YieldValue);
-        all.into_iter().flatten().filter(move |_| is_silent)
+        if depth.is_none() || matches!(opcode, Opcode::JumpBackward | Opcode::YieldValue) {
+            return;
+        }
+        if jumps(opcode) {
+            visit(arg as usize);
+        }
+        if let Some(handler) = handler {
+            visit(self.handlers[handler as usize].target as usize);
+        }
+        if opcode.falls_through() {
+            visit(index + 1);
+        }
     }
 
     fn loops_without_polling(&self) -> bool {
-        let all = 0..self.steps.len();
-        if all.clone().all(|index| self.silent_successors(index).all(|next| next > index)) {
+        let may_go_back = |step: &Step| step.opcode == Opcode::JumpBackwardNoInterrupt;
+        if self.handlers.is_empty() && !self.steps.iter().any(may_go_back) {
             return false;
         }
         // Steps that nothing leads to are taken away, until only loops are left.
-        let mut arrivals = vec![0u32; all.len()];
-        all.clone().flat_map(|index| self.silent_successors(index)).for_each(|next| arrivals[next] += 1);
+        let (all, mut arrivals) = (0..self.steps.len(), vec![0u32; self.steps.len()]);
+        all.clone().for_each(|index| self.for_silent_successors(index, |next| arrivals[next] += 1));
         let mut free: Vec<_> = all.filter(|&index| arrivals[index] == 0).collect();
         while let Some(index) = free.pop() {
-            for next in self.silent_successors(index) {
+            self.for_silent_successors(index, |next| {
                 arrivals[next] -= 1;
-                free.extend((arrivals[next] == 0).then_some(next));
-            }
+                if arrivals[next] == 0 {
+                    free.push(next);
+                }
+            });
         }
         arrivals.iter().any(|&count| count > 0)
     }
@@ -137,7 +156,8 @@ impl Flow {
                     None => {}
                 }
                 let Step { opcode, arg, handler, .. } = *step;
-                let after = depth.checked_sub(opcode.popped(arg)).ok_or("its stack underflows")? + opcode.pushed(arg);
+                let (popped, pushed) = opcode.stack_use(arg);
+                let after = depth.checked_sub(popped).ok_or("its stack underflows")? + pushed;
                 self.max_depth = self.max_depth.max(depth.max(after) as usize);
                 if let Some(handler) =
                     handler.filter(|&handler| !std::mem::replace(&mut handler_is_pending[handler as usize], true))

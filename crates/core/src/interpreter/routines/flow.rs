@@ -33,9 +33,8 @@ pub fn reraise(vm: &Vm, cx: &mut Context, operands: &[Value]) -> PyResult {
     cx.raise_again(vm, last(operands), operands[0].as_small_int().and_then(|offset| offset.try_into().ok()))
 }
 
-/// Gives the exception that was being handled before.
 pub fn begin_handling(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
-    Ok(vm.thread.handled.replace(Some(operands[0].clone())).unwrap_or_default())
+    Ok(vm.begin_handling(&operands[0]))
 }
 
 pub fn end_handling(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {

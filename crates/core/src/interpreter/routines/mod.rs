@@ -16,7 +16,7 @@ use crate::objects::set::Set;
 use crate::objects::{ClosureCell, NativeFunction, Slice};
 use crate::value::Word;
 use crate::{Class, Code, CodeFlags, Dict, Exception, Function, IntoValue, List, PyResult, Raised, Ref, Service, Slot};
-use crate::{Str, Tuple, Value, Vm, Wtf8Buf, exc, name};
+use crate::{Str, Tuple, Value, Vm, exc, name};
 
 pub(super) struct Context<'s> {
     fp: Option<Fp>,
@@ -77,6 +77,10 @@ pub(super) fn without_frame(opcode: Opcode, arg: u32) -> Option<(Routine, Option
         Opcode::GetAwaitable => all(awaitable),
         Opcode::GetAiter => all(async_iterator),
         Opcode::GetAnext => top(async_next, 0),
+        Opcode::RaiseVarargs if arg > 0 => all(raise),
+        Opcode::PopExcept => all(end_handling),
+        Opcode::CheckExcMatch => top(match_exception, 1),
+        Opcode::WithExceptStart => top(call_exit, 0),
         Opcode::CallIntrinsic1 if Intrinsic1::from_arg(arg) != Some(Intrinsic1::StopIterationError) => all(intrinsic_1),
         _ => return None,
     })

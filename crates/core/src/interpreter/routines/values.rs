@@ -2,7 +2,6 @@
 
 use super::super::handlers::items::{assign_plainly, plain_bounds, slice_plainly};
 use super::*;
-use keelback_meter::refusably;
 
 use crate::native::Core;
 
@@ -44,11 +43,8 @@ pub fn build_map(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
 }
 
 pub fn build_string(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
-    let mut text = Wtf8Buf::new();
-    let len = operands.iter().filter_map(Value::downcast::<Str>).map(|part| part.as_bytes().len()).sum();
-    refusably(|| text.try_reserve_exact(len)).map_err(|_| vm.memory_error())?;
-    operands.iter().try_for_each(|part| expect::<Str>(vm, part).map(|part| text.push_wtf8(part.as_wtf8())))?;
-    Ok(vm.str_from(text).into())
+    let joined = vm.join(vm.empty_str(), operands);
+    joined.unwrap_or_else(|| Err(vm.system_error("bad bytecode: expected str"))).map(Value::from)
 }
 
 pub fn convert_value(vm: &Vm, cx: &mut Context, operands: &[Value]) -> PyResult {

@@ -78,7 +78,7 @@ impl Activation {
     }
 
     #[inline(always)]
-    fn withdraw(&self, vm: &Vm, site: &Site) {
+    pub(super) fn withdraw(&self, vm: &Vm, site: &Site) {
         if !self.has_left() {
             vm.thread.frames_left.update(|left| left + site.inlined);
         }
@@ -88,6 +88,9 @@ impl Activation {
     #[inline(always)]
     fn conclude(&self, vm: &Vm, site: &Site, result: PyResult) -> Word {
         let result = result.map_or(Word(0), Value::into_word);
+        if result.0 != 0 && vm.tier.promises.has_unguarded() {
+            self.keep_unguarded_promise(vm);
+        }
         if result.0 == 0 || self.has_left() || vm.heap.deferred.is_pending() {
             self.result.set(result);
             return Word(0);
@@ -133,7 +136,7 @@ impl Fp {
 
     /// For a member of the chain of frames, whose first word is up to date.
     #[inline(always)]
-    fn activation<'a>(self) -> Option<&'a Activation> {
+    pub(super) fn activation<'a>(self) -> Option<&'a Activation> {
         // SAFETY: only an activation has that bit.
         (self.first_word() & IS_ACTIVATION != 0).then(|| unsafe { &*(self.address() as *const Activation) })
     }
@@ -267,7 +270,7 @@ pub unsafe extern "C" fn leave(vm: &Vm, activation: &Activation, site: &Site) ->
     let is_to_blame = match site.then {
         Then::Run => true,
         Then::Release { .. } | Then::Poll => second == Word::TRUE,
-        _ => false,
+        _ => result.0 == 0 && site.blame.is_some(),
     };
     site.exits.update(|exits| exits.saturating_add(is_to_blame.into()));
     let compiler = vm.tier.compiler.get().filter(|_| is_to_blame);

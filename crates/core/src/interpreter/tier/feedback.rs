@@ -42,6 +42,7 @@ bitflags::bitflags! {
         const BORROW = 1 << 4;
         const HOIST = 1 << 5;
         const UNREACHED = 1 << 6;
+        const RAISE = 1 << 7;
     }
 }
 
@@ -96,6 +97,10 @@ pub struct Feedback {
     pub failures: Failures,
     pub has_two_ints: bool,
     pub has_negative_index: bool,
+    /// An int too long for a leaf to work on.
+    pub has_long_int: bool,
+    /// Sampled or not.
+    pub has_raised: bool,
     /// That of the last array that a subscript met, or zero.
     pub typecode: u8,
     /// A bit for each operand that met too many objects to list.
@@ -121,7 +126,8 @@ impl Feedback {
 
     /// Grows whenever the step meets something new.
     pub fn breadth(&self) -> u32 {
-        let flags = u32::from(self.has_two_ints) + u32::from(self.has_negative_index) + self.varied.count_ones();
+        let flags = [self.has_two_ints, self.has_negative_index, self.has_long_int].map(u32::from).iter().sum::<u32>()
+            + self.varied.count_ones();
         self.kinds.iter().map(|kinds| kinds.bits().count_ones()).sum::<u32>() + self.seen.len() as u32 + flags
     }
 
@@ -163,15 +169,61 @@ pub struct Profile {
     /// Boxed, because instructions point to them.
     #[expect(clippy::vec_box)]
     gates: RefCell<Vec<Box<Gate>>>,
-    flow: OnceCell<Box<[Step]>>,
+    flow: OnceCell<Flow>,
     feedback: RefCell<Box<[Feedback]>>,
     /// The globals and builtins that it last ran with, which may be gone.
     pub(super) scopes: Cell<Option<[Word; 2]>>,
+    /// How many of its frames have been asked for their objects, and how many an exception has ended.
+    looks: Cell<u32>,
+    escapes: Cell<u32>,
 }
 
 impl Profile {
+    fn flow(&self) -> &Flow {
+        self.flow.get_or_init(|| Flow::of(self.entry.code()).map(Flow::compacted).unwrap_or_default())
+    }
+
     pub fn steps(&self) -> &[Step] {
-        self.flow.get_or_init(|| Flow::of(self.entry.code()).map_or_else(|_| Box::default(), |flow| flow.steps.into()))
+        &self.flow().steps
+    }
+
+    /// Their targets are indices of steps.
+    pub fn handlers(&self) -> &[keelback_bytecode::exceptions::Entry] {
+        &self.flow().handlers
+    }
+
+    /// Whether a count stands for many of the calls that the interpreter has made.
+    fn is_common(&self, count: &Cell<u32>) -> bool {
+        count.get() > self.entry.total.get() / 8 + 30
+    }
+
+    /// Compiled code would have to rebuild these frames.
+    pub fn is_often_looked_at(&self) -> bool {
+        self.is_common(&self.looks)
+    }
+
+    pub fn often_raises(&self) -> bool {
+        self.is_common(&self.escapes)
+    }
+
+    fn count(&self, count: &Cell<u32>) {
+        count.update(|count| count.saturating_add((!self.entry.is_open() && !self.entry.is_declined.get()).into()));
+    }
+
+    pub(in crate::interpreter) fn note_look(&self) {
+        self.count(&self.looks);
+    }
+
+    /// An exception has come out of the instruction at an offset.
+    pub(in crate::interpreter) fn note_raise(&self, offset: u32, is_caught: bool) {
+        if !is_caught {
+            self.count(&self.escapes);
+        }
+        if let Ok(mut all) = self.feedback.try_borrow_mut()
+            && !all.is_empty()
+        {
+            all[self.steps().partition_point(|step| step.offset < offset)].has_raised = true;
+        }
     }
 
     /// Empty until the code has been sampled.
@@ -237,6 +289,8 @@ impl Vm {
                 flow,
                 feedback: RefCell::default(),
                 scopes,
+                looks: Cell::new(0),
+                escapes: Cell::new(0),
             })
         })
     }
@@ -267,6 +321,7 @@ pub fn record(vm: &Vm, code: &Code, index: usize, stack: &[Value]) {
     }
     if let [.., left, right] = operands {
         feedback.has_two_ints |= left.word().is_int() && right.word().is_int();
+        feedback.has_long_int |= super::leaves::is_long_int(left) || super::leaves::is_long_int(right);
         feedback.has_negative_index |= right.as_small_int().is_some_and(|index| index < 0);
         if right.word().is_int()
             && matches!(opcode, Opcode::BinaryOp | Opcode::StoreSubscr)

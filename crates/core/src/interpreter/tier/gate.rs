@@ -44,6 +44,8 @@ pub struct Gate {
     pub start: u32,
     /// Crossings until the compiler is next asked. It is never zero.
     pub countdown: Cell<u32>,
+    /// Roughly how often the interpreter has gone past.
+    pub(super) total: Cell<u32>,
     /// The compiler's own counts.
     pub crossings: Cell<u32>,
     pub samples: Cell<u32>,
@@ -63,6 +65,7 @@ impl Gate {
             kind,
             start,
             countdown: Cell::new(1),
+            total: Cell::new(0),
             crossings: Cell::new(0),
             samples: Cell::new(0),
             window_start: Cell::new(None),
@@ -226,7 +229,11 @@ fn consult(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let (gate, code) = (gate_of(ip), fp.code());
     code.executable.profile().note_scopes(vm, fp.function());
     gate.countdown.set(u32::MAX);
-    if vm.tier.compiler.get().is_some_and(|compiler| compiler.at_gate(vm, &Crossing { gate, fp })) {
+    let is_sampled = vm.tier.compiler.get().is_some_and(|compiler| compiler.at_gate(vm, &Crossing { gate, fp }));
+    if gate.countdown.get() != u32::MAX {
+        gate.total.update(|total| total.saturating_add(gate.countdown.get()));
+    }
+    if is_sampled {
         vm.tier.is_sampling.set(true);
         return Resume(code.executable.ensure_probed(code).start_of(gate.start), fp);
     }

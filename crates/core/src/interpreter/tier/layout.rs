@@ -21,6 +21,8 @@ pub struct Layout {
     pub frames_left: usize,
     pub native_floor: usize,
     pub innermost_activation: usize,
+    pub handled_exception: usize,
+    pub promises: usize,
     /// Offsets in objects.
     pub list_items: i32,
     pub list_len: i32,
@@ -88,6 +90,8 @@ impl Layout {
             frames_left: vm.thread.frames_left.as_ptr() as usize,
             native_floor: vm.thread.spare_floor.as_ptr() as usize,
             innermost_activation: vm.thread.activation.as_ptr() as usize,
+            handled_exception: &raw const vm.thread.handled as usize,
+            promises: vm.tier.promises.count.as_ptr() as usize,
             list_items: payload(items),
             list_len: payload(find(0)),
             list_capacity: payload(find(vector.capacity())),

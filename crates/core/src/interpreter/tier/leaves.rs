@@ -9,6 +9,7 @@ use std::mem::ManuallyDrop;
 
 use super::super::access::{self, Kind};
 use super::super::handlers::items;
+pub use super::exceptions::{abandon_frame, begin_handling, catch, may_end_frame};
 use super::{Recipe, ShapeRef, Word};
 use crate::objects::set::Set;
 use crate::objects::{DictIterator, DictPart};
@@ -64,6 +65,12 @@ pub unsafe extern "C" fn reserve(_: &Vm, list: Word) -> Word {
 pub unsafe extern "C" fn pop(_: &Vm, list: Word, index: Word) -> Word {
     let list = list.payload::<List>();
     answer(crate::native::Index(index.to_int() as isize).within(list.len()).and_then(|index| list.remove(index)))
+}
+
+/// A dict that takes over pairs of a distinct name and a value.
+pub unsafe extern "C" fn new_dict(vm: &Vm, pairs: *const Word, count: usize) -> Word {
+    // SAFETY: the caller has stored that many.
+    vm.follow(Recipe::Dict, unsafe { std::slice::from_raw_parts(pairs, count) }).into_word()
 }
 
 /// The length of an exact string, bytes, dict or set.
@@ -127,15 +134,19 @@ pub unsafe extern "C" fn compare(vm: &Vm, left: Word, right: Word, op: usize) ->
     holds.map_or(Word(0), Word::bool)
 }
 
+pub(super) fn is_long_int(value: &Value) -> bool {
+    value.downcast::<crate::Int>().is_some_and(|int| i128::try_from(&int.0).is_err())
+}
+
 /// Arithmetic on floats, and on ints that are too short to take long.
 pub unsafe extern "C" fn arithmetic(vm: &Vm, left: Word, right: Word, op: usize) -> Word {
     let (op, left, right) = (BinaryOp::ALL[op], left.value(), right.value());
-    let is_short = |value: &Value| value.downcast::<crate::Int>().is_none_or(|int| i128::try_from(&int.0).is_ok());
+
     let is_bounded = !matches!(op, BinaryOp::Power | BinaryOp::Lshift)
         || right.as_small_int().is_some_and(|count| count <= 128)
         || left.word().is_float();
     let operate = || vm.binary_on_numbers(Slot::of_operator(op), &left, &right).transpose();
-    answer((is_short(&left) && is_short(&right) && is_bounded).then(|| vm.quietly(operate)).flatten().flatten())
+    answer((!is_long_int(&left) && !is_long_int(&right) && is_bounded).then(|| vm.quietly(operate)).flatten().flatten())
 }
 
 /// An item or a slice by a class's native `__getitem__`, for a key that is an int.

@@ -10,6 +10,7 @@
 
 mod activation;
 mod assumptions;
+mod exceptions;
 mod feedback;
 mod gate;
 mod layout;
@@ -24,6 +25,8 @@ use std::rc::Rc;
 
 pub use activation::{Activation, call_out, call_owning, leave, poll, release};
 pub(crate) use assumptions::Assumptions;
+pub(super) use exceptions::Promise;
+pub use exceptions::may_catch;
 pub(super) use feedback::record;
 pub use feedback::{Failures, Feedback, Kinds, Profile, Seen};
 pub use gate::{Crossing, Gate, GateKind};
@@ -55,6 +58,7 @@ pub(crate) struct Tier {
     /// How often a gate is crossed before the compiler hears of it. With zero, code is lowered without gates.
     pub(super) warm_up: Cell<u32>,
     pub(crate) assumptions: Assumptions,
+    pub(super) promises: exceptions::Promises,
     /// Whether frames in the probed form gather feedback, as opposed to going back to the fast form at once.
     pub(super) is_sampling: Cell<bool>,
     /// Compiled code is in a native without having said where, so no poll can be served.

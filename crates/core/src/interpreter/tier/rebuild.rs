@@ -10,10 +10,10 @@ use super::super::handlers::{attributes, branches, calls, items, iteration, oper
 use super::super::op::{Ip, Reg};
 use super::super::stack::Fp;
 use super::{Activation, FrameOutline, LEFT, Link, Recipe, Source, State, Then, Unit, Word};
-use crate::native::Core;
+use crate::native::{Core, SlotFn};
 use crate::object::HEADER_SIZE;
 use crate::objects::{ClosureCell, Enumerate, ListIterator, Lockstep, RangeIterator, Slice, TupleIterator, Zip};
-use crate::{Ref, Value, Vm};
+use crate::{Args, Class, Ref, Slot, Value, Vm};
 
 impl Vm {
     /// The object that a recipe describes, from owned fields.
@@ -27,6 +27,17 @@ impl Vm {
             match recipe {
                 Recipe::Tuple => self.tuple_with(fields.len(), all()).into(),
                 Recipe::List => self.list_with(all()).into(),
+                Recipe::Dict => {
+                    let pairs = fields.chunks_exact(2).map(|pair| (Ref::own(pair[0]), pair[1].owned()));
+                    self.alloc(crate::Dict::from_distinct_names(pairs)).into()
+                }
+                Recipe::Range => {
+                    let (class, bounds) = (field(0), [field(1), field(2), field(3)]);
+                    let Some(SlotFn::Call(new, _)) = fields[0].payload::<Class>().native_slot(Slot::New) else {
+                        unreachable!("`range` is native")
+                    };
+                    new(self, &class, Args::new(&bounds)).expect("the bounds are ints, and the step is not zero")
+                }
                 Recipe::RangeIterator => {
                     self.alloc(RangeIterator::until(fields[0].to_int(), fields[1].to_int(), fields[2].to_int())).into()
                 }
@@ -168,6 +179,18 @@ impl Activation {
         continuation == 0 || self.has_left() && self.sink.get() == 0
     }
 
+    /// The function of the innermost frame, if it has been made and the frame is no inlined generator's.
+    pub(super) fn innermost_function(&self) -> Option<Word> {
+        let state = &*self.site().state;
+        let frame = state.frames.last().filter(|frame| !matches!(frame.link, Link::Step | Link::Fold))?;
+        let (source, maker) = (state.slots[state.slots.len() - frame.slots as usize], self.maker());
+        matches!(source, Source::Word(_) | Source::Constant(_)).then(|| maker.word(source))
+    }
+
+    fn maker(&self) -> Maker<'_> {
+        Maker { unit: self.unit(), root: self.root(), state: &self.site().state, made: Vec::new() }
+    }
+
     /// Gives the innermost frame, unless the root has ended.
     #[cold]
     pub(super) fn rebuild(&self) -> Option<Fp> {
@@ -175,7 +198,7 @@ impl Activation {
             return self.innermost.get();
         }
         let (site, root, is_direct) = (self.site(), self.root(), self.is_called_directly());
-        let mut maker = Maker { unit: self.unit(), root, state: &site.state, made: Vec::new() };
+        let mut maker = self.maker();
         let (mut slots, mut owned) = (SmallVec::<[_; 64]>::new(), SmallVec::<[_; 24]>::new());
         site.state.slots.iter().for_each(|&source| slots.push(maker.make(source)));
         let dying = site.dying.iter().map(|&(source, is_owned)| {
@@ -196,11 +219,12 @@ impl Activation {
             }
             let is_calling = index + 1 < site.state.frames.len() || matches!(site.then, Then::Called { .. });
             fill(fp, outline, slots, is_calling);
+            self.keep_promise(self.unit().vm(), index, fp);
             match (innermost, outline.link) {
                 (Some(caller), Link::Step | Link::Fold) => {
                     let holder = slots_before(&site.state, index, caller);
                     let generator = holder.downcast::<crate::Tuple>().map_or(holder, |fold| fold.items()[0].word());
-                    generator.payload::<Generator>().adopt_running(self.unit().vm(), fp);
+                    generator.payload::<Generator>().adopt_running(fp);
                 }
                 // A generator holds its frame's function.
                 (None, _) if fp.generator().is_some() => drop(slots[0].owned()),

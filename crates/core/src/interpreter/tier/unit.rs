@@ -38,6 +38,10 @@ pub enum Recipe {
     Instance(ShapeRef),
     Tuple,
     List,
+    /// Pairs of an interned name and a value. The names are constant, and differ.
+    Dict,
+    /// The class, and the start, stop and step, which are small ints.
+    Range,
     /// The next number, the end, and the step.
     RangeIterator,
     /// The sequence, or `None` after the end, and the position.

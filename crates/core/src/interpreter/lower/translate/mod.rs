@@ -320,8 +320,9 @@ impl<'a> Translator<'a> {
 
     fn translate(&mut self, step: Step) -> Checked<()> {
         let Step { opcode, arg, .. } = step;
-        let (count, popped) = (arg as usize, opcode.popped(arg) as usize);
+        let count = arg as usize;
         if let Some((routine, consumed)) = self.routine_for(opcode, arg)? {
+            let popped = opcode.popped(arg) as usize;
             let kept = popped.checked_sub(consumed.unwrap_or(popped)).ok_or("an operand is out of range")?;
             self.routine(routine, arg, popped, kept, opcode.pushed(arg) as usize > kept);
             return Ok(());
