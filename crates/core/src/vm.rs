@@ -93,7 +93,7 @@ impl Vm {
             interned: InternTable::default(),
             tier: Tier::default(),
             heap: Heap::default(),
-            next_id: Cell::new(1),
+            next_id: Cell::new(2),
             recursion_limit: Cell::new(ThreadState::DEFAULT_RECURSION_LIMIT),
             hash_key,
             hooks,
@@ -111,7 +111,7 @@ impl Vm {
         self.thread.drop_values();
     }
 
-    /// A number that this interpreter has never given before. Caches compare these.
+    /// A number that this interpreter has never given before. Caches compare these, and have other uses for 0 and 1.
     #[inline]
     pub(crate) fn fresh_id(&self) -> u64 {
         self.next_id.replace(self.next_id.get() + 1)

@@ -343,14 +343,18 @@ impl Compiler for Policy {
         gate.samples.get() <= 3 * samples
     }
 
-    fn after_exit(&self, vm: &Vm, unit: &Unit, site: &Site) -> bool {
+    fn after_exit(&self, vm: &Vm, unit: &Unit, site: &Site, is_to_blame: bool) -> bool {
+        if self.settings.keeps_record {
+            self.report.note_exit(unit, site, is_to_blame);
+        }
+        if !is_to_blame {
+            return false;
+        }
         let wants_sample = site.exits.get() <= self.pace.samples / 2;
-        let Some((blame, code)) = site.blame.and_then(|blame| Some((blame, unit.blamed_code(blame)?))) else {
+        let Some(code) = site.blame.and_then(|blame| unit.blamed_code(blame)) else {
             return wants_sample;
         };
-        if self.settings.keeps_record {
-            self.report.note_exit(code, blame);
-        }
+
         // The step at fault may be in a call that the interpreter has yet to make, and must be seen.
         if let Some(entry) =
             code.profile().map(|profile| &profile.entry).filter(|entry| wants_sample && entry.samples.get() > 0)

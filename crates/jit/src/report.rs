@@ -7,7 +7,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use keelback_core::Code;
-use keelback_core::interpreter::tier::{Blame, Gate, GateKind};
+use keelback_core::interpreter::tier::{Gate, GateKind, Site, Unit};
 
 use crate::memory::Executable;
 
@@ -47,10 +47,17 @@ pub(crate) fn tell_perf(code: &Executable, title: &str) {
 }
 
 impl Report {
-    pub(crate) fn note_exit(&self, code: &Code, blame: Blame) {
-        let reason = blame.failure.iter_names().next().map_or("", |(name, _)| name).to_lowercase().replace('_', " ");
-        let opcode = code.profile().map_or("", |profile| profile.steps()[blame.step as usize].opcode.name());
-        *self.exits.borrow_mut().entry(format!("{reason}: {opcode} in {}", place(code, blame.step))).or_default() += 1;
+    pub(crate) fn note_exit(&self, unit: &Unit, site: &Site, is_to_blame: bool) {
+        let blame = site.blame.filter(|_| is_to_blame);
+        let blamed = blame.and_then(|blame| Some((unit.blamed_code(blame)?, blame.step)));
+        let Some((code, step)) = blamed.or_else(|| unit.place_of(site)) else { return };
+        let reason = match blame.and_then(|blame| blame.failure.iter_names().next()) {
+            Some((name, _)) => name.to_lowercase().replace('_', " "),
+            None if is_to_blame => "not compiled".into(),
+            None => "frames needed".into(),
+        };
+        let opcode = code.profile().map_or("", |profile| profile.steps()[step as usize].opcode.name());
+        *self.exits.borrow_mut().entry(format!("{reason}: {opcode} in {}", place(code, step))).or_default() += 1;
     }
 }
 

@@ -49,7 +49,7 @@ pub mod methods {
 
     #[slot(str)]
     fn str(vm: &Vm, this: &Value) -> PyResult {
-        vm.call_slot(Slot::Repr, this, &[])
+        vm.try_unary_slot(Slot::Repr, this).unwrap_or_else(|| vm.call_slot(Slot::Repr, this, &[]))
     }
 
     #[slot(getattribute)]

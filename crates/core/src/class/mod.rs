@@ -82,6 +82,8 @@ pub struct Class {
     pub(crate) version: Cell<u64>,
     /// The last version at which `__class__` on an instance was found to give the real class.
     pub(crate) truthful_version: Cell<u64>,
+    /// For a metaclass, the last version with which it was found to leave `isinstance` to `type`.
+    pub(crate) unchecking_version: Cell<u64>,
     /// The shape of new instances, or null until one is needed.
     root: Cell<*const Shape>,
     flags: Cell<Flags>,
@@ -178,6 +180,7 @@ impl Class {
         Self {
             version: Cell::new(0),
             truthful_version: Cell::new(u64::MAX),
+            unchecking_version: Cell::new(u64::MAX),
             root: Cell::new(ptr::null()),
             flags: Cell::new(base.as_ref().map_or(Flags::empty(), |base| base.flags() & Flags::INHERITED)),
             slot_count: base.as_ref().map_or(0, |base| base.slot_count),
@@ -382,6 +385,12 @@ impl Class {
     #[inline(always)]
     pub(crate) fn is_known_to_tell_itself(&self) -> bool {
         self.truthful_version.get() == self.version.get()
+    }
+
+    /// Whether `Vm::leaves_checks_to_type` has held since the metaclass last changed.
+    #[inline(always)]
+    pub(crate) fn is_known_not_to_check(&self) -> bool {
+        self.unchecking_version.get() == self.version.get()
     }
 
     #[cold]

@@ -24,14 +24,22 @@ fn checked_new(vm: &Vm, owner: &Value, args: Args) -> PyResult {
     if !class.is_subclass(owner) {
         return complain(format!("({0}): {0} is not a subtype of {1}", class.name(), owner.name()));
     }
-    let mut maker = class.clone();
-    while let (Resolved::Other, Some(base)) = (maker.slot(Slot::New), maker.base()) {
-        maker = base;
-    }
+    let maker = class.maker();
     match owner.native_slot(Slot::New) {
         Some(SlotFn::Call(new, _)) if maker.shares_slot(owner, Slot::New) => new(vm, first, args.skip(1)),
         _ if !maker.has(Slot::New) => Err(vm.type_error(format!("cannot create '{}' instances", class.name()))),
         _ => complain(format!("({}) is not safe, use {}.__new__()", class.name(), maker.name())),
+    }
+}
+
+impl Ref<Class> {
+    /// The nearest base whose `__new__` is not in Python.
+    pub(crate) fn maker(&self) -> Self {
+        let mut maker = self.clone();
+        while let (Resolved::Other, Some(base)) = (maker.slot(Slot::New), maker.base()) {
+            maker = base;
+        }
+        maker
     }
 }
 

@@ -47,7 +47,7 @@ pub(super) enum Kind {
     Descriptor,
     /// The native getter that `target` describes.
     Getter,
-    /// Neither the object nor its class has the name.
+    /// Neither the object nor its class has the name. If the object is a class, `number` is its version.
     Absent,
     /// Storing adds an attribute at byte offset `number`, and `target` is the shape afterwards.
     Add,
@@ -70,6 +70,12 @@ pub(super) struct Access {
 }
 
 impl Access {
+    /// Whether the owner is a class, and `number` its version.
+    #[inline(always)]
+    fn is_for_one_class(self) -> bool {
+        matches!(self.kind, Kind::OnClass | Kind::WrappedOnClass)
+            || matches!(self.kind, Kind::Absent | Kind::General) && self.number > SAME_FOR_ALL
+    }
     /// The function or native method, borrowed, if a load finds one that takes the owner first.
     #[inline(always)]
     pub fn method(self, vm: &Vm, owner: &Value, name: &Ref<Str>) -> Option<Word> {
@@ -196,7 +202,7 @@ impl AccessCache {
         let (shape, key) = (vm.shape_of(owner), name.as_value().word());
         let is_current = |access: &Access| match (access.kind, owner.header()) {
             (Kind::InDict, Some(object)) => read(object, key, *access).is_some(),
-            (Kind::OnClass | Kind::WrappedOnClass, Some(object)) => is_same_class(object, *access),
+            (_, Some(object)) if access.is_for_one_class() => is_same_class(object, *access),
             // Another object of this shape may well have the attribute.
             (Kind::General, Some(_)) => access.number == SAME_FOR_ALL || !shape.has_dict && !owner.is_a::<Class>(),
             _ => true,
@@ -204,19 +210,21 @@ impl AccessCache {
         self.loads.get(shape, key).filter(is_current).unwrap_or_else(|| self.learn_load(vm, owner, name))
     }
 
+    #[inline(always)]
+    fn on_class(&self, shape: &Shape, class: &Class, name: &Ref<Str>) -> Option<Access> {
+        let known = self.loads.get_salted(shape, name.as_value().word(), class.version.get())?;
+        (known.is_for_one_class() && known.number == class.version.get()).then_some(known)
+    }
+
     #[inline(never)]
     fn learn_load(&self, vm: &Vm, owner: &Value, name: &Ref<Str>) -> Access {
-        let (shape, is_on_class) = (vm.shape_of(owner), |kind| matches!(kind, Kind::OnClass | Kind::WrappedOnClass));
-        if let Some(version) = owner.downcast::<Class>().map(|class| class.version.get())
-            && let Some(known) = self.loads.get_salted(shape, name.as_value().word(), version)
-            && is_on_class(known.kind)
-            && known.number == version
-        {
+        let (shape, class) = (vm.shape_of(owner), owner.downcast::<Class>());
+        if let Some(known) = class.and_then(|class| self.on_class(shape, class, name)) {
             return known;
         }
         let access = resolve_load(vm, owner, name);
         self.loads.insert(shape, name, 0, access);
-        if is_on_class(access.kind) {
+        if access.is_for_one_class() {
             self.loads.insert(shape, name, access.number, access);
         }
         access
@@ -226,8 +234,15 @@ impl AccessCache {
     #[inline(always)]
     pub(crate) fn recall(&self, vm: &Vm, owner: &Value, name: &Ref<Str>) -> Option<PyResult<Option<Value>>> {
         let shape = vm.shape_of(owner);
-        if shape.has_dict || owner.is_a::<Class>() || !name.is_interned() {
+        if shape.has_dict || !name.is_interned() {
             return None;
+        }
+        if let Some(class) = owner.downcast::<Class>() {
+            let known = self.on_class(shape, class, name).unwrap_or_else(|| self.load(vm, owner, name));
+            return known
+                .follow(vm, owner, name)
+                .map(|found| found.map(Some))
+                .or((known.kind == Kind::Absent).then_some(Ok(None)));
         }
         match self.loads.get(shape, name.as_value().word()).unwrap_or_else(|| self.learn_load(vm, owner, name)) {
             Access { kind: Kind::Absent, .. } => Some(Ok(None)),
@@ -293,7 +308,7 @@ fn through_getter(class: &Class, descriptor: &Value) -> Option<Access> {
         .then(|| access(Kind::Getter, 0u8, std::ptr::from_ref(getter) as usize))
 }
 
-fn is_wrapper(attribute: &Value) -> bool {
+pub(super) fn is_wrapper(attribute: &Value) -> bool {
     attribute.is_exactly::<ClassMethod>() || attribute.is_exactly::<StaticMethod>()
 }
 
@@ -305,7 +320,8 @@ pub(super) fn resolve_load(vm: &Vm, object: &Value, name: &Ref<Str>) -> Access {
     let shape = vm.shape_of(object);
     match object.downcast::<Class>() {
         Some(class) if class.has_odd_keys() => Access::default(),
-        Some(class) => resolve_on_class(vm, shape.class(), class, name).unwrap_or_default(),
+        Some(class) => resolve_on_class(vm, shape.class(), class, name)
+            .unwrap_or_else(|| access(Kind::General, class.ensure_version(), 0)),
         None => resolve_on_instance(vm, shape, name, || in_dict(object, name)),
     }
 }
@@ -354,7 +370,9 @@ fn resolve_on_class(vm: &Vm, metaclass: &Class, class: &Class, name: &Ref<Str>) 
     if let Some((found, _)) = locate(metaclass, name).filter(|(found, _)| vm.overrides_instances(found)) {
         return through_getter(metaclass, found).or(Some(access(Kind::General, SAME_FOR_ALL, 0)));
     }
-    let (found, place) = locate(class, name)?;
+    let Some((found, place)) = locate(class, name) else {
+        return metaclass.locate(name).is_none().then(|| access(Kind::Absent, class.ensure_version(), 0));
+    };
     let kind = if vm.is_plain(found) || is_unbound_method(found) {
         Kind::OnClass
     } else if is_wrapper(found) {

@@ -1,7 +1,8 @@
 //! Finding an exception's handler, and leaving frames.
 
 use super::Frame;
-use super::dispatch::{Resume, TO_NATIVE};
+use super::dispatch::{Handler, Resume, TO_NATIVE};
+use super::handlers::{attributes, iteration};
 use super::observe::Moment;
 use super::op::Reg;
 use super::stack::Fp;
@@ -58,13 +59,17 @@ pub(super) fn unwind_from(vm: &Vm, mut fp: Fp, mut origin: Origin) -> Resume {
             vm.run_deferred();
             return Resume(lowered.at(handler.target), fp);
         }
-        let (caller, is_outermost) =
-            (fp.header().caller.get(), std::ptr::fn_addr_eq(fp.header().continuation.get(), TO_NATIVE));
+        let (caller, then) = (fp.header().caller.get(), fp.header().continuation.get());
         leave(vm, fp, || offset, Vm::caller_object_for_traceback);
-        let _ = vm.restore_exception(exception);
-        match caller {
-            Some(caller) if !is_outermost => (fp, origin) = (caller.filled(), Origin::Fresh),
-            _ => return Resume::with_error(fp),
+        let (raised, is) = (vm.restore_exception(exception), |known: Handler| std::ptr::fn_addr_eq(then, known));
+        let Some(caller) = caller.filter(|_| !is(TO_NATIVE)) else { return Resume::with_error(fp) };
+        (fp, origin) = (caller.filled(), Origin::Fresh);
+        if is(attributes::op_after_getter) {
+            attributes::after_failed_getter(vm, fp, raised);
+        } else if is(iteration::op_after_next)
+            && let Some(ended) = iteration::after_failed_next(vm, fp, raised)
+        {
+            return ended;
         }
     }
 }

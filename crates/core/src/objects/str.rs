@@ -8,6 +8,7 @@ mod build;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt;
 use std::hash::Hasher;
+use std::mem::offset_of;
 use std::ops::Range;
 
 use hashbrown::HashTable;
@@ -60,7 +61,26 @@ fn starts(bytes: &[u8]) -> impl DoubleEndedIterator<Item = usize> {
     bytes.iter().enumerate().filter(|&(_, &byte)| starts_code_point(byte)).map(|(at, _)| at)
 }
 
+/// Short text is compared without a call to `memcmp`.
+#[inline(always)]
+fn are_same_bytes(ours: &[u8], theirs: &[u8]) -> bool {
+    fn have_same_ends<const N: usize>(ours: &[u8], theirs: &[u8]) -> bool {
+        ours.first_chunk::<N>() == theirs.first_chunk() && ours.last_chunk::<N>() == theirs.last_chunk()
+    }
+    ours.len() == theirs.len()
+        && match ours.len() {
+            0 => true,
+            len @ 1..4 => [0, len / 2, len - 1].into_iter().all(|at| ours[at] == theirs[at]),
+            4..8 => have_same_ends::<4>(ours, theirs),
+            8..=16 => have_same_ends::<8>(ours, theirs),
+            _ => ours == theirs,
+        }
+}
+
 impl Str {
+    /// Those of the text's address, its length in bytes, and the word whose lowest bit says that it is ASCII.
+    pub(crate) const OFFSETS: [usize; 3] = [offset_of!(Self, data), offset_of!(Self, len), offset_of!(Self, meta)];
+
     fn spilled(text: Wtf8Buf) -> Self {
         Self::spilled_counted(count_code_points(text.as_bytes()), text)
     }
@@ -194,6 +214,14 @@ impl Str {
         landmark * INDEX_STRIDE + count_code_points(&self.as_bytes()[self.index()[landmark]..offset])
     }
 
+    /// The text of the code point at an index, which is in range.
+    #[inline]
+    pub(crate) fn code_point_at(&self, index: usize) -> &Wtf8 {
+        let rest = &self.as_bytes()[self.byte_offset(index)..];
+        // SAFETY: a code point starts there, and its first byte tells its length.
+        unsafe { Wtf8::from_bytes_unchecked(&rest[..rest[0].leading_ones().max(1) as usize]) }
+    }
+
     /// The text of a range of code points.
     #[inline]
     pub fn substring(&self, range: Range<usize>) -> &Wtf8 {
@@ -268,7 +296,7 @@ impl PartialEq for Str {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
-            || self.meta.get() & other.meta.get() & INTERNED == 0 && self.as_bytes() == other.as_bytes()
+            || self.meta.get() & other.meta.get() & INTERNED == 0 && are_same_bytes(self.as_bytes(), other.as_bytes())
     }
 }
 
@@ -334,7 +362,7 @@ impl Vm {
             self.interned
                 .0
                 .borrow()
-                .find(hash as u64, |&known| (*known).as_bytes() == text)
+                .find(hash as u64, |&known| are_same_bytes((*known).as_bytes(), text))
                 .map(|&s| Ref::from_payload(&*s))
         }
     }

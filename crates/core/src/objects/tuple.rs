@@ -106,9 +106,14 @@ unsafe fn fill(object: &Header, len: usize, mut items: impl Iterator<Item = Valu
 }
 
 impl Vm {
-    /// A tuple of a subclass, or `None` if there is no memory for it.
-    fn fill_tuple(&self, shape: &Shape, len: usize, items: impl Iterator<Item = Value>) -> Option<Ref<Tuple>> {
-        // SAFETY: the block has room for `len` items, and only this module's iterators run, none of which polls.
+    /// A tuple of a subclass, or `None` if there is no memory for it. `items` must not run Python code.
+    pub(crate) fn fill_tuple(
+        &self,
+        shape: &Shape,
+        len: usize,
+        items: impl Iterator<Item = Value>,
+    ) -> Option<Ref<Tuple>> {
+        // SAFETY: the block has room for `len` items, and `items` does not poll.
         unsafe { Some(fill(self.allocate_instance(shape, len.checked_mul(8)?)?, len, items).0) }
     }
 

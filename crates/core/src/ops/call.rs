@@ -136,6 +136,12 @@ impl Vm {
                 self.call_with_receiver(&new, class.as_value(), args)?
             }
         };
+        self.initialise(class, instance, args)
+    }
+
+    /// The rest of `instantiate`, once `__new__` has given an instance.
+    #[inline(always)]
+    pub(crate) fn initialise(&self, class: &Ref<Class>, instance: Value, args: Args) -> PyResult {
         // `object.__init__` only objects to arguments that a class with its `__new__` has refused already.
         let has_init = !self.shape_of(&instance).class().shares_slot(self.class::<crate::Object>(), Slot::Init);
         if has_init && self.is_of_class(&instance, class) && self.has_slot(&instance, Slot::Init) {

@@ -234,7 +234,7 @@ impl Vm {
         if self.shape_of(value).class().as_value().is(class) {
             return Ok(true);
         }
-        if class.is_exactly::<Class>() {
+        if self.leaves_checks_to_type(class) {
             return self.is_instance_by_default(value, class);
         }
         self.check_stack(" in __instancecheck__")?;
@@ -242,7 +242,7 @@ impl Vm {
             for choice in choices.items() {
                 // Asking one choice may change the value's class.
                 let real = self.shape_of(value).class();
-                let is_instance = match choice.downcast_exact::<Class>() {
+                let is_instance = match choice.downcast::<Class>().filter(|_| self.leaves_checks_to_type(choice)) {
                     Some(choice) if real.is_known_to_tell_itself() => real.is_subclass(choice),
                     _ => self.is_instance(value, choice)?,
                 };
@@ -252,14 +252,23 @@ impl Vm {
             }
             return Ok(false);
         }
-        let name = name!(self, "__instancecheck__");
-        if class.is_a::<Class>() && self.shape_of(class).class().locate(name) == self.class::<Class>().locate(name) {
-            return self.is_instance_by_default(value, class);
-        }
-        match self.call_special(class, name, from_ref(value))? {
+        match self.call_special(class, name!(self, "__instancecheck__"), from_ref(value))? {
             Some(answer) => self.is_true(&answer),
             None => self.is_instance_by_default(value, class),
         }
+    }
+
+    /// Whether this is a class whose metaclass has no `__instancecheck__` of its own.
+    #[inline]
+    pub fn leaves_checks_to_type(&self, class: &Value) -> bool {
+        let (metaclass, name) = (self.shape_of(class).class(), || name!(self, "__instancecheck__"));
+        if !metaclass.is_known_not_to_check()
+            && class.is_a::<Class>()
+            && metaclass.locate(name()) == self.class::<Class>().locate(name())
+        {
+            metaclass.unchecking_version.set(metaclass.ensure_version());
+        }
+        metaclass.is_known_not_to_check()
     }
 
     fn any_of(&self, choices: &Tuple, mut test: impl FnMut(&Value) -> PyResult<bool>) -> PyResult<bool> {

@@ -110,7 +110,8 @@ impl Vm {
             && method(theirs) != method(ours)
     }
 
-    fn binary_on_sequences(&self, op: BinaryOp, left: &Value, right: &Value) -> PyResult {
+    /// The rest of `binary`, once both operands have declined.
+    pub(crate) fn binary_on_sequences(&self, op: BinaryOp, left: &Value, right: &Value) -> PyResult {
         let native = |value, slot| match self.shape_of(value).class().native_slot(slot) {
             Some(SlotFn::Binary(function)) => Some(*function),
             _ => None,

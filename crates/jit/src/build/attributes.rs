@@ -35,6 +35,7 @@ impl Builder<'_, '_> {
             let way = ask(self, shape);
             let is_general = match way {
                 Attribute::Property(function) => self.inlinable(function, operand + 1).is_none(),
+                Attribute::Fallback(method) => self.inlinable(method, 2).is_none(),
                 Attribute::Descriptor { method, .. } => {
                     self.inlinable(method, 3).is_none() || self.has_failed(Failures::KIND)
                 }
@@ -227,6 +228,10 @@ impl Builder<'_, '_> {
                 self.constant(function)
             }
             Attribute::Property(getter) => return self.inline_special(getter, Link::Getter, &[owner]),
+            Attribute::Fallback(method) => {
+                let name = self.constant(Word::of(name.as_value()));
+                return self.inline_special(method, Link::Fallback, &[owner, name]);
+            }
             Attribute::Descriptor { descriptor, method } => {
                 let class = self.constant(class.expect("it is read through an instance"));
                 let descriptor = self.unchanged_descriptor(descriptor)?;
@@ -274,7 +279,7 @@ impl Builder<'_, '_> {
             Attribute::Field { offset, .. } if let Some(index) = self.field_index(owner, offset) => {
                 self.set_field(owner, index, value)
             }
-            Attribute::Add { shape, .. } if self.recipe_of(owner).is_some() => {
+            Attribute::Add { shape, .. } if matches!(self.recipe_of(owner), Some(Recipe::Instance(_))) => {
                 let removed = self.state.removed_mut(owner);
                 removed.recipe = Recipe::Instance(shape);
                 removed.fields.push(value);
@@ -356,6 +361,17 @@ impl Builder<'_, '_> {
         let (name, wants_method) = (self.name(arg >> 2), arg & 1 == 1);
         let (callable, class, receiver) = (self.peek(3), self.peek(2), self.peek(1));
         let is_real = self.known_word(callable) == Some(Word::of(self.vm.class::<Super>().as_value()));
+        if let Some(start) = self.expected_class(class, 1).filter(|_| is_real && wants_method)
+            && let Some(derived) = self.known_word(receiver).and_then(Word::view::<Class>)
+            && let Some(way @ (Attribute::Constant(function) | Attribute::ClassMethod(function))) = start
+                .view::<Class>()
+                .and_then(|start| self.oracle.super_on_class(&derived.to_ref(), &start.to_ref(), name))
+        {
+            self.require_same(class, start)?;
+            let (function, second) =
+                (self.constant(function), if way == Attribute::Constant(function) { self.unbound() } else { receiver });
+            return self.produce(3, function).inspect(|()| self.push(second));
+        }
         if let Some(start) = self.expected_class(class, 1).filter(|_| is_real && wants_method)
             && let (Some(shapes), Some(after)) =
                 (self.expected_object(receiver, 2), start.view::<Class>().map(Class::to_ref))

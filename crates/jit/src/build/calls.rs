@@ -1,6 +1,6 @@
 //! Calls: finding out what is called, and binding its arguments.
 
-use keelback_core::interpreter::tier::{Failures, Kinds, Layout, Link, Name, Recipe, Seen, Then, Word};
+use keelback_core::interpreter::tier::{Failures, Kinds, Layout, Link, Name, Operation, Recipe, Seen, Then, Word};
 use keelback_core::objects::{ClosureCell, Method};
 use keelback_core::{Class, Code, CodeFlags, Function, Slot, Tuple};
 
@@ -31,7 +31,7 @@ pub struct Call {
 }
 
 impl Call {
-    fn with_receiver(&self, receiver: V) -> Self {
+    pub fn with_receiver(&self, receiver: V) -> Self {
         Self { arguments: [&[receiver], &self.arguments[..]].concat(), ..self.clone() }
     }
 
@@ -101,12 +101,19 @@ impl<'a> Builder<'a, '_> {
                 return Some(Err(ended));
             }
             let class = class.view::<Class>()?.to_ref();
-            return if class.is_heap() { self.construct(&class, call) } else { self.call_native_class(&class, call) };
+            if class.is_heap() {
+                return self.construct(&class, call);
+            }
+            let is_plain =
+                call.is_plain() && class.as_value().is_exactly::<Class>() && !class.is(self.vm.class::<Class>());
+            let outcome = self.call_native_class(&class, call);
+            return outcome.or_else(|| is_plain.then(|| self.call_by(Operation::Instantiate, callable, call)));
         }
         known
             .and_then(|word| self.call_native(word, call))
             .or_else(|| self.call_instance(callable, call))
             .or_else(|| self.call_as_seen(callable, call))
+            .or_else(|| self.call_native_object(callable, call))
     }
 
     /// For a function that is constant or removed.
@@ -227,24 +234,8 @@ impl<'a> Builder<'a, '_> {
         self.push_frame(target, parameters, Link::Call)
     }
 
-    fn construct(&mut self, class: &keelback_core::Ref<Class>, call: &Call) -> Option<Flow> {
-        let (shape, init) = self.oracle.construction(class)?;
-        let target = init.map(|init| self.constant(init)).and_then(|init| self.target_of(init));
-        let is_possible = target.map_or(call.arguments.is_empty(), |target| {
-            self.is_worth_inlining(target.code) && !target.code.flags.intersects(CodeFlags::RESUMABLE)
-        });
-        let mut fields = vec![self.unbound(); 1 + shape.slot_count()];
-        fields[0] = self.constant(Word::of(class.as_value()));
-        let instance = is_possible.then(|| self.remove(Recipe::Instance(shape), &fields))?;
-        let Some(target) = target else { return Some(self.produce(call.operands, instance)) };
-        let Some(parameters) = self.bind(target.function, target.code, &call.with_receiver(instance)) else {
-            return self.state.take_removed(instance).and(None);
-        };
-        Some(self.produce(call.operands, instance).and_then(|()| self.push_frame(target, &parameters, Link::Init)))
-    }
-
     /// A value for each parameter, unless the call is an error or a default is out of reach.
-    fn bind(&mut self, function: V, code: &Code, call: &Call) -> Option<Vec<V>> {
+    pub(super) fn bind(&mut self, function: V, code: &Code, call: &Call) -> Option<Vec<V>> {
         let code = Some(code).filter(|code| code.flags.contains(CodeFlags::OPTIMIZED))?;
         let (positional, keywords) = call.arguments.split_at(call.arguments.len() - call.names.len());
         let (wanted, has_star) = (code.arg_count as usize, code.flags.contains(CodeFlags::VARARGS));

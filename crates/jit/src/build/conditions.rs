@@ -1,11 +1,13 @@
 //! Tests and branches.
 
 use keelback_bytecode::Opcode;
-use keelback_core::interpreter::tier::{Delivery, Failures, Kinds, Link, Operation, Seen, Step, Word};
+use keelback_core::interpreter::tier::{Delivery, Failures, Kinds, Link, Operation, Seen, ShapeRef, Step, Word};
 use keelback_core::objects::set::Set;
-use keelback_core::{CompareOp, List, Slot, Tuple};
+use keelback_core::{CompareOp, Slot, Tuple};
 
 use super::numbers::{FLOATS, REALS};
+use super::state::Shapes;
+use super::strings::ATOMS;
 use super::values::leaf;
 use super::{Builder, Flow};
 use crate::ir::{Alu, Condition, Repr, V};
@@ -99,6 +101,10 @@ impl Builder<'_, '_> {
         if is_equality && let Some(outcome) = self.by_identity(kinds) {
             let is_same = outcome.map(|()| self.identical(left, right))?;
             return self.produce_flag(is_same, op == CompareOp::Ne);
+        }
+        if is_equality && ATOMS.contains(all) {
+            let are_equal = require_both(self).map(|()| self.are_equal_atoms(left, right))?;
+            return self.produce_flag(are_equal, op == CompareOp::Ne);
         }
         let is_plain =
             [Kinds::STR, Kinds::TUPLE, Kinds::INT | Kinds::BIG_INT].iter().any(|family| family.contains(all));
@@ -239,18 +245,21 @@ impl Builder<'_, '_> {
             }
             return self.produce_flag(is_found, is_negated);
         }
-        let is_plain = |shape: &keelback_core::interpreter::tier::ShapeRef| {
-            shape.is_permanent()
-                && (shape.has_payload::<Set>()
-                    || shape.has_payload::<List>()
-                    || (Kinds::TUPLE | Kinds::DICT | Kinds::STR).contains(shape.kinds()))
+        let leaf_for = |shape: &ShapeRef| match shape.kinds() {
+            Kinds::LIST | Kinds::TUPLE | Kinds::STR => Some(leaf!(contains)),
+            Kinds::DICT => Some(leaf!(has_key)),
+            _ => (shape.is_permanent() && shape.has_payload::<Set>()).then_some(leaf!(has_member)),
         };
-        match self.expected_object(container, 1).filter(|shapes| shapes.iter().all(is_plain) && self.seems_plain_key(0))
-        {
-            Some(shapes) => {
+        let with_leaf = |shapes: Shapes| {
+            let callee =
+                leaf_for(&shapes[0]).filter(|&callee| shapes.iter().all(|shape| leaf_for(shape) == Some(callee)));
+            callee.map(|callee| (shapes, callee))
+        };
+        match self.expected_object(container, 1).filter(|_| self.seems_plain_key(0)).and_then(with_leaf) {
+            Some((shapes, callee)) => {
                 self.require_shapes(container, &shapes)?;
                 let arguments = [self.word(container), self.word(item)];
-                let answer = self.try_leaf(leaf!(contains), &arguments, Kinds::BOOL);
+                let answer = self.try_leaf(callee, &arguments, Kinds::BOOL);
                 let is_found = self.test(answer, Kinds::TRUE);
                 self.produce_flag(is_found, is_negated)
             }

@@ -2,8 +2,8 @@
 
 use keelback_bytecode::Opcode;
 use keelback_bytecode::exceptions::Entry;
-use keelback_core::CodeFlags;
-use keelback_core::interpreter::tier::{Delivery, Failures, GateKind, Kinds, Link, Operation, Step};
+use keelback_core::interpreter::tier::{Delivery, Failures, GateKind, Kinds, Link, Operation, Step, Word};
+use keelback_core::{CodeFlags, exc};
 
 use super::state::region;
 use super::values::leaf;
@@ -39,7 +39,8 @@ impl Builder<'_, '_> {
                     && survey.precedes(step, handler.target))
                 .then_some(Catcher { depth: place.depth, handler, is_known });
             }
-            let (scope, call) = place.caller?;
+            // These callers have something to do with the exception first.
+            let (scope, call) = place.caller.filter(|_| !matches!(place.link, Link::Next | Link::Fallback))?;
             (top, place, step) = (place.base, &self.scopes[scope].place, call);
         }
     }
@@ -85,6 +86,16 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn raise(&mut self, Step { opcode, arg, .. }: Step) -> Flow {
+        if arg == 1
+            && self.place().link == Link::Next
+            && self.current().handler.is_none()
+            && self.is_new_stop(self.peek(1))
+        {
+            self.require_no_traceback()?;
+            let frame = self.close_frame();
+            self.dropped.extend(frame.into_iter().rev());
+            return self.goto(self.current().arg);
+        }
         let (Some(catcher), Some((operation, _))) = (self.catcher(), Operation::shared(opcode, arg)) else {
             return self.exit(None);
         };
@@ -94,6 +105,17 @@ impl Builder<'_, '_> {
         let (words, then) = self.prepare_operation(operation, &self.top(arg as usize), arg as usize, Delivery::Discard);
         self.emit_call(Op::CallOut(operation), &words, then, BARE, Some(catcher));
         self.catch(catcher)
+    }
+
+    /// Whether raising the value gives a `StopIteration` that nothing else can see.
+    fn is_new_stop(&self, value: V) -> bool {
+        let node = &self.graph[value];
+        let is_just_made = node.op == Op::CallOut(Operation::Instantiate)
+            && node.arguments.len() == 1
+            && self.graph.blocks[self.state.block.0 as usize].nodes.last() == Some(&value)
+            && self.state.holders(value) == 1;
+        let class = if is_just_made { node.arguments[0] } else { value };
+        self.known_word(class) == Some(Word::of(self.vm.class::<exc::StopIteration>().as_value()))
     }
 
     pub(super) fn begin_handling(&mut self) -> Flow {

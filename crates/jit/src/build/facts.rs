@@ -174,7 +174,7 @@ impl Builder<'_, '_> {
     pub(super) fn known_shapes(&self, value: V) -> Option<Shapes> {
         let objects = self.kinds(value) & Kinds::OBJECT;
         let of_removed = |recipe| match recipe {
-            Recipe::Instance(shape) => Some(shape),
+            Recipe::Instance(shape) | Recipe::Subtuple(shape) => Some(shape),
             _ => None,
         };
         let of_constant = self.known_word(value).filter(|word| word.is_object()).map(|word| self.oracle.shape_of(word));

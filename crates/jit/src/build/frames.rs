@@ -1,13 +1,13 @@
 //! Starting and ending frames: inlined ones, called ones and the root.
 
 use keelback_bytecode::Opcode;
-use keelback_core::interpreter::tier::{Failures, GateKind, Kinds, Link, Then, Word};
+use keelback_core::interpreter::tier::{Failures, GateKind, HANDED_BACK, Kinds, Layout, Link, Then, Word};
 use keelback_core::{Code, CodeFlags, CompareOp, Function};
 
 use super::calls::Target;
 use super::scope::Place;
 use super::{Builder, Flow};
-use crate::ir::{Condition, End, Op, V};
+use crate::ir::{Condition, End, Op, Repr, V};
 
 /// In steps that have run: a function that is always inlined, the largest that ever is, and the most in a unit.
 const TINY: usize = 30;
@@ -111,21 +111,24 @@ impl<'a> Builder<'a, '_> {
             Link::Truth | Link::Contains => Kinds::BOOL,
             Link::Length | Link::TruthByLength => Kinds::INT,
             Link::Comparison if CompareOp::unpack(instruction.arg).is_some_and(|(_, as_bool)| as_bool) => Kinds::BOOL,
-            Link::Comparison | Link::Operator | Link::InplaceOperator => !Kinds::OTHER_CONSTANT,
+            Link::Comparison | Link::Operator | Link::InplaceOperator | Link::ReflectedOperator => {
+                !Kinds::OTHER_CONSTANT
+            }
             _ => Kinds::all(),
         };
         self.require_of_result(result, needed)?;
-        self.take();
+        let result = self.take();
         let frame = self.close_frame();
         self.dropped.extend(frame.into_iter().rev());
         match link {
             Link::Init => self.dropped.push(result),
-            Link::Getter => self.loaded(result, None, instruction.arg & 1 == 1)?,
+            Link::Next => self.produce(0, result)?,
+            Link::Getter | Link::Fallback => self.loaded(result, None, instruction.arg & 1 == 1)?,
             Link::Setter | Link::SetItem => {
                 self.dropped.push(result);
                 self.discard(if link == Link::Setter { 2 } else { 3 });
             }
-            Link::Call | Link::Unary | Link::Truth | Link::Length => self.produce(1, result)?,
+            Link::Call | Link::New | Link::Unary | Link::Truth | Link::Length => self.produce(1, result)?,
             Link::TruthByLength => {
                 let zero = self.int(0);
                 let has_items = self.compare(Condition::NotEqual, self.tagged_part(result), zero);
@@ -152,8 +155,9 @@ impl<'a> Builder<'a, '_> {
 
     /// A result that is not as needed is the caller's fault, for having inlined.
     fn require_of_result(&mut self, result: V, kinds: Kinds) -> Flow {
-        let is_length = matches!(self.place().link, Link::Length | Link::TruthByLength);
-        if self.is(result, kinds) && !is_length {
+        let (is_length, is_new) =
+            (matches!(self.place().link, Link::Length | Link::TruthByLength), self.place().link == Link::New);
+        if self.is(result, kinds) && !is_length && !is_new {
             return Ok(());
         }
         self.checkpoint();
@@ -163,14 +167,62 @@ impl<'a> Builder<'a, '_> {
         self.guard(fits, true, Failures::OVERFLOW)?;
         if is_length {
             self.require_length(result)?;
+        } else if is_new {
+            self.require_no_init(result);
         }
         (self.state.scope, self.step) = here;
         Ok(())
     }
 
+    /// Gives the root frame a reference to each of its values, and lists them. `write_back` must follow.
+    pub(super) fn surrender_root(&mut self) -> Vec<V> {
+        (1..self.state.slots.len()).for_each(|slot| _ = self.word(self.state.slots[slot]));
+        self.settle(self.step);
+        let words: Vec<_> = (1..self.state.slots.len()).map(|slot| self.word(self.state.slots[slot])).collect();
+        self.state.slots.truncate(1);
+        words.iter().for_each(|&word| self.give_to_frame(word));
+        words
+    }
+
+    /// Writes the registers that have changed, and the address of the instruction that the frame is at.
+    pub(super) fn write_back(&mut self, words: &[V], address: usize) {
+        let offsets = (-(self.code().frame_locals() as i32)..0).chain(Layout::HEADER_WORDS..);
+        let mut pairs = vec![self.bare(Layout::FRAME_IP.into()), self.bare(address as i64)];
+        for (offset, &word) in offsets.zip(words) {
+            if self.graph[word].op != Op::Register(offset) {
+                pairs.extend([self.bare(8 * i64::from(offset)), word]);
+            }
+        }
+        self.emit(Op::WriteBack, &pairs, Repr::Nothing, Kinds::empty());
+    }
+
+    /// Whether the root has a real frame to go back to, and there is nothing more that would need rebuilding.
+    pub(super) fn can_hand_back(&self) -> bool {
+        let is_optional = |value| self.either_parts(value).is_some();
+        self.gate.kind != GateKind::Call
+            && self.place().caller.is_none()
+            && !self.is_under_way
+            && !self.state.held().any(is_optional)
+    }
+
+    /// Leaves the step to the interpreter, at less cost than an exit.
+    pub(super) fn hand_back<T>(&mut self) -> Flow<T> {
+        let words = self.surrender_root();
+        self.write_back(&words, self.code().step_address(self.step));
+        let sign = self.bare(HANDED_BACK.0 as i64);
+        self.end_path(End::Return(sign, false))
+    }
+
     fn return_from_root(&mut self) -> Flow {
         if self.gate.kind != GateKind::Call {
-            return self.exit(None);
+            let is_function = self.code().flags & (CodeFlags::OPTIMIZED | CodeFlags::RESUMABLE) == CodeFlags::OPTIMIZED;
+            if !is_function || self.has_failed(Failures::RAISE) {
+                return self.exit(None);
+            }
+            // The frame may have been given an object, before its loop or in it.
+            let object = self.graph.add(Op::Register(Layout::FRAME_OBJECT / 8), &[], Repr::Word, Kinds::empty());
+            let has_none = self.compare_to(Condition::Equal, object, 0);
+            self.guard(has_none, true, Failures::RAISE)?;
         }
         let result = self.word(self.peek(1));
         self.own(result);

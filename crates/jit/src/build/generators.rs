@@ -2,7 +2,7 @@
 //! that folds them, is built at each of its yields.
 
 use keelback_bytecode::Opcode;
-use keelback_core::interpreter::tier::{Failures, Kinds, Layout, Link, Recipe, Word};
+use keelback_core::interpreter::tier::{Failures, Kinds, Link, Recipe, Word};
 use keelback_core::objects::NativeFunction;
 use keelback_core::{BinaryOp, List};
 
@@ -219,27 +219,17 @@ impl<'a> Builder<'a, '_> {
         self.goto(if is_fold { self.step + 1 } else { self.current().arg })
     }
 
-    /// Writes back the registers that have changed, for the interpreter to suspend.
+    /// Leaves the frame for the interpreter to suspend.
     fn yield_from_root(&mut self) -> Flow {
         if self.current().arg != 0 {
             return self.exit(None);
         }
-        let locals = self.code().frame_locals() as i32;
-        (1..self.state.slots.len()).for_each(|slot| _ = self.word(self.state.slots[slot]));
-        self.settle(self.step);
-        let words: Vec<_> = (1..self.state.slots.len()).map(|slot| self.word(self.state.slots[slot])).collect();
-        self.state.slots.clear();
-        let (&item, registers) = words.split_last().expect("there is an item");
-        let placed = (-locals..0).chain(Layout::HEADER_WORDS..).zip(registers.iter().copied());
-        let (unchanged, changed): (Vec<_>, Vec<_>) =
-            placed.partition(|&(offset, word)| self.graph[word].op == Op::Register(offset));
-        unchanged.iter().chain(&changed).map(|&(_, word)| word).chain([item]).for_each(|word| self.give_to_frame(word));
-        let address = self.code().yield_address(self.step) as i64;
-        let mut pairs = vec![self.bare(Layout::FRAME_IP.into()), self.bare(address)];
-        pairs.extend(changed.into_iter().flat_map(|(offset, word)| [self.bare(8 * i64::from(offset)), word]));
+        let mut words = self.surrender_root();
+        let item = words.pop().expect("there is an item");
         // The item may be in a register that is about to be written.
         let item = self.emit(Op::Copy, &[item], Repr::Word, Kinds::VALUE);
-        self.emit(Op::WriteBack, &pairs, Repr::Nothing, Kinds::empty());
+        self.write_back(&words, self.code().yield_address(self.step));
+
         self.end_path(End::Return(item, false))
     }
 }

@@ -160,6 +160,9 @@ impl Builder<'_, '_> {
             self.fork(is_absent, true, [true, false], Self::get_item_generally)?;
             return self.produce(2, value).and_then(|()| self.goto(self.step + 1));
         }
+        if self.takes_int(1) && self.seems_ascii(container, 0) {
+            return self.get_character();
+        }
         if self.takes_int(1)
             && let Some(element) = self.element()
         {
@@ -284,6 +287,12 @@ impl Builder<'_, '_> {
     pub(super) fn plain_len(&mut self, value: V, operand: usize, unless: Option<Slot>) -> Option<Flow<V>> {
         if let Some(recipe @ (Recipe::Tuple | Recipe::Dict)) = self.recipe_of(value) {
             return Some(Ok(self.int(self.fields_of(value).len() as i64 / if recipe == Recipe::Dict { 2 } else { 1 })));
+        }
+        if unless == Some(Slot::Bool) && self.expects(value, operand, Kinds::STR) {
+            return Some(self.require(value, Kinds::STR).map(|()| self.byte_count(value)).map(|len| self.tag(len)));
+        }
+        if self.seems_ascii(value, operand) {
+            return Some(self.ascii_len(value).map(|len| self.tag(len)));
         }
         let shapes = self.expected_object(value, operand)?;
         if shapes.iter().any(|shape| shape.class().is_heap() && unless.is_some_and(|slot| shape.class().has(slot))) {

@@ -1,6 +1,8 @@
 //! `for` loops. An iterator that only its loop can see is never allocated.
 
-use keelback_core::interpreter::tier::{Delivery, Failures, Kinds, Layout, Operation, Oracle, Recipe, ShapeRef, Word};
+use keelback_core::interpreter::tier::{
+    Delivery, Failures, Kinds, Layout, Link, Operation, Oracle, Recipe, ShapeRef, Word,
+};
 use keelback_core::native::Core;
 use keelback_core::objects::RangeIterator;
 use keelback_core::{BinaryOp, Slot};
@@ -262,6 +264,10 @@ impl Builder<'_, '_> {
             let pair =
                 [self.advance_by_leaf(leaf!(advance_pair), &[iterator, second])?, self.second_result(Kinds::VALUE)];
             self.remove(Recipe::Tuple, &pair)
+        } else if let Some(next) =
+            self.oracle.special_method(shape.class(), Slot::Next).and_then(|next| self.inlinable(next, 1))
+        {
+            return self.inline_special(next, Link::Next, &[iterator]);
         } else {
             return self.step_generally();
         };

@@ -8,6 +8,7 @@ mod arrays;
 mod attributes;
 mod calls;
 mod conditions;
+mod construction;
 mod exceptions;
 mod facts;
 mod frames;
@@ -25,6 +26,7 @@ mod scope;
 mod sites;
 mod state;
 mod steps;
+mod strings;
 mod survey;
 mod values;
 

@@ -1,10 +1,10 @@
 //! Calls of built-in functions, methods and classes. The common ones become a few nodes, and many others are leaves.
 
-use keelback_bytecode::Opcode;
+use keelback_bytecode::{Conversion, Opcode};
 use keelback_core::interpreter::tier::{Delivery, Failures, Kinds, Layout, Operation, Recipe, ShapeRef, Word};
 use keelback_core::native::{Member, NativeDef};
-use keelback_core::objects::{MethodDescriptor, NativeFunction, SlotWrapper};
-use keelback_core::{BinaryOp, Class, Object, Ref, Slot, Tuple};
+use keelback_core::objects::{Method, MethodDescriptor, NativeFunction, SlotWrapper};
+use keelback_core::{BinaryOp, Class, Function, Object, Ref, Slot, Tuple};
 
 use super::calls::Call;
 use super::generators::Fold;
@@ -92,10 +92,28 @@ impl Builder<'_, '_> {
             let none = self.none();
             return Some(self.produce(call.operands, none));
         };
-        let result = result.unwrap_or_else(|| {
-            Ok(self.call_out(operation, &[&[this], arguments].concat(), call.operands, Delivery::Push, Kinds::VALUE))
-        });
-        Some(result.and_then(|result| self.produce(call.operands, result)))
+        Some(match result {
+            Some(result) => result.and_then(|result| self.produce(call.operands, result)),
+            None => self.call_by(operation, this, call),
+        })
+    }
+
+    /// Calls something that is no Python function, which only borrows its arguments.
+    pub(super) fn call_by(&mut self, operation: Operation, callable: V, call: &Call) -> Flow {
+        let operands = [&[callable], &call.arguments[..]].concat();
+        let result = self.call_out(operation, &operands, call.operands, Delivery::Push, Kinds::VALUE);
+        self.produce(call.operands, result)
+    }
+
+    /// For a callable that is likely to be of one native class, such as a native method that has been bound.
+    pub(super) fn call_native_object(&mut self, callable: V, call: &Call) -> Option<Flow> {
+        let [shape] = self.expected_object(callable, 0).filter(|_| call.is_plain())?[..] else { return None };
+        let operation = if shape.has_payload::<NativeFunction>() { Operation::CallNative } else { Operation::Call };
+        // A frame takes over its arguments, and may be the last to hold them.
+        let starts_frame =
+            shape.has_payload::<Function>() || shape.has_payload::<Method>() || shape.has_payload::<Class>();
+        (!shape.class().is_heap() && !starts_frame)
+            .then(|| self.require_shapes(callable, &[shape]).and_then(|()| self.call_by(operation, callable, call)))
     }
 
     fn require_receiver(&mut self, receiver: V, owner: &Ref<Class>) -> Option<Flow> {
@@ -143,6 +161,9 @@ impl Builder<'_, '_> {
     fn native_function(&mut self, native: &NativeFunction, arguments: &[V]) -> Option<Flow<V>> {
         let (def, kinds, receiver) =
             (native.def, self.argument_kinds(arguments), self.constant(Word::of(&native.receiver)));
+        if let Some(object) = self.allocate_natively(native, arguments) {
+            return Some(Ok(object));
+        }
         if self.is_builtin(native) {
             let leaf_result = match (def.name, arguments) {
                 ("len", &[sized]) => return self.plain_len(sized, 1, None),
@@ -325,8 +346,13 @@ impl Builder<'_, '_> {
             }
             _ => vec![self.expected_class(classes, 2)?],
         };
-        let all: Vec<_> =
-            choices.iter().map(|class| class.to_value().downcast_exact::<Class>().cloned()).collect::<Option<_>>()?;
+        let all: Vec<_> = choices
+            .iter()
+            .map(|class| {
+                Some(class.to_value()).filter(|class| self.vm.leaves_checks_to_type(class))?.into_ref::<Class>().ok()
+            })
+            .collect::<Option<_>>()?;
+        choices.iter().for_each(|&class| self.oracle.trust_class(self.oracle.shape_of(class).class()));
         all.iter().for_each(|class| self.oracle.trust_class(class));
         let (kinds, shapes) = (self.expected(subject, 1), self.expected_shapes(subject, 1));
         let is_truthful = |shapes: &Shapes| shapes.iter().all(|shape| self.vm.tells_its_class(shape.class()));
@@ -394,6 +420,11 @@ impl Builder<'_, '_> {
             }
             ("bool", &[value]) => self.plain_truth(value, 1)?,
             ("type", &[value]) => self.class_of(value, kinds[0])?,
+            ("str", &[value]) if kinds[0] == Kinds::STR => self.require(value, Kinds::STR).map(|()| value),
+            ("str", [_]) => {
+                let operation = Operation::Shared(Opcode::ConvertValue, Conversion::Str as u32);
+                Ok(self.call_out(operation, arguments, call.operands, Delivery::Push, Kinds::OBJECT))
+            }
             _ => return None,
         };
         Some(result.and_then(|result| self.produce(call.operands, result)))

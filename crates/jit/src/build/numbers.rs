@@ -2,7 +2,7 @@
 
 use keelback_bytecode::Opcode;
 use keelback_core::interpreter::tier::{Delivery, Failures, Kinds, Layout, Link, Operation, Word};
-use keelback_core::{BinaryOp, Slot};
+use keelback_core::{BinaryOp, Object, Slot};
 
 use super::state::region;
 use super::values::leaf;
@@ -62,7 +62,9 @@ impl Builder<'_, '_> {
         if all == Kinds::STR && plain == BinaryOp::Add {
             return self.concatenate(left, right);
         }
-        self.overloaded(op).unwrap_or_else(|| self.operate(Operation::Binary(op), 2, &[], Delivery::Push, Kinds::VALUE))
+        self.overloaded(op)
+            .or_else(|| self.reflected(plain, kinds[0]))
+            .unwrap_or_else(|| self.operate(Operation::Binary(op), 2, &[], Delivery::Push, Kinds::VALUE))
     }
 
     /// Of two numbers on the stack that may both be ints, builds that case if it has been seen, and else guards against
@@ -284,6 +286,18 @@ impl Builder<'_, '_> {
             self.note_effect(region::NONE);
         }
         self.produce(2, joined)
+    }
+
+    /// Inlines the right operand's method, if the left is a number that would only decline.
+    fn reflected(&mut self, op: BinaryOp, kinds: Kinds) -> Option<Flow> {
+        let (left, right) = (self.peek(2), self.peek(1));
+        self.expected_object(right, 1)
+            .filter(|shapes| REALS.contains(kinds) && shapes.iter().all(|shape| shape.has_payload::<Object>()))?;
+        let cases =
+            self.methods_of(&[right, left], 1, &[(Slot::of_operator(op).reflected(), Link::ReflectedOperator)])?;
+        Some(self.require(left, kinds).and_then(|()| {
+            self.by_shape(right, cases, |this, (method, link)| this.inline_special(method, link, &[right, left]))
+        }))
     }
 
     /// Inlines the left operand's method, if nothing can come before it.

@@ -95,7 +95,7 @@ impl Builder<'_, '_> {
                 continue;
             }
             match self.state.take_removed(value) {
-                Some(Removed { recipe: Recipe::Tuple, fields, .. }) => stack.extend(fields),
+                Some(Removed { recipe: Recipe::Tuple | Recipe::Subtuple(_), fields, .. }) => stack.extend(fields),
                 Some(Removed { recipe: Recipe::Generator(_), fields, .. }) => {
                     stack.extend(fields[1..].iter().chain(&fields[..1]))
                 }

@@ -13,7 +13,7 @@ type Cases = Vec<(ShapeRef, (Word, Link))>;
 
 impl Builder<'_, '_> {
     /// For each likely shape of the first argument, the method in the first of these slots that its class fills.
-    fn methods_of(&mut self, arguments: &[V], operand: usize, slots: &[(Slot, Link)]) -> Option<Cases> {
+    pub(super) fn methods_of(&mut self, arguments: &[V], operand: usize, slots: &[(Slot, Link)]) -> Option<Cases> {
         let shapes = self.expected_object(arguments[0], operand).filter(|shapes| shapes.len() <= MOST_METHODS)?;
         let case = |shape: ShapeRef| {
             let &(slot, link) = slots.iter().find(|(slot, _)| shape.class().has(*slot))?;

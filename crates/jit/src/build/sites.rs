@@ -99,6 +99,9 @@ impl Builder<'_, '_> {
     /// Leaves the step to the interpreter. Without a failure, that is the plan.
     pub(super) fn exit<T>(&mut self, failure: Option<Failures>) -> Flow<T> {
         self.tally.busy_exits += usize::from(failure.is_none() && self.is_busy());
+        if failure.is_none() && self.survey().is_frequent(self.step, 16) && self.can_hand_back() {
+            return self.hand_back();
+        }
         let snapshot = if self.is_under_way { self.checkpoint() } else { self.snapshot() };
         let site = self.add_site(snapshot, Then::Run, failure, Vec::new(), Vec::new());
         self.end_path(End::Exit(site))

@@ -115,6 +115,8 @@ impl<'a> Builder<'a, '_> {
                 self.produce(count, slice)
             }
             Opcode::BuildList => self.build_list(count),
+            Opcode::BuildString => self.build_string(count),
+            Opcode::FormatSimple => self.format_simply(),
             Opcode::ListAppend => self.append_to_comprehension(count),
             Opcode::UnpackSequence => self.unpack_sequence(count),
             Opcode::UnpackEx => self.spread(Operation::UnpackStarred(arg), opcode.pushed(arg) as usize),

@@ -453,10 +453,15 @@ impl Builder<'_, '_> {
         words: &[V],
         kinds: Kinds,
     ) -> V {
-        let (site, address) = (self.guard_site(Failures::KIND), self.bare(std::ptr::from_ref(def) as i64));
+        let address = self.bare(std::ptr::from_ref(def) as i64);
+        self.try_leaf_on_all(Callee(def.name, leaves::call as *const () as usize), &[address], words, kinds)
+    }
+
+    /// `try_owning_leaf`, for one that takes its last arguments as an address and a count.
+    pub(super) fn try_leaf_on_all(&mut self, callee: Callee, first: &[V], words: &[V], kinds: Kinds) -> V {
+        let site = self.guard_site(Failures::KIND);
         self.most_operands = self.most_operands.max(words.len());
-        let callee = Callee(def.name, leaves::call as *const () as usize);
-        let result = self.emit(Op::Leaf(callee, words.len() as u16), &[&[address], words].concat(), Repr::Word, kinds);
+        let result = self.emit(Op::Leaf(callee, words.len() as u16), &[first, words].concat(), Repr::Word, kinds);
         self.attach(result, site);
         self.adopt(result)
     }

@@ -32,7 +32,9 @@ impl Emitter<'_> {
             Op::LoadNarrow(bytes, is_signed) => {
                 let number =
                     self.cursor.ins().load(narrow_type(bytes), MemFlagsData::new().with_notrap(), inputs[0], 0);
-                if is_signed {
+                if bytes == 8 {
+                    number
+                } else if is_signed {
                     self.cursor.ins().sextend(types::I64, number)
                 } else {
                     self.cursor.ins().uextend(types::I64, number)
@@ -119,7 +121,7 @@ impl Emitter<'_> {
             }
             Op::CallOut(_) | Op::CallOwning => {
                 self.store_operands(&inputs);
-                let helper = if node.op == Op::CallOwning { tier::call_owning } else { tier::call_out };
+                let helper = if let Op::CallOut(operation) = node.op { operation.helper() } else { tier::call_owning };
                 let arguments =
                     [self.number(self.plan.layout.vm), self.activation(0), self.number(self.site_address(site()))];
                 let result = self.call(helper as *const () as usize, &arguments, types::I64);

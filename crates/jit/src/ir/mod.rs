@@ -173,7 +173,7 @@ pub enum End {
     Jump(BlockId, Vec<V>),
     Branch(V, BlockId, BlockId),
     Exit(SiteId),
-    /// With whether the root frame has ended, as opposed to yielding.
+    /// With whether the root frame has ended, as opposed to being left to the interpreter.
     Return(V, bool),
 }
 

@@ -272,6 +272,15 @@ fn after_getter(vm: &Vm, ip: Ip, fp: Fp, value: Value) -> Resume {
     loaded(vm, ip, fp, Ok(value), None)
 }
 
+/// Names the attribute in an error that has come out of an inlined `__getattr__`. Its class has no other getters inlined.
+pub fn after_failed_getter(vm: &Vm, fp: Fp, raised: crate::Raised) {
+    let ip = fp.header().ip.get();
+    let owner = fp.get(ip.a()).value();
+    if vm.has_slot(&owner, Slot::GetAttr) {
+        let _ = vm.blame_attribute(raised, &owner, ip.name(NAME));
+    }
+}
+
 /// Tells whether the store was one that runs no Python code, and so is done.
 #[inline(always)]
 pub fn store_plainly(owner: &Value, name: &Ref<Str>, access: Access, value: &Value) -> bool {

@@ -171,8 +171,13 @@ pub fn get_plainly(vm: &Vm, container: &Value, key: &Value) -> Option<PyResult> 
     if let Some(dict) = container.word().exact::<Dict>(vm) {
         return Some(dict.get(vm, key).and_then(|found| found.ok_or_else(|| vm.key_error(key))));
     }
-    if let Some(text) = container.word().exact::<Str>(vm).filter(|text| text.is_ascii() && key.word().is_int()) {
-        return Some(Ok(vm.latin1(text.as_bytes()[position(key.word(), text.len())?]).to_value()));
+    if let Some(text) = container.word().exact::<Str>(vm).filter(|_| key.word().is_int()) {
+        let found = text.code_point_at(position(key.word(), text.len())?);
+        return Some(Ok(if let &[byte] = found.as_bytes() {
+            vm.latin1(byte).to_value()
+        } else {
+            vm.str(found).into()
+        }));
     }
     let Slice { start, stop, step } = key.word().exact(vm)?;
     slice_plainly(vm, container, plain_bounds(start, stop, step)?).map(Ok)
@@ -327,7 +332,7 @@ pub fn plain_bounds(start: &Value, stop: &Value, step: &Value) -> Option<SliceIn
     Some(SliceIndices { start: bound(start, first)?, stop: bound(stop, last)?, step })
 }
 
-/// A slice of an exact list or tuple, or a stretch of an ASCII string.
+/// A slice of an exact list or tuple, or a stretch of a string.
 #[inline(always)]
 pub fn slice_plainly(vm: &Vm, container: &Value, bounds: SliceIndices) -> Option<Value> {
     let fits = |len: usize| len <= 1 << 12 || vm.has_room(8 * bounds.adjust(len).1);
@@ -338,12 +343,13 @@ pub fn slice_plainly(vm: &Vm, container: &Value, bounds: SliceIndices) -> Option
         let is_whole = bounds.step == 1 && bounds.adjust(tuple.len()).1 == tuple.len();
         return Some(if is_whole { container.clone() } else { vm.tuple_slice(tuple.items(), bounds).into() });
     }
-    let text = container.word().exact::<Str>(vm).filter(|text| text.is_ascii() && bounds.step == 1)?;
+    let text = container.word().exact::<Str>(vm).filter(|_| bounds.step == 1)?;
     let (SliceIndices { start, .. }, count) = bounds.adjust(text.len());
     if count == text.len() {
         return Some(container.clone());
     }
-    vm.has_room(count).then(|| vm.str(text.substring(start as usize..start as usize + count)).into())
+    let part = text.substring(start as usize..start as usize + count);
+    vm.has_room(part.len()).then(|| vm.part_of(text, part).into())
 }
 
 /// Assigns an exact list or tuple to a slice of another exact list.

@@ -235,7 +235,25 @@ fn step_other(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     if is_known || vm.wants_poll() {
         return step_slowly(vm, ip, fp);
     }
+    if let Some(method) = vm.shape_of(&iterator).class().packed(Slot::Next).function() {
+        return call_for_instruction(vm, fp, method, &[iterator.word()], op_after_next);
+    }
     stepped(vm, ip, fp, vm.until_stopped(vm.next_by_slot(&iterator)))
+}
+
+continuations! {
+    pub op_after_next = after_next;
+}
+
+#[inline(never)]
+fn after_next(vm: &Vm, ip: Ip, fp: Fp, item: Value) -> Resume {
+    stepped(vm, ip, fp, Ok(Some(item)))
+}
+
+/// Ends the loop, if what has come out of `__next__` is a `StopIteration`.
+pub fn after_failed_next(vm: &Vm, fp: Fp, raised: crate::Raised) -> Option<Resume> {
+    let has_stopped = vm.caught::<crate::exc::StopIteration>(raised).is_ok();
+    has_stopped.then(|| stepped(vm, fp.header().ip.get(), fp, Ok(None)))
 }
 
 /// A step in probed code, which reports how the loop ends.

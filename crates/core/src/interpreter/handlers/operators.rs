@@ -67,6 +67,7 @@ shims! {
 continuations! {
     pub op_after_plain_method = after_plain_method;
     pub op_after_inplace_method = after_inplace_method;
+    pub op_after_reflected_method = after_reflected_method;
     pub op_after_unary = after_unary;
 }
 
@@ -109,28 +110,32 @@ fn concatenate(vm: &Vm, ip: Ip, fp: Fp, left: &Ref<Str>, right: &Str) -> PyResul
     if has_grown { Ok(left.to_value()) } else { vm.concat(left, right).map(Value::from) }
 }
 
-#[inline(never)]
-fn after_plain_method(vm: &Vm, ip: Ip, fp: Fp, result: Value) -> Resume {
+/// Ends an operator with a method's result, or with `rest` if that has declined.
+#[inline(always)]
+fn after_method(vm: &Vm, ip: Ip, fp: Fp, result: Value, rest: fn(&Vm, BinaryOp, &Value, &Value) -> PyResult) -> Resume {
     let (left, right) = ip.operands(fp);
     finish(
         vm,
         ip,
         fp,
         WORDS,
-        if result.is_not_implemented() { vm.binary_after_left(operator(ip), &left, &right) } else { Ok(result) },
+        if result.is_not_implemented() { rest(vm, operator(ip), &left, &right) } else { Ok(result) },
     )
 }
 
 #[inline(never)]
+fn after_plain_method(vm: &Vm, ip: Ip, fp: Fp, result: Value) -> Resume {
+    after_method(vm, ip, fp, result, Vm::binary_after_left)
+}
+
+#[inline(never)]
 fn after_inplace_method(vm: &Vm, ip: Ip, fp: Fp, result: Value) -> Resume {
-    let (left, right) = ip.operands(fp);
-    finish(
-        vm,
-        ip,
-        fp,
-        WORDS,
-        if result.is_not_implemented() { vm.binary_after_inplace(operator(ip), &left, &right) } else { Ok(result) },
-    )
+    after_method(vm, ip, fp, result, Vm::binary_after_inplace)
+}
+
+#[inline(never)]
+fn after_reflected_method(vm: &Vm, ip: Ip, fp: Fp, result: Value) -> Resume {
+    after_method(vm, ip, fp, result, Vm::binary_on_sequences)
 }
 
 /// `aux` is the slot. There are no words.

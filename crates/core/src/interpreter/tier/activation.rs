@@ -13,7 +13,8 @@ use super::super::handlers::calls::{call_for_compiled_code, unpack_for_compiled_
 use super::super::op::{Ip, Reg};
 use super::super::stack::{Fp, Window};
 use super::super::unwind::unwind;
-use super::{Delivery, LEFT, Site, Then, Unit, Word};
+use super::operations::INLINED;
+use super::{Delivery, LEFT, Routed, Site, Then, Unit, Word};
 use crate::{PyResult, Ref, Tuple, Value, Vm};
 
 /// Set in the first word, where a frame has the address of an instruction.
@@ -182,13 +183,14 @@ impl Vm {
     }
 }
 
-/// Runs a site's operation on the operands below the activation.
+/// Runs a site's operation on the operands below the activation. It is the one with this index in `INLINED`, if any is.
 ///
 /// # Safety
 /// Only compiled code calls these functions, with its own activation and one of its sites.
-pub unsafe extern "C" fn call_out(vm: &Vm, activation: &Activation, site: &Site) -> Word {
+pub(super) unsafe extern "C" fn call_out<const INDEX: usize>(vm: &Vm, activation: &Activation, site: &Site) -> Word {
     let Then::Operated { operation, operands, .. } = site.then else { return Word(0) };
-    let count = operands.into();
+    let (count, operation) =
+        (operands.into(), if INDEX < INLINED.len() { Routed::of(INLINED[INDEX]) } else { operation });
     activation.publish(vm, site);
     activation.conclude(vm, site, operation.run(vm, activation.below(count).values(count), &activation.second))
 }
@@ -273,8 +275,8 @@ pub unsafe extern "C" fn leave(vm: &Vm, activation: &Activation, site: &Site) ->
         _ => result.0 == 0 && site.blame.is_some(),
     };
     site.exits.update(|exits| exits.saturating_add(is_to_blame.into()));
-    let compiler = vm.tier.compiler.get().filter(|_| is_to_blame);
-    vm.tier.is_sampling.set(compiler.is_some_and(|compiler| compiler.after_exit(vm, &unit, site)));
+    let compiler = vm.tier.compiler.get();
+    vm.tier.is_sampling.set(compiler.is_some_and(|compiler| compiler.after_exit(vm, &unit, site, is_to_blame)));
     let dying = dying.into_iter().map(Value::into_word);
     // SAFETY: each word was an owned value.
     unsafe {

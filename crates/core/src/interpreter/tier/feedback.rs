@@ -99,6 +99,8 @@ pub struct Feedback {
     pub has_negative_index: bool,
     /// An int too long for a leaf to work on.
     pub has_long_int: bool,
+    /// A string that is not ASCII.
+    pub has_wide_text: bool,
     /// Sampled or not.
     pub has_raised: bool,
     /// That of the last array that a subscript met, or zero.
@@ -126,7 +128,10 @@ impl Feedback {
 
     /// Grows whenever the step meets something new.
     pub fn breadth(&self) -> u32 {
-        let flags = [self.has_two_ints, self.has_negative_index, self.has_long_int].map(u32::from).iter().sum::<u32>()
+        let flags = [self.has_two_ints, self.has_negative_index, self.has_long_int, self.has_wide_text]
+            .map(u32::from)
+            .iter()
+            .sum::<u32>()
             + self.varied.count_ones();
         self.kinds.iter().map(|kinds| kinds.bits().count_ones()).sum::<u32>() + self.seen.len() as u32 + flags
     }
@@ -134,6 +139,7 @@ impl Feedback {
     fn note(&mut self, vm: &Vm, operand: usize, word: Word, is_callable: bool) {
         let kinds = Kinds::of(word);
         self.kinds[operand] |= kinds;
+        self.has_wide_text |= word.exact::<Str>(vm).is_some_and(|text| !text.is_ascii());
         let Some(object) = word.object().filter(|_| self.varied >> operand & 1 == 0) else { return };
         let code_of =
             |function: Word| function.downcast::<Function>().filter(|_| is_callable).map(Function::current_code);
@@ -311,7 +317,11 @@ pub fn record(vm: &Vm, code: &Code, index: usize, stack: &[Value]) {
         Opcode::StoreSubscr | Opcode::LoadSuperAttr | Opcode::BinarySlice => 3,
         Opcode::BinaryOp | Opcode::CompareOp | Opcode::ContainsOp | Opcode::StoreAttr => 2,
         Opcode::LoadAttr | Opcode::ToBool | Opcode::GetIter | Opcode::ForIter | Opcode::UnpackSequence => 1,
-        Opcode::UnaryNegative | Opcode::UnaryInvert | Opcode::LoadSpecial | Opcode::YieldValue => 1,
+        Opcode::UnaryNegative
+        | Opcode::UnaryInvert
+        | Opcode::LoadSpecial
+        | Opcode::YieldValue
+        | Opcode::FormatSimple => 1,
         _ => return,
     };
     let operands = &stack[stack.len() - count..];

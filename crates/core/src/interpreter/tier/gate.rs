@@ -14,13 +14,17 @@ use super::super::op::{Ip, Reg};
 use super::super::stack::{Fp, Window};
 use super::activation::IS_ROOT;
 use super::{MachineCode, Unit, Word};
-use crate::{Code, Function, PyResult, Value, Vm};
+use crate::{Code, CodeFlags, Function, PyResult, Value, Vm};
 
 /// The crossings left while it is cold, and then the `Gate`.
 const STATE: usize = 0;
 /// The step that compiled code starts with.
 const START: usize = 1;
 const WORDS: usize = 2;
+
+/// What the unit of a loop or a generator gives once it has brought its frame up to date, for the interpreter to go on.
+/// It is no value.
+pub const HANDED_BACK: Word = Word(Word::UNBOUND.0 | 1 << 8);
 
 pub fn words(warm_up: u32, start: usize) -> [u64; WORDS] {
     [warm_up.into(), start as u64]
@@ -198,7 +202,7 @@ fn run_unit(vm: &Vm, gate: &Gate, fp: Fp) -> Word {
 
 #[inline(never)]
 fn op_enter(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
-    let ((then, caller), kind) = (exit_of(fp), ip.aux());
+    let ((then, caller), returns) = (exit_of(fp), !fp.code().flags.intersects(CodeFlags::RESUMABLE));
     match run_unit(vm, gate_of(ip), fp) {
         Word(0) => {
             // SAFETY: a unit that gives zero to a gate has said where to go on.
@@ -206,7 +210,11 @@ fn op_enter(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
             next(vm, ip, fp)
         }
         Word::UNBOUND => next(vm, ip.after(WORDS), fp),
-        result if kind == GateKind::Call as u8 => go(then, vm, ip, caller, Extra::of(result), Extra::NOTHING),
+        HANDED_BACK => {
+            vm.tier.is_sampling.set(false);
+            next(vm, fp.header().ip.get(), fp)
+        }
+        result if returns => go(then, vm, ip, caller, Extra::of(result), Extra::NOTHING),
         item => go(op_yield_value, vm, fp.header().ip.get(), fp, Extra::of(item), Extra::NOTHING),
     }
 }

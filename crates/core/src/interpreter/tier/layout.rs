@@ -8,7 +8,7 @@ use crate::class::Extra;
 use crate::heap::Mark;
 use crate::object::{HEADER_SIZE, Header};
 use crate::objects::{ClosureCell, Enumerate, ListIterator, Method, RangeIterator, TupleIterator};
-use crate::{Function, Tuple, Value, Vm};
+use crate::{Function, Str, Tuple, Value, Vm};
 
 /// The bit of an activation's site that tells compiled code to leave.
 pub const LEFT: usize = 2;
@@ -23,6 +23,8 @@ pub struct Layout {
     pub innermost_activation: usize,
     pub handled_exception: usize,
     pub promises: usize,
+    /// The strings of one Latin-1 character.
+    pub characters: usize,
     /// Offsets in objects.
     pub list_items: i32,
     pub list_len: i32,
@@ -52,6 +54,8 @@ impl Layout {
     pub const CLOSURE: i32 = payload(offset_of!(Function, closure));
     pub const METHOD_FUNCTION: i32 = payload(offset_of!(Method, function));
     pub const METHOD_RECEIVER: i32 = payload(offset_of!(Method, receiver));
+    /// The address of the text, its length in bytes, and a word whose lowest bit says that it is ASCII.
+    pub const STR: [i32; 3] = [payload(Str::OFFSETS[0]), payload(Str::OFFSETS[1]), payload(Str::OFFSETS[2])];
     /// The next number, the step, and how many are left.
     pub const RANGE_ITERATOR: [i32; 3] =
         [payload(RangeIterator::OFFSETS[0]), payload(RangeIterator::OFFSETS[1]), payload(RangeIterator::OFFSETS[2])];
@@ -68,6 +72,7 @@ impl Layout {
     pub const FRAME_CALLER: i32 = offset_of!(FrameHeader, caller) as i32;
     pub const FRAME_CONTINUATION: i32 = offset_of!(FrameHeader, continuation) as i32;
     pub const FRAME_FUNCTION: i32 = offset_of!(FrameHeader, function) as i32;
+    pub const FRAME_OBJECT: i32 = offset_of!(FrameHeader, object) as i32;
 
     pub const ACTIVATION_WORDS: i32 = (size_of::<Activation>() / 8) as i32;
     pub const IS_ACTIVATION: usize = super::activation::IS_ACTIVATION;
@@ -92,6 +97,7 @@ impl Layout {
             innermost_activation: vm.thread.activation.as_ptr() as usize,
             handled_exception: &raw const vm.thread.handled as usize,
             promises: vm.tier.promises.count.as_ptr() as usize,
+            characters: std::ptr::from_ref(vm.latin1(0)) as usize,
             list_items: payload(items),
             list_len: payload(find(0)),
             list_capacity: payload(find(vector.capacity())),

@@ -97,23 +97,48 @@ pub unsafe extern "C" fn store(vm: &Vm, dict: Word, key: Word, value: Word) -> W
     old.map_or(Word(0), |old| old.map_or(Word::UNBOUND, Value::into_word))
 }
 
-/// For an exact list, tuple, dict, set or string.
+/// For an exact list, tuple or string.
 pub unsafe extern "C" fn contains(vm: &Vm, container: Word, item: Word) -> Word {
     let wanted = item.value();
     let found = if let Some(items) = items::items(vm, container) {
-        items
-            .iter()
-            .map(|item| vm.equal_plainly(item, &wanted))
-            .find(|&is_equal| is_equal != Some(false))
-            .unwrap_or(Some(false))
-    } else if let Some(dict) = container.exact::<Dict>(vm) {
-        vm.hash_plainly(&wanted).and_then(|hash| Some(dict.find_plainly(&wanted, hash)?.is_some()))
-    } else if container.exact::<Str>(vm).is_some() && item.exact::<Str>(vm).is_some() {
-        vm.quietly(|| vm.contains(&container.value(), &wanted))
+        let mut answers = items.iter().map(|item| vm.equal_plainly(item, &wanted));
+        answers.find(|&is_equal| is_equal != Some(false)).unwrap_or(Some(false))
     } else {
-        container.downcast::<Set>().and_then(|set| set.contains_plainly(&wanted, vm.hash_plainly(&wanted)?))
+        match (container.payload::<Str>().as_bytes(), item.exact(vm).map(Str::as_bytes)) {
+            (text, Some(&[byte])) if text.len() <= 64 => Some(text.contains(&byte)),
+            (_, Some(_)) => vm.quietly(|| vm.contains(&container.value(), &wanted)),
+            (_, None) => None,
+        }
     };
     found.map_or(Word(0), Word::bool)
+}
+
+/// For an exact dict.
+pub unsafe extern "C" fn has_key(vm: &Vm, dict: Word, key: Word) -> Word {
+    let (dict, key) = (dict.payload::<Dict>(), key.value());
+    vm.hash_plainly(&key)
+        .and_then(|hash| dict.find_plainly(&key, hash))
+        .map_or(Word(0), |found| Word::bool(found.is_some()))
+}
+
+/// For an exact set or frozen set.
+pub unsafe extern "C" fn has_member(vm: &Vm, set: Word, item: Word) -> Word {
+    let (set, item) = (set.payload::<Set>(), item.value());
+    vm.hash_plainly(&item).and_then(|hash| set.contains_plainly(&item, hash)).map_or(Word(0), Word::bool)
+}
+
+/// `==` on exact strings, small ints and `None`.
+pub unsafe extern "C" fn equal_atoms(_: &Vm, left: Word, right: Word) -> Word {
+    Word::bool(
+        left == right || left.is_object() && right.is_object() && left.payload::<Str>() == right.payload::<Str>(),
+    )
+}
+
+/// `BUILD_STRING`.
+pub unsafe extern "C" fn join(vm: &Vm, parts: *const Value, count: usize) -> Word {
+    // SAFETY: the caller has stored that many.
+    let parts = unsafe { std::slice::from_raw_parts(parts, count) };
+    answer(vm.quietly(|| vm.join(vm.empty_str(), parts).transpose()).flatten().map(Value::from))
 }
 
 /// For an exact set.
@@ -168,7 +193,7 @@ pub unsafe extern "C" fn set_number(vm: &Vm, container: Word, index: Word, numbe
     answer(vm.quietly(|| vm.set_item(&container.value(), &index.value(), &number.value())).map(|()| Value::NONE))
 }
 
-/// Of an exact list, tuple or ASCII string.
+/// Of an exact list, tuple or string.
 pub unsafe extern "C" fn slice(vm: &Vm, container: Word, start: Word, stop: Word, step: Word) -> Word {
     let bounds = items::plain_bounds(&start.value(), &stop.value(), &step.value());
     answer(bounds.and_then(|bounds| items::slice_plainly(vm, &container.value(), bounds)))
@@ -227,6 +252,12 @@ pub unsafe extern "C" fn truth(vm: &Vm, value: Word) -> Word {
 /// Borrowed.
 pub unsafe extern "C" fn class_of(vm: &Vm, value: Word) -> Word {
     vm.shape_of(&value.value()).class().as_value().word()
+}
+
+/// Gives zero if the value's class has an `__init__` to call.
+pub unsafe extern "C" fn needs_no_init(vm: &Vm, value: Word) -> Word {
+    let has_none = vm.shape_of(&value.value()).class().shares_slot(vm.class::<crate::Object>(), Slot::Init);
+    if has_none { Word::NONE } else { Word(0) }
 }
 
 /// `isinstance`, for a class with no metaclass to ask, or a tuple of such.
@@ -313,12 +344,22 @@ impl Vm {
     /// The hash of a key whose class has no say.
     #[inline(always)]
     pub(crate) fn hash_plainly(&self, key: &Value) -> Option<i64> {
+        match (key.as_small_int(), key.word().exact::<Str>(self)) {
+            (Some(number), _) => Some(keelback_numeric::hash::int(number)),
+            (_, Some(text)) => Some(text.hash()),
+            _ => self.hash_other_plainly(key),
+        }
+    }
+
+    #[inline(never)]
+    fn hash_other_plainly(&self, key: &Value) -> Option<i64> {
+        let has_no_say =
+            |key: &Value| self.shape_of(key).class().shares_slot(self.class::<crate::Object>(), Slot::Hash);
+        if has_no_say(key) {
+            return Some(self.hash_identity(key));
+        }
         let is_simple = |key: &Value| {
-            let class = self.shape_of(key).class();
-            !key.word().is_object()
-                || key.is_exactly::<Str>()
-                || key.is_exactly::<crate::Int>()
-                || class.shares_slot(self.class::<crate::Object>(), Slot::Hash)
+            !key.word().is_object() || key.is_exactly::<Str>() || key.is_exactly::<crate::Int>() || has_no_say(key)
         };
         let is_plain =
             is_simple(key) || key.downcast_exact::<Tuple>().is_some_and(|key| key.items().iter().all(is_simple));
@@ -329,6 +370,8 @@ impl Vm {
     #[inline(always)]
     fn equal_plainly(&self, left: &Value, right: &Value) -> Option<bool> {
         let is_unique = |value| self.compares_by_identity(value);
-        crate::objects::plainly_equal(left, right).or_else(|| (is_unique(left) && is_unique(right)).then_some(false))
+        let is_atom = |value: &Value| value.is_none() || value.word().is_int() || value.is_exactly::<Str>();
+        let differ = || is_unique(left) && is_unique(right) || is_atom(left) && is_atom(right);
+        crate::objects::plainly_equal(left, right).or_else(|| differ().then_some(false))
     }
 }

@@ -23,13 +23,13 @@ mod unit;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
-pub use activation::{Activation, call_out, call_owning, leave, poll, release};
+pub use activation::{Activation, call_owning, leave, poll, release};
 pub(crate) use assumptions::Assumptions;
 pub(super) use exceptions::Promise;
 pub use exceptions::may_catch;
 pub(super) use feedback::record;
 pub use feedback::{Failures, Feedback, Kinds, Profile, Seen};
-pub use gate::{Crossing, Gate, GateKind};
+pub use gate::{Crossing, Gate, GateKind, HANDED_BACK};
 pub(super) use gate::{call_directly, op_cold_gate, words as gate_words};
 pub use layout::{LEFT, Layout};
 pub use operations::{Operation, Routed};
@@ -45,8 +45,9 @@ pub trait Compiler {
     /// A gate's countdown has run out. Sets it again, and tells whether this crossing is to be sampled.
     fn at_gate(&self, vm: &Vm, crossing: &Crossing) -> bool;
 
-    /// Compiled code has given its frames to the interpreter at this site. Tells whether to sample what follows.
-    fn after_exit(&self, vm: &Vm, unit: &Unit, site: &Site) -> bool;
+    /// Compiled code has given its frames to the interpreter at this site, which is to blame unless something else
+    /// has asked for them. Tells whether to sample what follows.
+    fn after_exit(&self, vm: &Vm, unit: &Unit, site: &Site, is_to_blame: bool) -> bool;
 
     /// Waits until no thread of the compiler's is running.
     fn quiesce(&self);

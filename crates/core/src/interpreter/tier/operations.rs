@@ -7,7 +7,8 @@ use keelback_bytecode::Opcode;
 use super::super::access::read;
 use super::super::handlers::{attributes, globals, items};
 use super::super::routines::{self, Context, Routine};
-use super::Word;
+use super::activation::call_out;
+use super::{Activation, Site, Word};
 use crate::objects::{MethodDescriptor, NativeFunction};
 use crate::{Args, BinaryOp, CompareOp, Dict, PyResult, Ref, Slot, Str, Value, Vm};
 
@@ -46,6 +47,9 @@ pub enum Operation {
     CallNative,
     /// A native method, a receiver of its class, and positional arguments.
     CallNativeMethod,
+    /// A native class other than `type`, or anything else that is no Python function, and positional arguments.
+    Instantiate,
+    Call,
     /// What the interpreter does for an instruction that needs no frame.
     Shared(Opcode, u32),
 }
@@ -57,7 +61,14 @@ pub struct Routed {
     arg: u32,
 }
 
+/// The commonest routines, each of which is inlined in a helper of its own.
+pub(super) const INLINED: [Routine; 5] =
+    [call_native, call_native_method, get_attribute::<false>, get_attribute::<true>, get_item];
+
 impl Routed {
+    pub(super) const fn of(routine: Routine) -> Self {
+        Self { routine, arg: 0 }
+    }
     #[inline(always)]
     pub(super) fn run(self, vm: &Vm, operands: &[Value], second: &Cell<Word>) -> PyResult {
         (self.routine)(vm, &mut Context::without_frame(self.arg, second), operands)
@@ -72,6 +83,18 @@ impl Operation {
     /// The operation that is all of an instruction, with how many of its operands it consumes if not all.
     pub fn shared(opcode: Opcode, arg: u32) -> Option<(Self, Option<usize>)> {
         routines::without_frame(opcode, arg).map(|(_, consumed)| (Self::Shared(opcode, arg), consumed))
+    }
+
+    /// What compiled code calls for it.
+    pub fn helper(self) -> unsafe extern "C" fn(&Vm, &Activation, &Site) -> Word {
+        match self {
+            Self::CallNative => call_out::<0>,
+            Self::CallNativeMethod => call_out::<1>,
+            Self::GetAttribute => call_out::<2>,
+            Self::GetMethod => call_out::<3>,
+            Self::Binary(BinaryOp::Subscr) => call_out::<4>,
+            _ => call_out::<{ INLINED.len() }>,
+        }
     }
 
     pub fn route(self) -> Routed {
@@ -106,12 +129,15 @@ impl Operation {
             Self::UnpackStarred(arg) => (unpack_starred, arg),
             Self::CallNative => (call_native, 0),
             Self::CallNativeMethod => (call_native_method, 0),
+            Self::Instantiate => (instantiate, 0),
+            Self::Call => (|vm, _, it| vm.call(&it[0], &it[1..]), 0),
             Self::Shared(opcode, arg) => (routines::without_frame(opcode, arg).expect("`shared` has checked").0, arg),
         };
         Routed { routine, arg }
     }
 }
 
+#[inline(always)]
 fn get_attribute<const WANTS_METHOD: bool>(vm: &Vm, cx: &mut Context, operands: &[Value]) -> PyResult {
     let (owner, name) = (&operands[0], name(&operands[1]));
     let (access, key) = (vm.accesses.load(vm, owner, name), name.as_value().word());
@@ -157,6 +183,7 @@ fn set_name(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
     Ok(Value::NONE)
 }
 
+#[inline(always)]
 fn get_item(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
     items::get_plainly(vm, &operands[0], &operands[1]).unwrap_or_else(|| vm.get_item(&operands[0], &operands[1]))
 }
@@ -174,11 +201,18 @@ fn unpack_starred(vm: &Vm, cx: &mut Context, operands: &[Value]) -> PyResult {
     Ok(vm.tuple_from(items::unpacked(vm, &operands[0], cx.arg as usize & 0xff, Some(cx.arg as usize >> 8))?).into())
 }
 
+#[inline(always)]
 fn call_native(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
     let native: &NativeFunction = operands[0].word().payload();
     (native.def.call)(vm, &native.receiver, Args::new(&operands[1..]))
 }
 
+#[inline(always)]
 fn call_native_method(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
     (operands[0].word().payload::<MethodDescriptor>().def.call)(vm, &operands[1], Args::new(&operands[2..]))
+}
+
+fn instantiate(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
+    vm.check_stack(" while calling a Python object")?;
+    vm.instantiate(routines::expect(vm, &operands[0])?, Args::new(&operands[1..]))
 }

@@ -3,12 +3,14 @@
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
 
-use super::super::access::{Access, Kind, resolve_generic_store, resolve_load, resolve_on_instance, resolve_store};
-use super::super::handlers::calls::plain_initialiser;
+use super::super::access::{
+    Access, Kind, is_wrapper, resolve_generic_store, resolve_load, resolve_on_instance, resolve_store,
+};
+use super::super::handlers::calls::{is_called_plainly, plain_initialiser};
 use super::{Gate, Kinds, Seen, Site, Unit, Word};
-use crate::class::Shape;
+use crate::class::{Flags, Shape};
 use crate::native::{Core, NativeType};
-use crate::objects::{ClassMethod, Property, StaticMethod, TupleGetter};
+use crate::objects::{ClassMethod, NativeFunction, Property, StaticMethod, TupleGetter};
 use crate::ops::is_unbound_method;
 use crate::{Class, Code, Dict, Function, Object, Ref, Slot, Str, Value, Vm};
 
@@ -92,6 +94,8 @@ pub enum Attribute {
     ClassMethod(Word),
     /// The Python function that a property calls.
     Property(Word),
+    /// The class's `__getattr__`, which is in Python, for a name that nothing else has.
+    Fallback(Word),
     /// A data descriptor, and its class's `__get__` or `__set__`, which is in Python.
     Descriptor {
         descriptor: Word,
@@ -154,6 +158,11 @@ impl Code {
     /// The address of the instruction that the frame of a generator is at while it waits at this step.
     pub fn yield_address(&self, step: u32) -> usize {
         self.executable.ensure_probed(self).suspension(self.executable.lowered(), step).0.as_ptr() as usize
+    }
+
+    /// The address of the instruction with which the interpreter can start a step, given all its values.
+    pub fn step_address(&self, step: u32) -> usize {
+        self.executable.ensure_probed(self).start_of(step).0.as_ptr() as usize
     }
 
     /// Whether closing a generator that waits at this step would run no code.
@@ -311,6 +320,11 @@ impl<'a> Oracle<'a> {
             {
                 way
             }
+            Access { kind: Kind::Absent, .. }
+                if let Some(method) = self.special_method(shape.class(), Slot::GetAttr) =>
+            {
+                Attribute::Fallback(method)
+            }
             access => Self::describe(shape.get(), access, false),
         }
     }
@@ -325,7 +339,16 @@ impl<'a> Oracle<'a> {
     pub fn load_from_class(&mut self, class: &Ref<Class>, name: &Ref<Str>) -> Attribute {
         self.trust_class(class);
         self.trust_class(class.header().shape().class());
-        Self::describe(class.header().shape(), resolve_load(self.vm, class.as_value(), name), false)
+        match Self::describe(class.header().shape(), resolve_load(self.vm, class.as_value(), name), false) {
+            // Any write of `__new__` changes the class.
+            Attribute::Place(_)
+                if name.is(self.vm.slot_name(Slot::New))
+                    && let Some(new) = class.lookup(name) =>
+            {
+                Attribute::Constant(new.word())
+            }
+            way => way,
+        }
     }
 
     pub fn store(&mut self, shape: ShapeRef, name: &Ref<Str>) -> Attribute {
@@ -377,6 +400,45 @@ impl<'a> Oracle<'a> {
         self.trust_class(class.header().shape().class());
         (init.is_some() || class.shares_slot(self.vm.class::<Object>(), Slot::Init))
             .then(|| (ShapeRef::of(shape), init))
+    }
+
+    /// The Python `__new__` of a class whose call does nothing else.
+    pub fn sole_maker(&mut self, class: &Ref<Class>) -> Option<Word> {
+        let is_sole = is_called_plainly(self.vm, class) && class.shares_slot(self.vm.class::<Object>(), Slot::Init);
+        match is_sole.then(|| self.load_from_class(class, self.vm.slot_name(Slot::New)))? {
+            Attribute::Constant(function) => function.downcast::<Function>().and(Some(function)),
+            _ => None,
+        }
+    }
+
+    /// The shape that `owner.__new__(class)` gives, if that only allocates a small object with no finaliser.
+    pub fn allocation(&mut self, owner: &Ref<Class>, class: &Ref<Class>) -> Option<ShapeRef> {
+        self.trust_class(class);
+        let is_safe = class.is_heap()
+            && ptr::eq(class.payload_def(), owner.payload_def())
+            && class.maker().shares_slot(owner, Slot::New);
+        let is_plain = !class.flags().contains(Flags::ABSTRACT) && !class.has(Slot::Del) && !self.vm.observes_classes();
+        (is_safe && is_plain)
+            .then(|| class.root_shape())
+            .filter(|shape| shape.is_tuple || shape.bin.is_some())
+            .map(ShapeRef::of)
+    }
+
+    /// What `super(start, class)` finds, if that is a native function, a static method or a class method.
+    pub fn super_on_class(&mut self, class: &Ref<Class>, start: &Ref<Class>, name: &Ref<Str>) -> Option<Attribute> {
+        self.trust_class(class);
+        let place =
+            class.locate_after(start, name).filter(|_| class.is_subclass(start) && !self.vm.observes_classes())?;
+        let found = self.vm.lookup_after(class, start, name)?;
+        if name.is(self.vm.slot_name(Slot::New)) && found.is_a::<NativeFunction>() {
+            return Some(Attribute::Constant(found.word()));
+        }
+        let access = is_wrapper(&found).then_some(Access {
+            kind: Kind::WrappedOnClass,
+            number: 0,
+            target: place.as_ptr() as usize,
+        })?;
+        Some(Self::describe(class.header().shape(), access, false)).filter(|way| *way != Attribute::General)
     }
 
     /// `None` if a class has changed since the oracle was asked about it.

@@ -27,6 +27,10 @@ impl Vm {
             match recipe {
                 Recipe::Tuple => self.tuple_with(fields.len(), all()).into(),
                 Recipe::List => self.list_with(all()).into(),
+                Recipe::Subtuple(shape) => self
+                    .fill_tuple(shape.get(), fields.len(), all())
+                    .unwrap_or_else(|| crate::heap::out_of_memory())
+                    .into(),
                 Recipe::Dict => {
                     let pairs = fields.chunks_exact(2).map(|pair| (Ref::own(pair[0]), pair[1].owned()));
                     self.alloc(crate::Dict::from_distinct_names(pairs)).into()
@@ -155,7 +159,10 @@ fn continuation(link: Link, ip: Ip) -> Handler {
         Link::Call => calls::after_call(ip),
         Link::Init => calls::after_init(ip),
         Link::Fold => calls::op_after_folding,
-        Link::Getter => attributes::op_after_getter,
+        Link::New => calls::op_after_new,
+        Link::Next => iteration::op_after_next,
+        Link::ReflectedOperator => operators::op_after_reflected_method,
+        Link::Getter | Link::Fallback => attributes::op_after_getter,
         Link::Setter => attributes::op_after_setter,
         Link::GetItem => items::op_after_get_item,
         Link::SetItem => items::op_after_set_item,

@@ -38,6 +38,8 @@ pub enum Recipe {
     Instance(ShapeRef),
     Tuple,
     List,
+    /// The items of an instance of a subclass of `tuple`, such as a named tuple.
+    Subtuple(ShapeRef),
     /// Pairs of an interned name and a value. The names are constant, and differ.
     Dict,
     /// The class, and the start, stop and step, which are small ints.
@@ -76,12 +78,18 @@ pub enum Link {
     Call,
     /// The instance waits in the callable's register.
     Init,
+    /// The class is calling `__new__`. In the callable's register waits a tuple of the class, the keyword names or `None`,
+    /// and the arguments.
+    New,
     Getter,
+    /// `__getattr__`.
+    Fallback,
     Setter,
     GetItem,
     SetItem,
     Operator,
     InplaceOperator,
+    ReflectedOperator,
     Comparison,
     Unary,
     Contains,
@@ -89,6 +97,8 @@ pub enum Link {
     TruthByLength,
     /// The caller is calling `len`, whose argument waits in the callable's register.
     Length,
+    /// The caller is looping over the iterator on top of its stack.
+    Next,
     /// The caller is looping over the generator on top of its stack.
     Step,
     /// The caller is giving a generator to a built-in that folds it. In the callable's register waits a tuple of the
@@ -208,6 +218,16 @@ impl Unit {
     pub fn blamed_code<'a>(&self, blame: Blame) -> Option<&'a Code> {
         // SAFETY: a unit assumes each code object that it is built from.
         if self.is_valid.get() { Some(unsafe { blame.code.as_ref() }) } else { None }
+    }
+
+    /// The code and step at which one of its sites is, unless the unit is no longer valid or the root has ended there.
+    pub fn place_of<'a>(&self, site: &Site) -> Option<(&'a Code, u32)> {
+        // SAFETY: as in `blamed_code`.
+        site.state
+            .frames
+            .last()
+            .filter(|_| self.is_valid.get())
+            .map(|frame| (unsafe { frame.code.as_ref() }, frame.step))
     }
 
     /// Puts the unit behind its gate, unless it has been invalidated meanwhile.

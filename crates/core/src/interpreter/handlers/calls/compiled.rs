@@ -143,9 +143,17 @@ fn finish_fold(vm: &Vm, fold: &[Value], mut item: Option<Value>) -> PyResult {
 
 continuations! {
     pub op_after_length = after_length;
+    pub op_after_new = after_new;
 }
 
 #[inline(never)]
 fn after_length(vm: &Vm, ip: Ip, fp: Fp, result: Value) -> Resume {
     called(vm, ip, fp, (fp.window(ip.a()), 0), vm.checked_len(result).map(|len| vm.int(len as i64)))
+}
+
+#[inline(never)]
+fn after_new(vm: &Vm, ip: Ip, fp: Fp, instance: Value) -> Resume {
+    let call = fp.get(ip.a()).payload::<Tuple>().items();
+    let (class, args) = (call[0].word().payload::<Class>().to_ref(), Args::with_names(&call[2..], call[1].downcast()));
+    called(vm, ip, fp, (fp.window(ip.a()), 0), vm.initialise(&class, instance, args))
 }

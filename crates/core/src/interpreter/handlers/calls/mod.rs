@@ -45,7 +45,7 @@ macro_rules! for_mode {
 mod compiled;
 mod natives;
 
-pub use compiled::{call_for_compiled_code, op_after_folding, op_after_length, unpack_for_compiled_code};
+pub use compiled::{call_for_compiled_code, op_after_folding, op_after_length, op_after_new, unpack_for_compiled_code};
 
 /// The receiver, if there is one, and the arguments.
 #[inline(always)]
@@ -275,14 +275,19 @@ fn call_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     called(vm, ip, fp, given, vm.call_with(&callable.value(), args(ip, given.0, given.1)))
 }
 
+/// Whether calling the class does nothing but call `__new__` and `__init__`.
+#[inline]
+pub fn is_called_plainly(vm: &Vm, class: &Ref<Class>) -> bool {
+    class.header().shape().class().shares_slot(vm.class::<Class>(), Slot::Call) && !vm.observes_classes()
+}
+
 /// For a class whose call does nothing but allocate and initialise: its `__init__`, if that is in Python.
 #[inline]
 pub fn plain_initialiser(vm: &Vm, class: &Ref<Class>) -> Option<Option<Word>> {
     let is_plain = class.shares_slot(vm.class::<Object>(), Slot::New)
         && ptr::eq(class.payload_def(), <Object as crate::NativeType>::def())
-        && class.header().shape().class().shares_slot(vm.class::<Class>(), Slot::Call)
         && !class.flags().contains(Flags::ABSTRACT)
-        && !vm.observes_classes();
+        && is_called_plainly(vm, class);
     is_plain.then(|| class.packed(Slot::Init).function())
 }
 

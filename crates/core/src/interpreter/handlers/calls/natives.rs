@@ -46,7 +46,7 @@ fn op_call_isinstance<const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) 
         let choices = class.exact::<Tuple>(vm).map_or(site.skip(3).values(1), Tuple::items);
         let mut answers = choices.iter().map(|choice| match choice.word() {
             choice if choice == actual.as_value().word() => Some(true),
-            choice if choice.exact::<Class>(vm).is_none() => None,
+            choice if !choice.object()?.shape().class().is_known_not_to_check() => None,
             choice if actual.has_on_mro(choice) => Some(true),
             _ => actual.is_known_to_tell_itself().then_some(false),
         });
