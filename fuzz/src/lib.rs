@@ -13,34 +13,7 @@ use keelback_stdlib_runtime::{Settings, report};
 const FUEL: u32 = 4000;
 const LARGEST_BLOCK: usize = 32 << 20;
 
-static HOOKS: Hooks = Hooks {
-    members: &[
-        keelback_builtins::classes::MEMBERS,
-        keelback_builtins::containers::MEMBERS,
-        keelback_builtins::numbers::MEMBERS,
-        keelback_builtins::runtime::MEMBERS,
-        keelback_builtins::text::MEMBERS,
-        keelback_stdlib_runtime::MEMBERS,
-    ],
-    modules: &[
-        keelback_builtins::runtime::MODULES,
-        keelback_stdlib_collections::MODULES,
-        keelback_stdlib_math::MODULES,
-        keelback_stdlib_objects::MODULES,
-        keelback_stdlib_os::MODULES,
-        keelback_stdlib_pickle::MODULES,
-        keelback_stdlib_runtime::MODULES,
-        keelback_stdlib_syntax::MODULES,
-        keelback_stdlib_text::MODULES,
-    ],
-    compile: keelback_stdlib_syntax::compile,
-    import: keelback_stdlib_runtime::import,
-    warn: keelback_builtins::runtime::warn,
-    unraisable: |_, _, _, _| (),
-    signals: burn_fuel,
-    numbers: |_| None,
-    service: keelback_builtins::runtime::service,
-};
+static HOOKS: Hooks = Hooks { unraisable: |_, _, _, _| (), signals: burn_fuel, ..keelback::internals::HOOKS };
 
 thread_local! {
     static CHECKS: (&'static Vm, &'static Ref<Dict>) = {
