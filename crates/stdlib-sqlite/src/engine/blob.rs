@@ -7,7 +7,7 @@ use std::ptr;
 use keelback_core::prelude::*;
 use libsqlite3_sys as ffi;
 
-use super::database::Chore;
+use super::chores::Chore;
 use super::{Database, Session, unlocked};
 use crate::errors::ProgrammingError;
 
@@ -44,8 +44,9 @@ impl Session<'_> {
         Ok(last.get())
     }
 
-    /// The handle is good until Python code next runs.
+    /// The handle is good until this thread next runs Python code.
     fn blob(&self, id: BlobId) -> PyResult<*mut ffi::sqlite3_blob> {
+        self.vm.run_deferred();
         let blob = self.database.blobs.borrow().get(&id).copied();
         blob.ok_or_else(|| self.vm.raise::<ProgrammingError>("Cannot operate on a closed blob."))
     }
@@ -59,9 +60,9 @@ impl Session<'_> {
         let mut data = Vec::new();
         data.try_reserve_exact(len).or_raise(self.vm)?;
         data.resize(len, 0u8);
+        let (blob, start) = (self.blob(id)?, data.as_mut_ptr().cast());
         // SAFETY: the blob is open, and SQLite checks the range.
-        let code =
-            unsafe { ffi::sqlite3_blob_read(self.blob(id)?, data.as_mut_ptr().cast(), len as i32, offset as i32) };
+        let code = unsafe { self.patiently(|| ffi::sqlite3_blob_read(blob, start, len as i32, offset as i32)) };
         self.check(code).map(|()| data)
     }
 
@@ -69,10 +70,9 @@ impl Session<'_> {
         if data.len() > self.blob_len(id)?.saturating_sub(offset) {
             return Err(self.vm.value_error("data longer than blob length"));
         }
+        let (blob, start) = (self.blob(id)?, data.as_ptr().cast());
         // SAFETY: the blob is open, and the range is within it.
-        self.check(unsafe {
-            ffi::sqlite3_blob_write(self.blob(id)?, data.as_ptr().cast(), data.len() as i32, offset as i32)
-        })
+        self.check(unsafe { self.patiently(|| ffi::sqlite3_blob_write(blob, start, data.len() as i32, offset as i32)) })
     }
 
     /// Closing can commit, and so it can fail.

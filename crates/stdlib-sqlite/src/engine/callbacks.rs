@@ -115,7 +115,7 @@ struct Registration {
     slot: usize,
 }
 
-/// SQLite calls this only while registering or closing, which happen under the interpreter's lock.
+/// SQLite calls this while registering, under the interpreter's lock, or while closing, when no callable is left.
 unsafe extern "C" fn unregister(data: *mut c_void) {
     // SAFETY: it came from `Session::register`, and SQLite is done with it.
     let registration = unsafe { Box::from_raw(data.cast::<Registration>()) };

@@ -12,16 +12,9 @@ use keelback_core::prelude::*;
 use libsqlite3_sys as ffi;
 
 use super::callbacks::Callbacks;
-use super::turns::Turns;
+use super::chores::{Chore, Chores, Traffic};
 use super::{BlobId, describe, math, text, unlocked};
 use crate::errors;
-
-/// Clean-up that dropping an object calls for.
-pub(super) enum Chore {
-    Reset(*mut ffi::sqlite3_stmt),
-    Finalize(*mut ffi::sqlite3_stmt),
-    CloseBlob(*mut ffi::sqlite3_blob),
-}
 
 /// It closes when its connection and its last statement let go of it.
 #[class("sqlite3._Database")]
@@ -29,9 +22,8 @@ pub struct Database {
     pub(super) raw: *mut ffi::sqlite3,
     pub(super) callbacks: Rc<Callbacks>,
     pub(super) blobs: RefCell<HashMap<BlobId, *mut ffi::sqlite3_blob>>,
-    turns: Turns,
-    /// What came up while another thread had the session.
-    chores: RefCell<Vec<Chore>>,
+    chores: Rc<Chores>,
+    traffic: Rc<Traffic>,
 }
 
 impl Trace for Database {
@@ -57,8 +49,9 @@ impl Database {
         let mut raw = ptr::null_mut();
         // SAFETY: it reads a C string, and gives a handle that must be closed even on failure, or null.
         let code = unsafe { unlocked(vm, || ffi::sqlite3_open_v2(path.as_ptr(), &mut raw, flags, ptr::null())) };
-        let (blobs, turns, chores) = Default::default();
-        let database = vm.alloc(Self { raw, callbacks: Callbacks::new(vm), blobs, turns, chores });
+        let (callbacks, traffic) = (Callbacks::new(vm), vm.state::<Rc<Traffic>>().clone());
+        let chores = Chores::new(callbacks.clone());
+        let database = vm.alloc(Self { raw, callbacks, blobs: RefCell::default(), chores, traffic });
         let session = database.enter(vm);
         session.check(code)?;
         // SAFETY: the handle is open.
@@ -73,39 +66,15 @@ impl Database {
 
     #[inline]
     pub fn enter<'a>(&'a self, vm: &'a Vm) -> Session<'a> {
-        if !self.turns.try_take() {
-            self.turns.wait(vm);
+        if !self.chores.turns.try_take() {
+            self.chores.turns.wait(vm);
         }
-        self.catch_up();
+        self.traffic.begin_session(vm, &self.chores);
         Session { vm, database: self }
     }
 
-    /// Does a chore as soon as possible, with no waiting and no Python code.
     pub(super) fn request(&self, chore: Chore) {
-        if self.turns.try_take() {
-            self.perform(chore);
-            self.turns.give_back();
-        } else {
-            self.chores.borrow_mut().push(chore);
-        }
-    }
-
-    #[inline]
-    fn catch_up(&self) {
-        if !self.chores.borrow().is_empty() {
-            self.chores.take().into_iter().for_each(|chore| self.perform(chore));
-        }
-    }
-
-    fn perform(&self, chore: Chore) {
-        // SAFETY: this thread has the turn, and whoever asked has let go of the handle.
-        self.callbacks.muted(|| unsafe {
-            match chore {
-                Chore::Reset(statement) => ffi::sqlite3_reset(statement),
-                Chore::Finalize(statement) => ffi::sqlite3_finalize(statement),
-                Chore::CloseBlob(blob) => ffi::sqlite3_blob_close(blob),
-            }
-        });
+        self.traffic.request(&self.chores, chore);
     }
 
     /// Makes the running statement fail. It needs no session.
@@ -118,8 +87,10 @@ impl Database {
 impl Drop for Database {
     fn drop(&mut self) {
         self.close_blobs();
-        // SAFETY: statements keep their database alive, so none is left.
-        self.callbacks.muted(|| unsafe { ffi::sqlite3_close(self.raw) });
+        // Closing may happen with the lock released, so it must find no object left to drop.
+        self.callbacks.callables.take();
+        // Statements keep their database alive, so none is left.
+        self.request(Chore::Close(self.raw));
     }
 }
 
@@ -132,8 +103,7 @@ pub struct Session<'a> {
 impl Drop for Session<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.database.catch_up();
-        self.database.turns.give_back();
+        self.database.traffic.end_session(&self.database.chores);
     }
 }
 
@@ -141,6 +111,16 @@ impl Session<'_> {
     #[inline]
     pub(super) fn raw(&self) -> *mut ffi::sqlite3 {
         self.database.raw
+    }
+
+    /// Makes a short call that needs the mutex of a shared cache.
+    ///
+    /// # Safety
+    /// As for `unlocked`.
+    #[inline]
+    pub(super) unsafe fn patiently<R>(&self, call: impl FnOnce() -> R) -> R {
+        // SAFETY: the caller's promise.
+        unsafe { self.database.traffic.patiently(self.vm, call) }
     }
 
     #[inline]
@@ -276,7 +256,8 @@ impl Session<'_> {
     ) -> PyResult<()> {
         // SAFETY: this thread has both databases until the backup is finished.
         unsafe {
-            let backup = ffi::sqlite3_backup_init(target.raw(), c"main".as_ptr(), self.raw(), schema.as_ptr());
+            let (to, from) = (target.raw(), self.raw());
+            let backup = self.patiently(|| ffi::sqlite3_backup_init(to, c"main".as_ptr(), from, schema.as_ptr()));
             if backup.is_null() {
                 return Err(target.failure(ffi::SQLITE_ERROR));
             }
@@ -292,7 +273,7 @@ impl Session<'_> {
                     (reported, _) => break reported,
                 }
             };
-            let code = ffi::sqlite3_backup_finish(backup);
+            let code = self.patiently(|| ffi::sqlite3_backup_finish(backup));
             reported.and_then(|()| target.check(code))
         }
     }

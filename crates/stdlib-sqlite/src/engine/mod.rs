@@ -6,6 +6,7 @@
 
 mod blob;
 mod callbacks;
+mod chores;
 mod database;
 mod math;
 mod statement;

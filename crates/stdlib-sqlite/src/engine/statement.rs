@@ -7,7 +7,7 @@ use std::ptr;
 use keelback_core::prelude::*;
 use libsqlite3_sys as ffi;
 
-use super::database::Chore;
+use super::chores::Chore;
 use super::{Database, Session, Sql, bytes, text, unlocked};
 use crate::columns::Columns;
 
@@ -125,7 +125,7 @@ impl Lease {
         let result = if self.has_row || code == ffi::SQLITE_DONE { Ok(()) } else { Err(session.failure(code)) };
         if !self.has_row {
             // SAFETY: as above. The run is over, so no callback has anything to add.
-            database.callbacks.muted(|| unsafe { ffi::sqlite3_reset(raw) });
+            unsafe { session.patiently(|| database.callbacks.muted(|| ffi::sqlite3_reset(raw))) };
         }
         result.map(|()| after(&session, !self.has_row))
     }
