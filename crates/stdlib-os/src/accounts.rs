@@ -1,13 +1,12 @@
 //! `pwd` and `grp`: the databases of users and groups.
 
 use std::ffi::c_char;
-use std::sync::{Mutex, PoisonError};
 
 use keelback_builtins::struct_sequence;
 use keelback_core::prelude::*;
 
 use crate::arguments::{Gid, Id, OsText, Uid};
-use crate::sys::Text;
+use crate::sys::{Text, exclusively};
 
 struct_sequence! {
     /// A user's entry.
@@ -17,14 +16,6 @@ struct_sequence! {
 struct_sequence! {
     /// A group's entry.
     pub struct Group = "grp.struct_group" { gr_name, gr_passwd, gr_gid, gr_mem }
-}
-
-/// The C library keeps one entry for the whole process, which may hold several interpreters.
-static DATABASES: Mutex<()> = Mutex::new(());
-
-fn exclusively<R>(read: impl FnOnce() -> R) -> R {
-    let _guard = DATABASES.lock().unwrap_or_else(PoisonError::into_inner);
-    read()
 }
 
 /// # Safety

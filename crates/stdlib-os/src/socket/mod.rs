@@ -49,11 +49,14 @@ fn parse_timeout(vm: &Vm, timeout: &Value) -> PyResult<Option<Nanoseconds>> {
 
 /// Gives the option's length.
 fn read_option(fd: i32, level: i32, name: i32, buffer: &mut [u8]) -> SysResult<usize> {
-    let mut length = buffer.len() as u32;
+    // This one option counts a filter's instructions instead of bytes.
+    let is_filter = (level, name) == (libc::SOL_SOCKET, libc::SO_GET_FILTER);
+    let unit = if is_filter { size_of::<libc::sock_filter>() } else { 1 };
+    let mut length = (buffer.len() / unit) as u32;
     // SAFETY: the pointer and the length are those of a slice.
     unsafe { libc::getsockopt(fd, level, name, buffer.as_mut_ptr().cast(), &mut length) }
         .check()
-        .map(|_| length as usize)
+        .map(|_| length as usize * unit)
 }
 
 fn number_option(fd: i32, level: i32, name: i32) -> SysResult<i32> {

@@ -11,7 +11,7 @@ use keelback_core::prelude::*;
 
 use super::address::{Address, LARGEST_FLOW, host_name, ip_text, with_flow_and_scope};
 use crate::arguments::{CText, OsText, Unsigned, audit, file_name};
-use crate::sys::{Errno, Status, Text, Zeroed, c, field_text, filled, until_nul};
+use crate::sys::{Errno, Status, Text, Zeroed, c, exclusively, field_text, filled, until_nul};
 
 #[class("socket.gaierror", base = exc::OSError, subclassable, weakrefs)]
 pub struct ResolverError;
@@ -237,21 +237,23 @@ pub mod functions {
     fn getservbyname(vm: &Vm, servicename: CText, protocolname: Option<CText>) -> PyResult<u16> {
         audit!(vm, "socket.getservbyname", servicename.c(), protocolname.as_ref().map(CText::c))?;
         // SAFETY: the names are C strings or null, and the entry is read at once.
-        let entry =
-            unsafe { libc::getservbyname(servicename.0.as_ptr(), protocol_pointer(protocolname.as_ref())).as_ref() };
-        entry.map(|entry| u16::from_be(entry.s_port as u16)).ok_or_else(|| not_found(vm, "service/proto"))
+        let port = exclusively(|| unsafe {
+            let entry = libc::getservbyname(servicename.0.as_ptr(), protocol_pointer(protocolname.as_ref()));
+            entry.as_ref().map(|entry| u16::from_be(entry.s_port as u16))
+        });
+        port.ok_or_else(|| not_found(vm, "service/proto"))
     }
 
     /// Return the service at a port, optionally for 'tcp' or 'udp' alone.
     #[function]
-    fn getservbyport(vm: &Vm, port: i32, protocolname: Option<CText>) -> PyResult<Text<'static>> {
+    fn getservbyport(vm: &Vm, port: i32, protocolname: Option<CText>) -> PyResult {
         let number = u16::try_from(port).map_err(|_| vm.overflow_error("getservbyport: port must be 0-65535."))?;
         audit!(vm, "socket.getservbyport", port, protocolname.as_ref().map(CText::c))?;
         // SAFETY: the protocol is a C string or null, and the entry is read at once.
-        let name = unsafe {
+        let name = exclusively(|| unsafe {
             let entry = libc::getservbyport(number.to_be().into(), protocol_pointer(protocolname.as_ref()));
-            entry.as_ref().and_then(|entry| Text::from_pointer(entry.s_name))
-        };
+            entry.as_ref().and_then(|entry| Text::from_pointer(entry.s_name)).map(|name| name.into_value(vm))
+        });
         name.ok_or_else(|| not_found(vm, "port/proto"))
     }
 
@@ -259,8 +261,8 @@ pub mod functions {
     #[function]
     fn getprotobyname(vm: &Vm, name: CText) -> PyResult<i32> {
         // SAFETY: the name is a C string, and the entry is read at once.
-        let entry = unsafe { libc::getprotobyname(name.0.as_ptr()).as_ref() };
-        entry.map(|entry| entry.p_proto).ok_or_else(|| not_found(vm, "protocol"))
+        let number = exclusively(|| unsafe { libc::getprotobyname(name.0.as_ptr()).as_ref() }.map(|it| it.p_proto));
+        number.ok_or_else(|| not_found(vm, "protocol"))
     }
 
     /// Return each network interface's index and name.

@@ -7,6 +7,7 @@ pub mod embedded;
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
 use std::ptr::NonNull;
+use std::sync::{Mutex, PoisonError};
 
 use keelback_builtins::runtime::os_error;
 use keelback_builtins::text::codecs::fs_decode;
@@ -14,6 +15,13 @@ use keelback_core::ToException;
 use keelback_core::prelude::*;
 
 use crate::signals;
+
+/// Reads the C library's databases. It keeps one entry of each for the whole process, which may hold several interpreters.
+pub fn exclusively<R>(read: impl FnOnce() -> R) -> R {
+    static DATABASES: Mutex<()> = Mutex::new(());
+    let _guard = DATABASES.lock().unwrap_or_else(PoisonError::into_inner);
+    read()
+}
 
 /// A borrowed C string as C passes it: one pointer, where `&CStr` is two words.
 #[derive(Clone, Copy)]
