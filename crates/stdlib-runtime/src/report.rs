@@ -102,12 +102,26 @@ pub fn plain_report(vm: &Vm, exception: &Ref<Exception>) -> String {
         chain.push(earlier);
     }
     let mut text = String::new();
-    for (exception, connection) in chain.iter().rev() {
-        text += &traceback_text(vm, exception.traceback.get());
-        text += &exception_text(vm, exception.as_value());
-        text += connection;
+    for (exception, connection) in chain.iter().rev().take_while(|_| may_go_on(vm)) {
+        append(vm, &mut text, &traceback_text(vm, exception.traceback.get()));
+        append(vm, &mut text, &exception_text(vm, exception.as_value()));
+        append(vm, &mut text, connection);
     }
     text
+}
+
+fn may_go_on(vm: &Vm) -> bool {
+    attempt(vm, vm.check_limits()).is_some()
+}
+
+/// One long name or message can come up any number of times, so a report leaves out what memory cannot hold.
+fn append(vm: &Vm, text: &mut String, more: &str) {
+    attempt(vm, keelback_core::refusably(|| text.try_reserve(more.len())).or_raise(vm)).inspect(|()| *text += more);
+}
+
+/// A copy for a report, which will be copied a few times more.
+pub fn quoted(vm: &Vm, text: &Str) -> String {
+    attempt(vm, vm.ensure_room(4 * text.as_bytes().len())).map_or_else(|| "<too long>".into(), |()| text.to_string())
 }
 
 fn predecessor(exception: &Exception) -> Option<(Ref<Exception>, &'static str)> {
@@ -124,13 +138,13 @@ fn predecessor(exception: &Exception) -> Option<(Ref<Exception>, &'static str)> 
 pub fn class_text(vm: &Vm, class: &Value) -> String {
     let attribute = |name| attempt(vm, vm.get_attr(class, name)).and_then(|text| text.into_ref::<Str>().ok());
     let [module, name] = [name!(vm, "__module__"), name!(vm, "__qualname__")]
-        .map(|name| attribute(name).map_or_else(|| "<unknown>".into(), |text| text.to_string()));
+        .map(|name| attribute(name).map_or_else(|| "<unknown>".into(), |text| quoted(vm, &text)));
     if module == "builtins" || module == "__main__" { name } else { format!("{module}.{name}") }
 }
 
 /// `str(exception)`, come what may.
 pub fn message_of(vm: &Vm, exception: &Value) -> String {
-    attempt(vm, vm.to_str(exception)).map_or_else(|| "<exception str() failed>".into(), |text| text.to_string())
+    attempt(vm, vm.to_str(exception)).map_or_else(|| "<exception str() failed>".into(), |text| quoted(vm, &text))
 }
 
 fn exception_text(vm: &Vm, exception: &Value) -> String {
@@ -146,7 +160,10 @@ fn exception_text(vm: &Vm, exception: &Value) -> String {
     let separator = if message.is_empty() { "" } else { ": " };
     let _ = writeln!(text, "{}{separator}{message}", class_text(vm, vm.type_of(exception).as_value()));
     let notes = attribute(name!(vm, "__notes__")).and_then(|notes| attempt(vm, vm.collect(&notes)));
-    text + &notes.iter().flatten().map(|note| message_of(vm, note) + "\n").collect::<String>()
+    for note in notes.iter().flatten().take_while(|_| may_go_on(vm)) {
+        append(vm, &mut text, &(message_of(vm, note) + "\n"));
+    }
+    text
 }
 
 fn source_line(vm: &Vm, file: &Str, line: i32) -> Option<String> {
@@ -164,13 +181,15 @@ fn traceback_text(vm: &Vm, outermost: Option<Ref<Traceback>>) -> String {
     let places: Vec<_> = entries.map(|entry| (entry.frame.code().clone(), entry.line().unwrap_or(-1))).collect();
     let places = &places[places.len().saturating_sub(limit.unwrap_or(1000).max(0) as usize)..];
     let mut text = String::from(if places.is_empty() { "" } else { "Traceback (most recent call last):\n" });
-    for run in places.chunk_by(|(code, line), (other, other_line)| code.is(other) && line == other_line) {
+    let runs = places.chunk_by(|(code, line), (other, other_line)| code.is(other) && line == other_line);
+    for run in runs.take_while(|_| may_go_on(vm)) {
         let (code, line) = &run[0];
-        let mut entry = format!("  File \"{}\", line {line}, in {}\n", code.filename.get(), code.name);
+        let [file, function] = [&code.filename.get(), &code.name].map(|name| quoted(vm, name));
+        let mut entry = format!("  File \"{file}\", line {line}, in {function}\n");
         if let Some(source) = source_line(vm, &code.filename.get(), *line).filter(|source| !source.is_empty()) {
             let _ = writeln!(entry, "    {source}");
         }
-        text += &entry.repeat(run.len().min(REPEATS_SHOWN));
+        run.iter().take(REPEATS_SHOWN).for_each(|_| append(vm, &mut text, &entry));
         if let more @ 1.. = run.len().saturating_sub(REPEATS_SHOWN) {
             let _ = writeln!(text, "  [Previous line repeated {more} more time{}]", if more == 1 { "" } else { "s" });
         }

@@ -151,16 +151,16 @@ impl Error {
     #[cold]
     pub(super) fn describe(vm: &Vm, exception: &Ref<keelback_core::Exception>) -> Self {
         let frames = std::iter::successors(exception.traceback.get(), |entry| entry.next.get()).map(|entry| Frame {
-            file: entry.frame.code().filename.get().to_string(),
+            file: report::quoted(vm, &entry.frame.code().filename.get()),
             line: entry.line().and_then(|line| line.try_into().ok()),
-            function: entry.frame.code().name.to_string(),
+            function: report::quoted(vm, &entry.frame.code().name),
         });
         let order = vm.type_of(exception.as_value()).mro();
         let lineage =
             order.iter().flat_map(|order| classes(order)).map(|class| report::class_text(vm, class.as_value()));
         Self::Exception(Box::new(Exception {
             frames: frames.take_while(|_| vm.check_limits().is_ok()).collect(),
-            lineage: lineage.collect(),
+            lineage: lineage.take_while(|_| vm.check_limits().is_ok()).collect(),
             message: report::message_of(vm, exception.as_value()),
             traceback: report::plain_report(vm, exception),
             object: Some(Object::new(vm, exception.to_value())),

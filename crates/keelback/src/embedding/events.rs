@@ -2,6 +2,7 @@
 
 use keelback_core::class::{Activity, Event};
 use keelback_core::{Class, Function, Str, Value, Vm};
+use keelback_stdlib_runtime::report::attempt;
 
 use super::shared::Shared;
 
@@ -96,6 +97,10 @@ pub enum ClassEvent {
 }
 
 fn label(vm: &Vm, value: &Value) -> String {
+    // One step can repeat a long name any number of times.
+    if attempt(vm, vm.check_limits()).is_none() {
+        return String::new();
+    }
     let named = value.downcast::<Class>().map(|class| class.name());
     let named = named.or_else(|| Some(value.downcast::<Str>()?.to_string()));
     let named = named.or_else(|| Some(value.downcast::<Function>()?.code().name.to_string()));
@@ -129,6 +134,7 @@ fn describe(vm: &Vm, event: Event) -> Option<ClassEvent> {
 
 pub fn observe(vm: &Vm, event: Event) {
     if let Some(event) = describe(vm, event)
+        && vm.termination().is_none()
         && let Ok(mut listener) = Shared::inside(vm).listener.try_borrow_mut()
         && let Some(listener) = listener.as_mut()
     {

@@ -8,9 +8,9 @@ use keelback_core::{Dict, OrRaise, PyResult, Str, Value, Vm};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 
-use super::export;
 use super::from_python::mismatch;
 use super::serialise::caught;
+use super::{export, room_to_grow};
 use crate::{Error, FromPython, Result};
 
 impl de::Error for Error {
@@ -86,7 +86,7 @@ impl<'de> de::Deserializer<'de> for Deserialiser<'_> {
             return caught(vm, Err(mismatch(vm, "a sequence", value)));
         }
         self.descend()?;
-        let mut items = Items(vm, caught(vm, vm.iterate(value))?);
+        let mut items = Items(vm, caught(vm, vm.iterate(value))?, 0);
         let result = visitor.visit_seq(&mut items)?;
         if caught(vm, items.1.next(vm))?.is_some() { Err(de::Error::custom("too many items")) } else { Ok(result) }
     }
@@ -140,12 +140,15 @@ impl<'de> de::Deserializer<'de> for Deserialiser<'_> {
     }
 }
 
-struct Items<'a>(&'a Vm, Iter);
+/// With the number taken so far.
+struct Items<'a>(&'a Vm, Iter, usize);
 
 impl<'de> de::SeqAccess<'de> for Items<'_> {
     type Error = Error;
 
     fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>> {
+        caught(self.0, room_to_grow::<T::Value>(self.0, self.2))?;
+        self.2 += 1;
         caught(self.0, self.1.next(self.0))?.map(|item| seed.deserialize(Deserialiser(self.0, &item))).transpose()
     }
 }

@@ -12,7 +12,7 @@ use keelback_builtins::text::codecs::fs_encode;
 use keelback_core::native::{Parameter, receiver};
 use keelback_core::{IBig, PyResult, Raised, Ref, Str, Value, Vm};
 
-use super::export;
+use super::{export, room_to_grow};
 use crate::{FromPython, HostClass, Instance, Module, Object, Result};
 
 macro_rules! from_python {
@@ -106,7 +106,10 @@ pub(super) fn collect<T: FromPython, C>(vm: &Vm, iterable: &Value, mut all: C, a
         return Err(mismatch(vm, "a collection", iterable));
     }
     vm.check_stack(" while converting a value")?;
+    let mut count = 0;
     vm.for_each(iterable, |item| {
+        room_to_grow::<T>(vm, count)?;
+        count += 1;
         T::from_value(vm, &item).and_then(|item| export(vm, size_of::<T>(), || add(&mut all, item)))
     })?;
     Ok(all)

@@ -162,6 +162,12 @@ fn export<T>(vm: &Vm, bytes: usize, allocate: impl FnOnce() -> T) -> PyResult<T>
     vm.ensure_room(total).map(|()| keelback_meter::uncharged(allocate))
 }
 
+/// Comes before a collection of `count` items takes one more, for which it may double.
+#[inline]
+fn room_to_grow<T>(vm: &Vm, count: usize) -> PyResult<()> {
+    if count.is_power_of_two() { vm.ensure_room(count.saturating_mul(2 * size_of::<T>())) } else { Ok(()) }
+}
+
 /// Gives a macro the items of each tuple that converts.
 macro_rules! for_each_tuple {
     ($implement:ident) => {
