@@ -84,6 +84,7 @@ extern crate self as keelback;
 
 mod embedding;
 mod hooks;
+mod life;
 
 /// Shows the cycle collector the handles that a type owns. Mark a field that has none `#[trace(skip)]`, if it has no
 /// implementation of [`Trace`](trait@Trace).
@@ -237,4 +238,5 @@ pub mod internals {
 
     pub use crate::embedding::adapter::*;
     pub use crate::hooks::HOOKS;
+    pub use crate::life::{Importing, end, new_vm, start};
 }

@@ -18,7 +18,6 @@ use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
-use keelback::internals::HOOKS;
 use keelback_stdlib_runtime::{VERSION, version_text};
 
 use crate::options::Request;
@@ -55,7 +54,7 @@ fn command(arguments: Vec<OsString>) -> u8 {
         }
         // Signals interrupt the process's first thread, so Python stays on it and only changes stacks.
         Ok(Request::Run(options)) => match environment::apply(*options) {
-            Ok(options) => stacker::grow(STACK_SIZE, || lifecycle::run(&HOOKS, &options)),
+            Ok(options) => stacker::grow(STACK_SIZE, || lifecycle::run(&options)),
             Err(complaint) => {
                 let _ = writeln!(std::io::stderr(), "Fatal Python error: {complaint}");
                 1

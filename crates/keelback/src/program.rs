@@ -26,13 +26,6 @@ fn text(vm: &Vm, text: impl AsRef<OsStr>) -> Ref<Str> {
     fs_decode(vm, text.as_ref().as_encoded_bytes())
 }
 
-pub fn make_main_module(vm: &Vm) -> PyResult<()> {
-    let main = vm.new_module(name!(vm, "__main__"));
-    main.dict().define(vm, "__loader__", vm.import_attr("_frozen_importlib", "BuiltinImporter")?);
-    main.dict().define(vm, "__builtins__", vm.builtins());
-    vm.set_item(&vm.import_attr("sys", "modules")?, name!(vm, "__main__").as_value(), main.as_value())
-}
-
 fn main_globals(vm: &Vm) -> PyResult<Ref<Dict>> {
     let globals = vm.import_attr("__main__", "__dict__")?;
     globals.into_ref().map_err(|_| vm.type_error("__main__.__dict__ is not a dictionary"))

@@ -8,13 +8,14 @@ use std::time::Duration;
 
 use keelback_core::{PyResult, Vm};
 use keelback_meter::Account;
-use keelback_stdlib_runtime::{Flags, Settings, put_off_importing, start_sys};
+use keelback_stdlib_runtime::{Flags, Settings};
 
 use super::events::{self, Listener};
 use super::grants::Grants;
+use super::interpreter::Main;
 use super::shared::{Inside, Shared};
 use super::streams::{Input, Output};
-use crate::hooks::HOOKS;
+use crate::life::{self, Importing};
 use crate::{ClassEvent, Error, Grant, Interpreter, IntoPython, Result};
 
 const NOWHERE: &str = "<keelback>";
@@ -135,14 +136,12 @@ impl Builder {
 
     fn new_vm(&self) -> Result<Box<Vm>> {
         let random = RandomState::new();
-        let new = || Vm::new(&HOOKS, (random.hash_one(0), random.hash_one(1)));
+        let new = || life::new_vm((random.hash_one(0), random.hash_one(1)));
         let account = self.memory_limit.map(|limit| Account::open(limit).ok_or(Error::NoAllocator)).transpose()?;
         let vm = account.as_ref().map_or_else(new, |account| account.charging(&|| (), new));
         if let Some(account) = account {
             vm.supervision.account.get_or_init(|| account);
         }
-        #[cfg(feature = "jit")]
-        keelback_jit::enable(&vm, keelback_jit::Settings::default());
         // Frames lie outside the allocator's sight.
         vm.supervision.stack_room.set(self.memory_limit.map(|limit| limit / 16));
         if let Some(depth) = self.recursion_limit.map(|depth| depth.try_into().unwrap_or(i32::MAX)) {
@@ -178,38 +177,19 @@ impl Builder {
 
     fn start(self, vm: &Vm) -> PyResult<()> {
         let settings = self.settings();
-        start_sys(vm, &settings)?;
-        put_off_importing(vm);
+        let output = |sink| Output::new(sink).into_value(vm);
+        let main = life::start(vm, &settings, Importing::OnDemand, || {
+            Ok([
+                Input(self.stdin.unwrap_or_else(|| Box::new(io::empty()))).into_value(vm)?,
+                output(self.stdout.unwrap_or_else(|| Box::new(io::stdout())))?,
+                output(self.stderr.unwrap_or_else(|| Box::new(io::stderr())))?,
+            ])
+        })?;
+        vm.state::<Main>().0.set(main.into());
         #[cfg(feature = "jit")]
         if !self.only_interprets {
             keelback_jit::enable(vm, keelback_jit::Settings::default());
         }
-        super::interpreter::main(vm);
-        let streams = [
-            ("stdin", "__stdin__", Input(self.stdin.unwrap_or_else(|| Box::new(io::empty()))).into_value(vm)?),
-            (
-                "stdout",
-                "__stdout__",
-                Output::new(self.stdout.unwrap_or_else(|| Box::new(io::stdout()))).into_value(vm)?,
-            ),
-            (
-                "stderr",
-                "__stderr__",
-                Output::new(self.stderr.unwrap_or_else(|| Box::new(io::stderr()))).into_value(vm)?,
-            ),
-        ];
-        for (name, original, stream) in streams {
-            vm.sys().dict().define(vm, original, &stream);
-            vm.sys().dict().define(vm, name, stream);
-        }
-        let open = match vm.withheld("_io", Some("open")) {
-            Some(why) => vm.refusing_function(why),
-            None => {
-                keelback_stdlib_os::mount_library(&settings.library_folder());
-                vm.import_attr("_io", "open")?
-            }
-        };
-        vm.builtins().dict().define(vm, "open", open);
         // A limit too small to start in is reported now.
         vm.poll()
     }

@@ -1,17 +1,16 @@
 //! An interpreter, as its host sees it.
 
-use std::cell::OnceCell;
 use std::fmt;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use keelback_core::{Interrupt, Ref, Value, Vm};
-use keelback_stdlib_runtime::modules;
+use keelback_core::{Field, Interrupt, Value, Vm};
 
 use super::class::Hosted;
 use super::module::Module;
 use super::shared::Shared;
 use super::{function, module, sources};
+use crate::life::registered_module;
 use crate::{Builder, FromPython, HostClass, HostFunction, HostModule, Instance, IntoPython, Object, Result};
 
 /// One Python, which shares nothing with any other.
@@ -36,17 +35,10 @@ pub struct Interpreter {
 
 /// `__main__`, whatever becomes of `sys.modules`.
 #[derive(Default)]
-struct Main(OnceCell<Value>);
+pub(super) struct Main(pub Field);
 
-fn registered_module(vm: &Vm, name: &str) -> Ref<keelback_core::Module> {
-    let name = vm.intern(name);
-    let module = vm.new_module(&name);
-    modules(vm).set_str(&name, module.to_value());
-    module
-}
-
-pub(super) fn main(vm: &Vm) -> &Value {
-    vm.state::<Main>().0.get_or_init(|| registered_module(vm, "__main__").into())
+fn main(vm: &Vm) -> Value {
+    vm.state::<Main>().0.get()
 }
 
 impl Interpreter {
@@ -63,17 +55,17 @@ impl Interpreter {
     /// The module `__main__`, which [`exec`](Self::exec), [`eval`](Self::eval), [`get`](Self::get) and
     /// [`set`](Self::set) work in.
     pub fn main(&self) -> Result<Module> {
-        self.shared.run(|vm| Ok(Module(Object::new(vm, main(vm).clone()))))
+        self.shared.run(|vm| Ok(Module(Object::new(vm, main(vm)))))
     }
 
     /// Runs statements in `__main__`.
     pub fn exec(&self, source: &str) -> Result<()> {
-        self.shared.run(|vm| module::exec(vm, main(vm), source, "<string>"))
+        self.shared.run(|vm| module::exec(vm, &main(vm), source, "<string>"))
     }
 
     /// Evaluates an expression in `__main__`, and converts its value.
     pub fn eval<T: FromPython>(&self, source: &str) -> Result<T> {
-        self.shared.run(|vm| module::eval(vm, main(vm), source))
+        self.shared.run(|vm| module::eval(vm, &main(vm), source))
     }
 
     /// A global of `__main__`.

@@ -15,12 +15,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use keelback_core::{Interrupt, PyResult, Supervisor, Termination, Value, Vm};
-use keelback_stdlib_runtime::{abandon_imports, run_exit_functions, shutdown};
+use keelback_stdlib_runtime::abandon_imports;
 
 use super::events::Listener;
 use super::grants::{self, Grants};
 use super::watchdog::Alarm;
-use crate::{Error, Interpreter, Result};
+use crate::{Error, Interpreter, Result, life};
 
 /// How long a terminated run waits for Python's threads to end.
 const PATIENCE: Duration = Duration::from_millis(40);
@@ -309,13 +309,7 @@ impl Shared {
             true,
             |vm| if vm.has_other_threads() { Err(vm.terminate(Termination::Stop)) } else { Ok(()) },
         ));
-        drop(self.run_in(vm, true, |vm| {
-            keelback_stdlib_os::begin_finalization(vm);
-            run_exit_functions(vm);
-            shutdown::flush_standard_streams(vm);
-            shutdown::finalise_modules(vm);
-            Ok(())
-        }));
+        drop(self.run_in(vm, true, |vm| Ok(life::end(vm, || ()))));
         if vm.has_other_threads() {
             // One is stuck in a system call, and will look at the interpreter when that returns.
             return self.abandon(vm);
