@@ -2,6 +2,9 @@
 //!
 //! A class is reduced to a table of bytes. Its members are consulted again only for text beyond ASCII.
 
+use std::sync::LazyLock;
+
+use keelback_text::scan::find_byte;
 use keelback_text::unicode;
 
 use crate::alphabet::Alphabet;
@@ -112,6 +115,22 @@ impl Member {
         }
     }
 
+    /// The characters below 128 that it holds.
+    fn ascii(&self, alphabet: &Alphabet) -> u128 {
+        let below = |limit: u32| 1_u128.checked_shl(limit).unwrap_or(0).wrapping_sub(1);
+        match self {
+            &Self::Range(low, high) => below(high.saturating_add(1)) & !below(low),
+            Self::Bitmap(bitmap) => bitmap[..BLOCK / 2].iter().rfold(0, |bits, &word| bits << 32 | u128::from(word)),
+            Self::Category { category, wanted } if *category != Category::LocaleWord => {
+                static KNOWN: LazyLock<[u128; 9]> = LazyLock::new(|| {
+                    Category::ALL.map(|category| ascii_where(|c| category.contains(c, &Alphabet::Text)))
+                });
+                KNOWN[*category as usize] ^ if *wanted { 0 } else { u128::MAX }
+            }
+            _ => ascii_where(|c| self.contains(c, alphabet)),
+        }
+    }
+
     /// Whether it treats all text beyond ASCII alike.
     fn is_ascii(&self) -> bool {
         match self {
@@ -121,6 +140,11 @@ impl Member {
             Self::CaselessRange(..) | Self::Blocks { .. } => false,
         }
     }
+}
+
+/// A bit for each character below 128 that passes a test.
+fn ascii_where(test: impl Fn(u32) -> bool) -> u128 {
+    (0..128).fold(0, |bits, c| bits | u128::from(test(c)) << c)
 }
 
 /// A class as the code spells it.
@@ -165,6 +189,18 @@ impl Members {
         self.fold == Fold::Locale || self.members.iter().any(is_local)
     }
 
+    /// What `contains` says of each character below 128, as bits.
+    fn ascii(&self, alphabet: &Alphabet) -> u128 {
+        const CAPITALS: u128 = ((1 << 26) - 1) << b'A';
+        let listed = self.members.iter().fold(0, |bits, member| bits | member.ascii(alphabet));
+        let listed = match self.fold {
+            Fold::Locale => return ascii_where(|c| self.contains(c, alphabet)),
+            Fold::Exact => listed,
+            _ => listed & !CAPITALS | listed >> (b'a' - b'A') & CAPITALS,
+        };
+        if self.negated { !listed } else { listed }
+    }
+
     fn contains(&self, c: u32, alphabet: &Alphabet) -> bool {
         let listed = |c| self.members.iter().any(|member| member.contains(c, alphabet));
         let lower = alphabet.lower(self.fold, c);
@@ -198,9 +234,20 @@ impl Class {
         let verdict = |c: u8| if members.contains(c.into(), alphabet) { Verdict::In } else { Verdict::Out };
         let is_ascii = members.fold != Fold::Unicode && members.members.iter().all(Member::is_ascii);
         let beyond_ascii = if is_ascii { verdict(0x80) } else { Verdict::Undecided };
-        let table = std::array::from_fn(|i| if alphabet.is_whole(i as u8) { verdict(i as u8) } else { beyond_ascii });
+        let (ascii, mut table) = (members.ascii(alphabet), [beyond_ascii; 256]);
+        for (half, bits) in table.as_chunks_mut::<64>().0.iter_mut().zip([ascii as u64, (ascii >> 64) as u64]) {
+            *half = std::array::from_fn(|bit| if bits >> bit & 1 == 1 { Verdict::In } else { Verdict::Out });
+        }
+        let high = match beyond_ascii {
+            _ if !alphabet.is_text() => {
+                (0x80..=u8::MAX).for_each(|byte| table[usize::from(byte)] = verdict(byte));
+                ascii_where(|c| table[0x80 + c as usize] == Verdict::In)
+            }
+            Verdict::Out => 0,
+            Verdict::In | Verdict::Undecided => ByteSet::LEADS,
+        };
         let stops: Vec<u8> = (0..=u8::MAX).filter(|&byte| table[usize::from(byte)] != Verdict::In).take(4).collect();
-        let firsts = ByteSet::of(|byte| table[usize::from(byte)] != Verdict::Out && alphabet.begins_character(byte));
+        let firsts = ByteSet::from_halves(ascii, high);
         Self { table, firsts, stops: (stops.len() <= 3).then(|| stops.into()), members }
     }
 
@@ -246,7 +293,7 @@ impl Class {
 pub(crate) fn find_any(bytes: &[u8], haystack: &[u8]) -> Option<usize> {
     match *bytes {
         [] => None,
-        [a] => memchr::memchr(a, haystack),
+        [a] => find_byte(haystack, a),
         [a, b] => memchr::memchr2(a, b, haystack),
         [a, b, c, ..] => memchr::memchr3(a, b, c, haystack),
     }

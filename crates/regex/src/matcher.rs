@@ -126,7 +126,9 @@ impl Matcher {
         self.last_group = 0;
         let found = self.find(regex, query, poll);
         self.stack.clear();
-        self.stack.shrink_to(KEPT_FRAMES);
+        if self.stack.capacity() > KEPT_FRAMES {
+            self.stack.shrink_to(KEPT_FRAMES);
+        }
         found
     }
 
@@ -146,8 +148,10 @@ impl Matcher {
     fn find(&mut self, regex: &Regex, query: Query<'_>, poll: &mut dyn FnMut(usize) -> bool) -> Result<bool, Stop> {
         let (program, subject) = (&regex.program, query.subject);
         let prefilter = (query.mode == Mode::Search).then(|| regex.prefilter());
-        let mut next = Some(query.start);
-        while let Some(start) = prefilter.map_or(next, |prefilter| prefilter.candidate(subject, next?)) {
+        let (mut next, mut passed) = (Some(query.start), 0);
+        while let Some(start) =
+            prefilter.map_or(next, |prefilter| prefilter.candidate(program, subject, next?, &mut passed))
+        {
             if let Some(end) = self.attempt(program, &query, start, poll)? {
                 self.whole = start..end;
                 return Ok(true);

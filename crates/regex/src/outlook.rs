@@ -109,7 +109,8 @@ impl Explorer {
 /// Gives every choice in `program` its guards.
 pub(crate) fn guard_choices(program: &mut Program) {
     let mut explorer = Explorer::new(program);
-    let anything = Guard { bytes: ByteSet::of(|byte| program.alphabet.begins_character(byte)), end: true };
+    let high = if program.alphabet.is_text() { ByteSet::LEADS } else { u128::MAX };
+    let anything = Guard { bytes: ByteSet::from_halves(u128::MAX, high), end: true };
     for pc in 0..program.ops.len() {
         let next = pc as Pc + 1;
         let mut guard = |start| {

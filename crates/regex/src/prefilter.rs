@@ -13,6 +13,41 @@ pub(crate) struct Prefilter {
     /// The pattern begins with an unbounded run of this class. An attempt that fails has then tried every way to go
     /// on from inside that run, so no later start inside it can succeed.
     leading_run: Option<Rc<Class>>,
+    landmark: Option<Landmark>,
+}
+
+/// A literal that every match has in it, though not at a place that the scan knows.
+struct Landmark {
+    finder: memmem::Finder<'static>,
+    /// The most bytes of a match that can come before it.
+    lead: usize,
+}
+
+impl Landmark {
+    /// The longest literal that no path through the program avoids.
+    fn of(program: &Program) -> Option<Self> {
+        let widest = if program.alphabet.is_text() { 4 } else { 1 };
+        let (mut best, mut lead, mut furthest_jump) = (None::<(&[u8], usize)>, 0_usize, 0);
+        for (pc, op) in program.ops.iter().enumerate() {
+            let (literal, width, jump): (&[u8], _, _) = match op {
+                Op::Byte(byte) => (std::slice::from_ref(byte), 1, 0),
+                Op::Literal(literal) => (literal, literal.len(), 0),
+                Op::One(_) => (&[], widest, 0),
+                Op::Run(run) => (&[], run.max.saturating_mul(widest), 0),
+                Op::SameAs { .. } => (&[], UNBOUNDED, 0),
+                Op::Loop(head) => (&[], UNBOUNDED, head.exit),
+                Op::Branch(arms) => (&[], 0, arms.iter().map(|arm| arm.start).max().unwrap_or(0)),
+                Op::Jump(to) | Op::Fence { after: to, .. } | Op::IfGroup { otherwise: to, .. } => (&[], 0, *to),
+                Op::Accept | Op::Fail | Op::At(_) | Op::Boundary { .. } | Op::Mark(_) => (&[], 0, 0),
+                Op::EnterLoop(_) | Op::Cut(_) | Op::Back(_) => (&[], 0, 0),
+            };
+            if furthest_jump as usize <= pc && literal.len() > best.map_or(0, |(best, _)| best.len()) {
+                best = Some((literal, lead));
+            }
+            (lead, furthest_jump) = (lead.saturating_add(width), furthest_jump.max(jump));
+        }
+        best.map(|(literal, lead)| Self { finder: memmem::Finder::new(literal).into_owned(), lead })
+    }
 }
 
 enum Scan {
@@ -43,12 +78,32 @@ impl Prefilter {
             Some(Op::Run(run)) if run.max == UNBOUNDED && !reads_groups => Some(run.class.clone()),
             _ => None,
         };
-        Self { scan: Scan::new(program), leading_run }
+        let scan = Scan::new(program);
+        let is_useful = |landmark: &Landmark| match scan {
+            Scan::SubjectStart | Scan::Literal(_) => false,
+            Scan::Rare { .. } => landmark.finder.needle().len() > 2,
+            Scan::Everywhere | Scan::LineStarts | Scan::Window(_) => true,
+        };
+        Self { landmark: Landmark::of(program).filter(is_useful), scan, leading_run }
     }
 
-    /// The first place from `from` on at which a match may begin.
+    /// The first place from `from` on at which a match may begin. `passed` belongs to one search, and starts as zero: it
+    /// is one more than the offset of the last landmark found.
     #[inline]
-    pub fn candidate(&self, subject: &[u8], from: usize) -> Option<usize> {
+    pub fn candidate(&self, program: &Program, subject: &[u8], mut from: usize, passed: &mut usize) -> Option<usize> {
+        if let Some(landmark) = self.landmark.as_ref().filter(|_| *passed <= from) {
+            let found = from + landmark.finder.find(subject.get(from..)?)?;
+            let earliest = found.saturating_sub(landmark.lead);
+            if earliest > from {
+                from = program.alphabet.previous(subject, earliest + 1)?;
+            }
+            *passed = found + 1;
+        }
+        self.scan_from(subject, from)
+    }
+
+    #[inline(always)]
+    fn scan_from(&self, subject: &[u8], from: usize) -> Option<usize> {
         let rest = subject.get(from..)?;
         let offset = match &self.scan {
             Scan::Everywhere => 0,

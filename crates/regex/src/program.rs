@@ -127,10 +127,12 @@ impl Guard {
 pub(crate) struct ByteSet([u64; 4]);
 
 impl ByteSet {
-    pub fn of(test: impl Fn(u8) -> bool) -> Self {
-        let mut set = Self::default();
-        (0..=u8::MAX).filter(|&byte| test(byte)).for_each(|byte| set.insert(byte));
-        set
+    /// Of the bytes from 128 on, those that can begin a character of text.
+    pub const LEADS: u128 = u128::MAX << 64;
+
+    /// From a bit for each byte below 128, and one for each of the others.
+    pub fn from_halves(low: u128, high: u128) -> Self {
+        Self([low as u64, (low >> 64) as u64, high as u64, (high >> 64) as u64])
     }
 
     #[inline(always)]

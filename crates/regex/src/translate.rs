@@ -149,8 +149,7 @@ impl<'a> Translator<'a> {
             characters.push(self.code.words(2)?[1]);
         }
         let bytes: Option<Vec<u8>> = if self.program.alphabet.is_text() {
-            let encode = |c| CodePoint::from_u32(c).map(|c| Wtf8Buf::from_iter([c]).into_bytes());
-            characters.into_iter().map(encode).collect::<Option<Vec<_>>>().map(|pieces| pieces.concat())
+            characters.into_iter().map(CodePoint::from_u32).collect::<Option<Wtf8Buf>>().map(Wtf8Buf::into_bytes)
         } else {
             characters.into_iter().map(|c| u8::try_from(c).ok()).collect()
         };

@@ -63,14 +63,21 @@ impl Format {
         }
     }
 
-    fn pack(&self, vm: &Vm, values: &[Value]) -> PyResult<Vec<u8>> {
+    fn pack(&self, vm: &Vm, values: &[Value]) -> PyResult<Ref<Bytes>> {
         self.check_count(vm, "pack", values.len() as isize)?;
+        if let Some(record) = [0; 64].get_mut(..self.layout.size) {
+            return self.write(vm, values, record).map(|()| vm.bytes(&*record));
+        }
         let mut record = Vec::with_room(self.layout.size).or_raise(vm)?;
         record.resize(self.layout.size, 0);
+        self.write(vm, values, &mut record).map(|()| vm.bytes(record))
+    }
+
+    fn write(&self, vm: &Vm, values: &[Value], record: &mut [u8]) -> PyResult<()> {
         for (field, value) in self.layout.fields().zip(values) {
             pack_field(vm, field.scalar, value, &mut record[field.offset..][..field.size])?;
         }
-        Ok(record)
+        Ok(())
     }
 
     fn pack_into(&self, vm: &Vm, arguments: &[Value]) -> PyResult<()> {
@@ -84,7 +91,7 @@ impl Format {
         })?;
         let start = self.start(vm, vm.to_isize::<exc::IndexError>(offset)?, buffer.len(), true)?;
         let record = self.pack(vm, values)?;
-        buffer.with_mut(|bytes| bytes[start..][..record.len()].copy_from_slice(&record));
+        buffer.with_mut(|bytes| bytes[start..][..self.layout.size].copy_from_slice(record.as_slice()));
         Ok(())
     }
 
@@ -310,7 +317,7 @@ mod compiled {
 
     /// The bytes of a record with these values.
     #[method]
-    fn pack(vm: &Vm, this: Compiled, values: &[Value]) -> PyResult<Vec<u8>> {
+    fn pack(vm: &Vm, this: Compiled, values: &[Value]) -> PyResult<Ref<Bytes>> {
         this.0.pack(vm, values)
     }
 
@@ -362,7 +369,7 @@ pub mod module {
 
     /// pack(format, *values) gives the bytes of a record with these values.
     #[function]
-    fn pack(vm: &Vm, args: &[Value]) -> PyResult<Vec<u8>> {
+    fn pack(vm: &Vm, args: &[Value]) -> PyResult<Ref<Bytes>> {
         split_format(vm, args).and_then(|(format, values)| format.pack(vm, values))
     }
 

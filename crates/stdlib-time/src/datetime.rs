@@ -29,7 +29,13 @@ fn payload((day, clock): (Day, Clock), zone: Value) -> Date {
 
 #[inline(always)]
 fn exact(vm: &Vm, parts: (Day, Clock), zone: Value) -> PyResult<Ref<Date>> {
-    vm.alloc_as(vm.class::<DateTime>(), payload(parts, zone))
+    // Like CPython, this takes it that a native zone does not lead back to the datetime.
+    let is_acyclic = zone.is_none() || !vm.type_of(&zone).is_heap();
+    let datetime = vm.alloc_as(vm.class::<DateTime>(), payload(parts, zone))?;
+    if is_acyclic {
+        vm.untrack(datetime.as_value());
+    }
+    Ok(datetime)
 }
 
 pub fn define_limits(vm: &Vm) -> PyResult<()> {

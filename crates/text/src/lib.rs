@@ -11,7 +11,7 @@ pub mod float;
 pub mod format;
 pub mod ops;
 pub mod repr;
-mod scan;
+pub mod scan;
 mod text;
 pub mod unicode;
 

@@ -19,9 +19,16 @@ pub fn quote_bytearray(bytes: &[u8]) -> String {
     quoted("b", bytes, true)
 }
 
+/// Whether the text needs no escape between apostrophes.
+#[inline]
+pub fn needs_no_escape(text: &Wtf8) -> bool {
+    let is_itself = |unit| !matches!(unit, 0x27 | 0x5c) && unicode::is_printable(unit);
+    is_plain(text.raw()) || !crate::is_ascii(text.raw()) && text.units().all(is_itself)
+}
+
 /// Whether it is all ASCII that needs no escape between apostrophes.
 #[inline]
-pub fn is_plain(bytes: &[u8]) -> bool {
+fn is_plain(bytes: &[u8]) -> bool {
     // Without an early exit, this test uses whole vectors.
     let is_special = |byte: u8| (byte.wrapping_sub(b' ') > b'~' - b' ') | (byte == b'\'') | (byte == b'\\');
     !bytes.iter().fold(false, |any, &byte| any | is_special(byte))
@@ -33,9 +40,7 @@ fn quoted<T: Text + ?Sized>(prefix: &str, text: &T, escape_apostrophe: bool) -> 
     let mut out = String::with_capacity(raw.len() + raw.len() / 8 + 8);
     out.push_str(prefix);
     out.push(quote);
-    let is_itself =
-        |unit| !matches!(unit, 0x22 | 0x27 | 0x5c) && (T::UNICODE || unit < 0x80) && unicode::is_printable(unit);
-    let whole = (is_plain(raw) || T::UNICODE && text.units().all(is_itself)).then(|| crate::as_utf8(raw)).flatten();
+    let whole = is_plain(raw).then(|| crate::as_utf8(raw)).flatten();
     out.push_str(whole.unwrap_or_default());
     for unit in text.units().take_while(|_| whole.is_none()) {
         match char::from_u32(unit) {

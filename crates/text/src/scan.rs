@@ -5,52 +5,125 @@ const HIGH_BITS: u64 = ONES << 7;
 /// How far to look before handing over to `memchr`.
 const NEAR: usize = 32;
 
-/// The offset of the first `wanted` byte, or the length. `mark` sets the high bit of the first such byte in a word,
-/// and of none before it.
+/// Up to eight bytes from the start, the first lowest, and zeros after them.
 #[inline(always)]
-fn scan(bytes: &[u8], mark: impl Fn(u64) -> u64, wanted: impl Fn(u8) -> bool) -> usize {
+pub fn leading_word(bytes: &[u8]) -> u64 {
+    let placed = |at: usize| u64::from(bytes[at]) << (8 * at);
+    match (bytes.first_chunk(), bytes.first_chunk().zip(bytes.last_chunk())) {
+        (Some(&word), _) => u64::from_le_bytes(word),
+        (_, Some((&first, &last))) => {
+            u64::from(u32::from_le_bytes(first)) | u64::from(u32::from_le_bytes(last)) << (8 * (bytes.len() - 4))
+        }
+        _ if bytes.is_empty() => 0,
+        _ => placed(0) | placed(bytes.len() / 2) | placed(bytes.len() - 1),
+    }
+}
+
+/// Compares short slices without calling `memcmp`.
+#[inline(always)]
+pub fn same_bytes(left: &[u8], right: &[u8]) -> bool {
+    left.len() == right.len()
+        && match left.len() {
+            ..=8 => leading_word(left) == leading_word(right),
+            9..=16 => (left.first_chunk::<8>() == right.first_chunk()) & (left.last_chunk::<8>() == right.last_chunk()),
+            _ => left == right,
+        }
+}
+
+/// Eight bytes that are tested at once. A test sets the high bit of the first byte that passes, and of none before it.
+#[derive(Clone, Copy)]
+pub struct Lanes(u64);
+
+impl Lanes {
+    /// For a limit of at most 128.
+    #[inline(always)]
+    pub fn below(self, limit: u8) -> u64 {
+        self.0.wrapping_sub(ONES * u64::from(limit)) & !self.0
+    }
+
+    /// For a limit below 128.
+    #[inline(always)]
+    pub fn above(self, limit: u8) -> u64 {
+        self.0 | self.0.wrapping_add(ONES * u64::from(0x7f - limit))
+    }
+
+    #[inline(always)]
+    pub fn equal(self, byte: u8) -> u64 {
+        Self(self.0 ^ (ONES * u64::from(byte))).below(1)
+    }
+
+    #[inline(always)]
+    pub fn masked(self, mask: u8) -> Self {
+        Self(self.0 & (ONES * u64::from(mask)))
+    }
+}
+
+/// The offset of the first byte that passes a test, or the length.
+#[inline(always)]
+pub fn scan(bytes: &[u8], test: impl Fn(Lanes) -> u64) -> usize {
     let (words, tail) = bytes.as_chunks();
     for (index, &word) in words.iter().enumerate() {
-        let marks = mark(u64::from_le_bytes(word)) & HIGH_BITS;
+        let marks = test(Lanes(u64::from_le_bytes(word))) & HIGH_BITS;
         if marks != 0 {
             return 8 * index + marks.trailing_zeros() as usize / 8;
         }
     }
-    8 * words.len() + tail.iter().position(|&byte| wanted(byte)).unwrap_or(tail.len())
+    let marks = test(Lanes(leading_word(tail))) & HIGH_BITS;
+    8 * words.len() + tail.len().min(marks.trailing_zeros() as usize / 8)
 }
 
 #[inline(always)]
 pub fn find_byte(bytes: &[u8], byte: u8) -> Option<usize> {
     let (near, far) = bytes.split_at(bytes.len().min(NEAR));
-    let mark = |word| {
-        let difference: u64 = word ^ (ONES * u64::from(byte));
-        difference.wrapping_sub(ONES) & !difference
-    };
-    match scan(near, mark, |each| each == byte) {
+    match scan(near, |lanes| lanes.equal(byte)) {
         at if at < near.len() => Some(at),
         _ if far.is_empty() => None,
         _ => memchr::memchr(byte, far).map(|at| NEAR + at),
     }
 }
 
-/// How many bytes at the start are ASCII, and at least `least`.
-#[inline(always)]
-pub fn ascii_run(bytes: &[u8], least: u8) -> usize {
-    scan(bytes, |word| word | word.wrapping_sub(ONES * u64::from(least)), |byte| byte < least || !byte.is_ascii())
-}
-
-/// Short text takes two overlapping loads, where the standard library would take a branch for each byte.
+/// Short text takes a load or two, where the standard library would take a branch for each byte.
 #[inline(always)]
 pub fn is_ascii(bytes: &[u8]) -> bool {
-    let all = match (bytes.first_chunk().zip(bytes.last_chunk()), bytes.last_chunk()) {
+    let all = match bytes.last_chunk() {
         _ if bytes.len() > 4 * NEAR => return bytes.is_ascii(),
-        (_, Some(&last)) => {
+        Some(&last) => {
             bytes.as_chunks().0.iter().fold(u64::from_ne_bytes(last), |all, &word| all | u64::from_ne_bytes(word))
         }
-        (Some((&first, &last)), _) => u64::from(u32::from_ne_bytes(first) | u32::from_ne_bytes(last)),
-        _ => bytes.iter().fold(0, |all, &byte| all | u64::from(byte)),
+        None => leading_word(bytes),
     };
     all & HIGH_BITS == 0
+}
+
+/// A one in each byte that continues a code point.
+#[inline(always)]
+fn continuations(word: u64) -> u64 {
+    word >> 7 & !(word >> 6) & ONES
+}
+
+/// Where the code point at `index` starts in WTF-8, or the length if there is none.
+#[inline]
+pub fn offset_of_code_point(bytes: &[u8], mut index: usize) -> usize {
+    for offset in (0..bytes.len()).step_by(8) {
+        // Each byte holds the number of starts up to it.
+        let totals = (continuations(leading_word(&bytes[offset..])) ^ ONES).wrapping_mul(ONES);
+        match index.checked_sub((totals >> 56) as usize) {
+            Some(later) => index = later,
+            None => {
+                return bytes
+                    .len()
+                    .min(offset + (Lanes(totals).above(index as u8) & HIGH_BITS).trailing_zeros() as usize / 8);
+            }
+        }
+    }
+    bytes.len()
+}
+
+/// Where the first surrogate starts in WTF-8.
+#[inline]
+pub fn find_surrogate(bytes: &[u8]) -> Option<usize> {
+    let first = find_byte(bytes, 0xed)?;
+    memchr::memchr_iter(0xed, &bytes[first..]).map(|at| first + at).find(|&at| bytes[at + 1] >= 0xa0)
 }
 
 /// In WTF-8.
@@ -64,13 +137,12 @@ fn count_continuations(bytes: &[u8]) -> usize {
     // Summing in single bytes lets the loop use whole vectors.
     let (blocks, rest) = bytes.as_chunks::<128>();
     let (words, rest) = rest.as_chunks();
-    let in_word = |&word| {
-        let word = u64::from_ne_bytes(word);
-        ((word >> 7 & !(word >> 6) & ONES).wrapping_mul(ONES) >> 56) as u8
-    };
+    let in_word = |word| (continuations(word).wrapping_mul(ONES) >> 56) as u8;
     let in_blocks = blocks.iter().map(|block| block.iter().map(continues).sum::<u8>());
     in_blocks.map(usize::from).sum::<usize>()
-        + usize::from(words.iter().map(in_word).sum::<u8>() + rest.iter().map(continues).sum::<u8>())
+        + usize::from(
+            words.iter().map(|&word| in_word(u64::from_ne_bytes(word))).sum::<u8>() + in_word(leading_word(rest)),
+        )
 }
 
 /// Several times as fast as the standard library on long text that is not ASCII.

@@ -104,14 +104,15 @@ fn is_continuation(byte: u8) -> bool {
     byte & 0xc0 == 0x80
 }
 
-#[inline]
+#[inline(always)]
 fn wide_unit(bytes: &[u8]) -> (u32, usize) {
     let (first, tail) = (u32::from(bytes[0]), |index: usize| u32::from(bytes[index] & 0x3f));
-    match first {
-        ..0xe0 => ((first & 0x1f) << 6 | tail(1), 2),
-        0xe0..0xf0 => ((first & 0x0f) << 12 | tail(1) << 6 | tail(2), 3),
-        _ => ((first & 0x07) << 18 | tail(1) << 12 | tail(2) << 6 | tail(3), 4),
+    if first >= 0xf0 {
+        return ((first & 0x07) << 18 | tail(1) << 12 | tail(2) << 6 | tail(3), 4);
     }
+    // Text mixes sequences of two and three bytes, so they share a path that has no branch.
+    let extra = (first >> 5 & 1) as usize;
+    (((first & 0x1f) << 6 | tail(1)) << (6 * extra) | tail(1 + extra), 2 + extra)
 }
 
 impl Text for Wtf8 {

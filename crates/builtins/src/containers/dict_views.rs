@@ -94,14 +94,14 @@ fn combine(vm: &Vm, left: &Value, right: &Value, change: algebra::Change) -> PyR
         keys.map(|view| view.dict.as_value()).filter(|dict| dict.is_exactly::<Dict>()).unwrap_or(left),
     )?;
     change(vm, &set, right)?;
-    Ok(vm.alloc(set).into())
+    Ok(set.into())
 }
 
 fn intersect(vm: &Vm, left: &Value, right: &Value) -> PyResult {
     let (mut view, mut other) = if as_set_like(left).is_some() { (left, right) } else { (right, left) };
     let len = vm.len(view)?;
     if let Some(set) = other.downcast_exact::<Set>().filter(|set| len <= set.len()) {
-        return Ok(vm.alloc(algebra::intersection(vm, set, view)?).into());
+        return Ok(algebra::intersection(vm, set, view)?.into());
     }
     if as_set_like(other).is_some_and(|other| other.dict.len() > len) {
         std::mem::swap(&mut view, &mut other);

@@ -79,10 +79,10 @@ fn operate_linearly(
     left: &Value,
     right: &Value,
     on_wide: impl FnOnce(i128, i128) -> Option<i128>,
-    on_big: fn(&IBig, &IBig) -> IBig,
+    on_big: impl FnOnce(&IBig, &IBig) -> IBig,
 ) -> PyResult {
     #[inline(never)]
-    fn slowly(vm: &Vm, left: &Value, right: &Value, on_big: fn(&IBig, &IBig) -> IBig) -> PyResult {
+    fn slowly(vm: &Vm, left: &Value, right: &Value, on_big: impl FnOnce(&IBig, &IBig) -> IBig) -> PyResult {
         let (Some(a), Some(b)) = (left.as_int(), right.as_int()) else { return Ok(Value::NOT_IMPLEMENTED) };
         let (a, b) = (a.as_big(), b.as_big());
         vm.ensure_room(big::heap_size(&a).max(big::heap_size(&b)))?;
@@ -92,6 +92,12 @@ fn operate_linearly(
         Some(result) => Ok(from_wide(vm, result)),
         None => slowly(vm, left, right, on_big),
     }
+}
+
+/// Whether a product with this factor takes time that is linear in the other.
+#[inline(always)]
+fn is_short(factor: &Value) -> bool {
+    factor.downcast::<Int>().is_none_or(|number| big::heap_size(&number.0) <= 64)
 }
 
 fn shift_count(count: i128) -> Option<u32> {
@@ -112,6 +118,9 @@ pub(super) mod int {
 
     #[slot(mul)]
     fn mul(vm: &Vm, left: &Value, right: &Value) -> PyResult {
+        if is_short(left) || is_short(right) {
+            return operate_linearly(vm, left, right, i128::checked_mul, |a, b| a * b);
+        }
         operate(vm, left, right, i128::checked_mul, |pace, a, b| pace.mul(a, b))
     }
 
@@ -134,6 +143,11 @@ pub(super) mod int {
 
     #[slot(rshift)]
     fn rshift(vm: &Vm, left: &Value, right: &Value) -> PyResult {
+        if let (Some(number), Some(count @ 0..128)) = (left.downcast::<Int>(), right.as_small_int())
+            && wide(left).is_none()
+        {
+            return vm.ensure_room(big::heap_size(&number.0)).map(|()| vm.big(&number.0 >> count as usize));
+        }
         operate(vm, left, right, |a, b| Some(a >> shift_count(b)?), |_, a, b| big::shr(a, b))
     }
 

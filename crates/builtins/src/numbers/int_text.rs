@@ -43,7 +43,7 @@ fn big_decimal(vm: &Vm, number: &IBig) -> PyResult<String> {
 
 pub(super) fn repr(vm: &Vm, number: Integer) -> PyResult<Ref<Str>> {
     Ok(match number {
-        Integer::Small(number) => vm.str(itoa::Buffer::new().format(number)),
+        Integer::Small(number) => vm.decimal(number),
         Integer::Big(number) => vm.str_from(big_decimal(vm, number)?),
     })
 }
@@ -107,7 +107,7 @@ pub fn format_int(vm: &Vm, out: &mut Wtf8Buf, number: Integer, spec: &Wtf8, type
 pub(super) fn parse(vm: &Vm, text: &Value, base: u32) -> PyResult<Option<Value>> {
     if base == 10
         && let Some(number) =
-            text.downcast::<Str>().and_then(|text| text.as_str()?.parse().ok().filter(|_| text.len() < 20))
+            text.downcast::<Str>().filter(|text| text.len() < 20).and_then(|text| text.as_str()?.parse().ok())
     {
         return Ok(Some(vm.int(number)));
     }

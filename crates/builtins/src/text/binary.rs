@@ -189,9 +189,13 @@ macro_rules! binary_methods {
             if other.is_empty() {
                 return Ok(this.part(vm, this.text()));
             }
-            let mut bytes = Vec::with_room(this.text().len() + other.len()).or_raise(vm)?;
-            bytes.extend_from_slice(this.text());
-            bytes.extend_from_slice(&other);
+            let parts = [this.text(), &*other];
+            let len = parts[0].len() + parts[1].len();
+            if <$type>::IMMUTABLE {
+                return vm.build_bytes(len, |room| parts.into_iter().for_each(|part| room.push(part))).map(Value::from);
+            }
+            let mut bytes = Vec::with_room(len).or_raise(vm)?;
+            parts.into_iter().for_each(|part| bytes.extend_from_slice(part));
             Ok(<$type>::adopt(vm, bytes))
         }
     })*};

@@ -3,6 +3,7 @@
 use keelback_core::prelude::*;
 use keelback_text::repr;
 
+use super::ByteArray;
 use super::binary::{compare_bytes, gather, warn_of_mixing};
 use super::buffer::{self, Data, View, flags, has_buffer};
 use super::codecs::{self, Name};
@@ -91,6 +92,8 @@ fn construct(vm: &Vm, source: &Source) -> PyResult<Ref<Bytes>> {
     let object = source.object.unwrap_or(Value::NONE_REF);
     if let Some(bytes) = source.encoded(vm)? {
         return Ok(bytes);
+    } else if let Some(array) = object.downcast_exact::<ByteArray>() {
+        return vm.ensure_room(array.store.len()).map(|()| array.store.read(|all| vm.bytes(all)));
     } else if let Some(bytes) = by_special_method(vm, object)? {
         return Ok(bytes);
     }
@@ -124,8 +127,8 @@ pub(super) mod bytes_methods {
 
     /// The memory that the object takes, in bytes.
     #[method]
-    fn __sizeof__(this: &Ref<Bytes>) -> usize {
-        this.as_value().block_size() + this.as_slice().len()
+    fn __sizeof__(vm: &Vm, this: &Bytes) -> usize {
+        vm.bytes([]).as_value().block_size() + this.as_slice().len()
     }
 
     #[slot(repr)]
@@ -168,9 +171,10 @@ pub(super) mod bytes_methods {
                 let byte = index.within(bytes.len()).map(|at| Value::small(bytes[at].into()));
                 byte.ok_or_else(|| vm.index_error("index out of range"))
             }
-            Subscript::Slice(slice) if slice.step == 1 && slice.adjust(bytes.len()).1 == bytes.len() => {
-                Ok(__bytes__(vm, this).into())
-            }
+            Subscript::Slice(slice) if slice.step == 1 => Ok(match slice.adjust(bytes.len()) {
+                (_, count) if count == bytes.len() => __bytes__(vm, this).into(),
+                (slice, count) => vm.bytes(&bytes[slice.start as usize..][..count]).into(),
+            }),
             Subscript::Slice(slice) => Ok(gather(bytes, slice, 1).into_value(vm)),
         }
     }

@@ -2,9 +2,7 @@
 
 use std::cell::Cell;
 
-use keelback_core::CodePoint;
 use keelback_core::prelude::*;
-use keelback_text::Text;
 
 use super::ByteArray;
 use crate::containers::iterators::builtin;
@@ -38,14 +36,10 @@ impl StrIterator {
     #[inline(always)]
     fn advance(&self, vm: &Vm) -> Option<Value> {
         let (text, offset) = (self.text.get()?, self.offset.get());
-        let (character, size) = match text.as_bytes().get(offset) {
-            None => return self.text.take().and(None),
-            Some(&byte) if byte.is_ascii() => (vm.latin1(byte).clone(), 1),
-            Some(_) => {
-                let (unit, size) = text.as_wtf8().unit_at(offset);
-                (vm.char(CodePoint::from_u32(unit)?), size)
-            }
-        };
+        if offset >= text.as_bytes().len() {
+            return self.text.take().and(None);
+        }
+        let (character, size) = vm.character_at(text.as_wtf8(), offset);
         self.offset.set(offset + size);
         Some(character.into())
     }

@@ -22,11 +22,7 @@ fn exact(vm: &Vm, text: &Ref<Str>) -> Ref<Str> {
 
 #[inline]
 fn character_at(vm: &Vm, text: &Str, index: usize) -> Ref<Str> {
-    if text.is_ascii() {
-        return vm.latin1(text.as_bytes()[index]).clone();
-    }
-    let offset = text.byte_offset(index);
-    vm.str(&text.as_wtf8()[offset..offset + text.as_wtf8().unit_at(offset).1])
+    vm.character_at(text.as_wtf8(), text.byte_offset(index)).0
 }
 
 fn slice_of(vm: &Vm, text: &Ref<Str>, slice: SliceIndices) -> PyResult<Ref<Str>> {
@@ -36,15 +32,10 @@ fn slice_of(vm: &Vm, text: &Ref<Str>, slice: SliceIndices) -> PyResult<Ref<Str>>
         return Ok(match count {
             0 => vm.empty_str().clone(),
             _ if count == text.len() => exact(vm, text),
-            _ => vm.part_of(text, text.substring(start..start + count)),
+            _ => vm.substring(text, start..start + count),
         });
     } else if step == -1 {
-        let forwards = text.substring(start + 1 - count..start + 1);
-        return if text.is_ascii() {
-            vm.edited_ascii(forwards.as_bytes(), <[u8]>::reverse)
-        } else {
-            Ok(vm.str_from(ops::reverse(forwards)))
-        };
+        return vm.reversed(text, start + 1 - count..start + 1);
     } else if text.is_ascii() {
         return Ok(vm.str_from(Wtf8::from_raw(super::binary::gather(text.as_bytes(), slice, 1))));
     }
@@ -107,7 +98,7 @@ pub(super) mod str_slots {
 
     #[slot(repr)]
     fn repr(vm: &Vm, this: &Str) -> PyResult<Ref<Str>> {
-        if repr::is_plain(this.as_bytes()) {
+        if repr::needs_no_escape(this.as_wtf8()) {
             return vm.concat_all([vm.latin1(b'\''), this, vm.latin1(b'\'')]);
         }
         vm.ensure_room(this.as_bytes().len()).map(|()| vm.str_from(repr::quote_str(this.as_wtf8())))
@@ -211,12 +202,8 @@ pub(super) mod str_methods {
     #[method("old, new, /, count=-1")]
     fn replace(vm: &Vm, this: This<Str>, old: &Wtf8, new: &Wtf8, count: isize) -> PyResult {
         match (old.as_bytes(), new.as_bytes()) {
-            (&[old], &[new])
-                if count < 0 && this.object.is_ascii() && ops::find(this.text().as_bytes(), &[old]).is_some() =>
-            {
-                let swap =
-                    |bytes: &mut [u8]| bytes.iter_mut().for_each(|byte| *byte = if *byte == old { new } else { *byte });
-                vm.edited_ascii(this.text().as_bytes(), swap).map(Value::from)
+            (&[old], &[new]) if count < 0 && ops::find(this.text().as_bytes(), &[old]).is_some() => {
+                vm.map_ascii(this.object, |byte| if byte == old { new } else { byte }).map(Value::from)
             }
             _ => this.edited(vm, ops::replace(this.text(), old, new, limit(count))),
         }
@@ -279,11 +266,19 @@ pub(super) mod str_methods {
         vm.ensure_room(this.len())?;
         let (mut out, mut known, mut at) = (Vec::with_capacity(this.len()), [UNKNOWN; 256], 0);
         loop {
-            // The run of bytes that are known to become other single bytes.
-            let rest = this.as_bytes()[at..].iter().map(|&byte| known[usize::from(byte)]);
-            let count = rest.clone().take_while(|&unit| unit < 0x80).count();
-            out.extend(rest.take(count).map(|unit| unit as u8));
-            at += count;
+            // First come whole words, and then single bytes, that are known to become other single bytes.
+            for word in this.as_bytes()[at..].as_chunks::<8>().0 {
+                let units = word.map(|byte| known[usize::from(byte)]);
+                if units.iter().fold(0, |all, unit| all | unit) >= 0x80 {
+                    break;
+                }
+                out.extend_from_slice(&units.map(|unit| unit as u8));
+                at += 8;
+            }
+            while let Some(unit @ ..0x80) = this.as_bytes().get(at).map(|&byte| known[usize::from(byte)]) {
+                out.push(unit as u8);
+                at += 1;
+            }
             if at == this.len() {
                 return Ok(Wtf8::from_raw(out));
             }

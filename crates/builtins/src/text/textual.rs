@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Deref;
 
-use keelback_core::Payload;
 use keelback_core::native::{FromArg, Parameter};
 use keelback_core::prelude::*;
+use keelback_core::{CodePoint, Payload};
 use keelback_text::ops::{self, Ends, Justify};
 use keelback_text::{Buffer, Text};
 
@@ -152,12 +152,12 @@ macro_rules! binary_textual {
 
             #[inline]
             fn copy(&self, vm: &Vm, bytes: &[u8]) -> Value {
-                vm.alloc($new(bytes)).into()
+                $new(vm, bytes).into()
             }
 
             #[inline]
             fn adopt(vm: &Vm, bytes: Vec<u8>) -> Value {
-                vm.alloc($new(bytes)).into()
+                $new(vm, bytes).into()
             }
         }
     };
@@ -168,8 +168,13 @@ fn borrowed(bytes: &Bytes) -> Data<'_> {
     Data::Borrowed(bytes.as_slice())
 }
 
-binary_textual!(Bytes, immutable: true, hold: borrowed, new: Bytes::new);
-binary_textual!(ByteArray, immutable: false, hold: ByteArray::data, new: ByteArray::new);
+#[inline(always)]
+fn new_byte_array(vm: &Vm, bytes: impl Into<Vec<u8>>) -> Ref<ByteArray> {
+    vm.alloc(ByteArray::new(bytes))
+}
+
+binary_textual!(Bytes, immutable: true, hold: borrowed, new: Vm::bytes);
+binary_textual!(ByteArray, immutable: false, hold: ByteArray::data, new: new_byte_array);
 
 /// A receiver and its contents. A `bytearray` keeps its size while the other arguments are converted.
 pub(super) struct This<'a, T: Textual> {
@@ -200,7 +205,7 @@ impl<T: Textual> This<'_, T> {
     }
 
     /// An object for a part of the text, which is the receiver itself where that is as good.
-    #[inline]
+    #[inline(always)]
     pub fn part(&self, vm: &Vm, part: &T::Text) -> Value {
         if T::IMMUTABLE && part.raw().len() == self.text().raw().len() && self.object.as_value().is_exactly::<T>() {
             return self.object.to_value();
@@ -293,11 +298,12 @@ impl<T: Textual> This<'_, T> {
     /// Adds to the parts of a split, unless a limit has been reached. The caller checks that afterwards.
     #[inline(always)]
     pub fn gather(&self, vm: &Vm, parts: &mut Vec<Value>, part: &T::Text) {
-        let growth = if parts.len() == parts.capacity() { 2 * size_of_val(&parts[..]) } else { 0 };
-        if !vm.is_supervised()
-            || vm.termination().is_none()
-                && vm.check_limits().and_then(|()| vm.ensure_room(growth + part.raw().len())).is_ok()
-        {
+        #[inline(never)]
+        fn is_within_limits(vm: &Vm, parts: &Vec<Value>, more: usize) -> bool {
+            let growth = if parts.len() == parts.capacity() { 2 * size_of_val(&parts[..]) } else { 0 };
+            vm.termination().is_none() && vm.check_limits().and_then(|()| vm.ensure_room(growth + more)).is_ok()
+        }
+        if !vm.is_supervised() || is_within_limits(vm, parts, part.raw().len()) {
             parts.push(self.part(vm, part));
         }
     }
@@ -306,10 +312,10 @@ impl<T: Textual> This<'_, T> {
         vm.ensure_room(self.text().raw().len())?;
         match (self.object.as_value().downcast::<Str>().filter(|text| text.is_ascii()), how) {
             (Some(text), ops::Recase::Lower | ops::Recase::Fold) => {
-                return vm.edited_ascii(text.as_bytes(), <[u8]>::make_ascii_lowercase).map(Value::from);
+                return vm.map_ascii(text, |byte| byte.to_ascii_lowercase()).map(Value::from);
             }
             (Some(text), ops::Recase::Upper) => {
-                return vm.edited_ascii(text.as_bytes(), <[u8]>::make_ascii_uppercase).map(Value::from);
+                return vm.map_ascii(text, |byte| byte.to_ascii_uppercase()).map(Value::from);
             }
             _ => {}
         }
@@ -350,7 +356,14 @@ impl<T: Textual> This<'_, T> {
 
     pub fn justify(&self, vm: &Vm, method: &str, width: isize, fill: Option<&Value>, how: Justify) -> PyResult {
         let fill = fill.map_or(Ok(b' '.into()), |fill| T::fill(vm, fill, method))?;
-        self.edited(vm, ops::justify(self.text(), width.max(0) as usize, fill, how))
+        let width = width.max(0) as usize;
+        if let Some(text) = self.object.as_value().downcast::<Str>().filter(|text| text.len() < width)
+            && let Some(fill) = CodePoint::from_u32(fill).map(|fill| vm.char(fill))
+        {
+            let (left, right) = how.margins(text.len(), width);
+            return vm.repeat_each([(&fill, left), (text, 1), (&fill, right)]).map(Value::from);
+        }
+        self.edited(vm, ops::justify(self.text(), width, fill, how))
     }
 
     pub fn repeat(&self, vm: &Vm, times: &Value) -> PyResult {
@@ -393,6 +406,11 @@ impl<T: Textual> This<'_, T> {
             return joined.map(Value::from);
         }
         let separator = self.text();
+        if self.object.as_value().is_a::<Bytes>()
+            && let Some(joined) = join_bytes(vm, separator.raw(), items)
+        {
+            return joined.map(Value::from);
+        }
         let known = items.iter().filter_map(Value::downcast::<T>).map(|item| item.hold().raw().len());
         let size =
             known.fold(separator.raw().len().saturating_mul(items.len().saturating_sub(1)), usize::saturating_add);
@@ -417,6 +435,22 @@ impl<T: Textual> This<'_, T> {
         }
         Ok(T::adopt(vm, out))
     }
+}
+
+/// The items with `separator` between them, unless one is not exactly `bytes`.
+fn join_bytes(vm: &Vm, separator: &[u8], items: &[Value]) -> Option<PyResult<Ref<Bytes>>> {
+    let mut len = separator.len().saturating_mul(items.len().saturating_sub(1));
+    for item in items {
+        len = len.saturating_add(item.downcast_exact::<Bytes>()?.as_slice().len());
+    }
+    Some(vm.build_bytes(len, |room| {
+        for (index, item) in items.iter().filter_map(Value::downcast::<Bytes>).enumerate() {
+            if index > 0 {
+                room.push(separator);
+            }
+            room.push(item.as_slice());
+        }
+    }))
 }
 
 // Most tests fail at the outermost byte, which is quicker to compare than to call `memcmp` for.

@@ -340,6 +340,16 @@ impl List {
                 text.as_bytes().iter().map(|&byte| vm.latin1(byte).to_value()),
             ));
         }
+        // Each of these characters may be a new object, and a long run of them has to notice the limits.
+        if let Some(text) = iterable.downcast_exact::<crate::Str>().filter(|text| text.len() < 1 << 14) {
+            let mut offset = 0;
+            let characters = (0..text.len()).map(|_| {
+                let (character, size) = vm.character_at(text.as_wtf8(), offset);
+                offset += size;
+                character.into()
+            });
+            return Some(self.extend_plainly(vm, text.len(), characters));
+        }
         let (dict, part) = match iterable.downcast::<DictView>() {
             Some(view) => (Some(&view.dict).filter(|dict| dict.as_value().is_exactly::<Dict>())?, view.part),
             None => (iterable.downcast_exact::<Dict>()?, DictPart::Keys),

@@ -1,6 +1,7 @@
 //! The payloads of the built-in types that the interpreter knows. Their methods are in `keelback-builtins`.
 
 mod adapters;
+mod bytes;
 mod callable;
 mod code;
 mod dict;
@@ -8,11 +9,13 @@ mod list;
 mod number;
 mod order;
 mod plain;
+mod room;
 pub mod set;
 mod str;
 mod tuple;
 
 pub use adapters::{Enumerate, Lockstep, Zip};
+pub use bytes::Bytes;
 pub use callable::{
     ClassMethod, ClassMethodDescriptor, Function, GetSet, MemberDescriptor, Method, MethodDescriptor, MethodWrapper,
     NativeFunction, Property, SlotWrapper, StaticMethod, Super,
@@ -23,12 +26,13 @@ pub use list::{List, ListIterator};
 pub use number::{Bool, Complex, Float, Int, Integer, RangeIterator};
 pub(crate) use order::plainly_equal;
 pub use plain::{
-    Bytes, ClosureCell, EllipsisType, Exception, Module, NoneType, NotImplementedType, Slice, SliceIndices, Traceback,
+    ClosureCell, EllipsisType, Exception, Module, NoneType, NotImplementedType, Slice, SliceIndices, Traceback,
 };
+pub use room::Room;
 pub use tuple::{SequenceIterator, Tuple, TupleGetter, TupleIterator};
 
 pub(crate) use self::str::InternTable;
-pub use self::str::Str;
+pub use self::str::{Str, TextBuilder};
 pub(crate) use crate::interpreter::needs_finalizer;
 pub use crate::interpreter::{AsyncGenerator, AsyncYield, Coroutine, Frame, Generator, GeneratorState, Step};
 use crate::native::{Core, NativeType, TypeDef};

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
-use std::mem::offset_of;
+use std::mem::{ManuallyDrop, MaybeUninit, offset_of, transmute};
 
 use crate::value::Word;
 use crate::{IBig, Trace, Value, Vm, class};
@@ -104,6 +104,12 @@ impl Vm {
 
     #[inline(never)]
     fn box_int(&self, number: IBig) -> Value {
+        type Words = [MaybeUninit<usize>; size_of::<IBig>() / size_of::<usize>()];
+        // Its words have just been stored one by one, and a wider load of them would stall the processor.
+        let number = ManuallyDrop::new(number);
+        let words = (&raw const *number).cast::<MaybeUninit<usize>>();
+        // SAFETY: this is a move, since every word is copied and the original is forgotten.
+        let number = unsafe { transmute::<Words, IBig>(std::array::from_fn(|index| words.add(index).read_volatile())) };
         self.alloc(Int(number)).into()
     }
 

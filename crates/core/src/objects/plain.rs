@@ -18,36 +18,6 @@ pub struct NotImplementedType;
 /// The class whose only instance is Ellipsis.
 pub struct EllipsisType;
 
-#[class("bytes", subclassable, match_self)]
-/// bytes(iterable_of_ints) -> bytes
-/// bytes(string, encoding[, errors]) -> bytes
-/// bytes(bytes_or_buffer) -> an immutable copy
-/// bytes(int) -> that many zero bytes
-#[derive(Trace)]
-pub struct Bytes {
-    #[trace(skip)]
-    data: Box<[u8]>,
-    hash: Cell<i64>,
-}
-
-impl Bytes {
-    pub fn new(data: impl Into<Box<[u8]>>) -> Self {
-        Self { data: data.into(), hash: Cell::new(-1) }
-    }
-
-    #[inline(always)]
-    pub fn as_slice(&self) -> &[u8] {
-        &self.data
-    }
-
-    pub fn hash(&self, vm: &Vm) -> i64 {
-        if self.hash.get() == -1 {
-            self.hash.set(vm.hash_bytes(&self.data));
-        }
-        self.hash.get()
-    }
-}
-
 #[class("cell", core = Cell)]
 /// Holds a variable that closures share.
 #[derive(Default, Trace)]
@@ -162,14 +132,10 @@ impl Module {
 }
 
 impl Vm {
-    #[inline]
-    pub fn bytes(&self, data: impl Into<Box<[u8]>>) -> Ref<Bytes> {
-        #[derive(Default)]
-        struct Empty(std::cell::OnceCell<Ref<Bytes>>);
-        match data.into() {
-            data if data.is_empty() => self.state::<Empty>().0.get_or_init(|| self.alloc(Bytes::new(data))).clone(),
-            data => self.alloc(Bytes::new(data)),
-        }
+    /// Takes an object that can be in no cycle out of the collector's sight.
+    #[inline(always)]
+    pub fn untrack(&self, value: &Value) {
+        value.header().inspect(|header| self.heap.untrack(header));
     }
 
     fn with_own_dict(&self, module: Ref<Module>) -> Ref<Module> {

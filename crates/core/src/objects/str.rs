@@ -4,15 +4,16 @@
 //! own, which `s += x` can grow in place.
 
 mod build;
+mod builder;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt;
-use std::hash::Hasher;
 use std::mem::offset_of;
 use std::ops::Range;
 
+pub use builder::TextBuilder;
 use hashbrown::HashTable;
-use keelback_text::{as_utf8, count_code_points};
+use keelback_text::scan::{count_code_points, find_surrogate, offset_of_code_point};
 use siphasher::sip::SipHasher13;
 
 use crate::object::Header;
@@ -120,12 +121,9 @@ impl Str {
     /// `None` if the text has surrogates.
     #[inline]
     pub fn as_str(&self) -> Option<&str> {
-        if self.is_ascii() {
-            // SAFETY: ASCII is UTF-8.
-            Some(unsafe { std::str::from_utf8_unchecked(self.as_bytes()) })
-        } else {
-            as_utf8(self.as_bytes())
-        }
+        let is_utf8 = self.is_ascii() || find_surrogate(self.as_bytes()).is_none();
+        // SAFETY: WTF-8 without surrogates is UTF-8.
+        is_utf8.then(|| unsafe { std::str::from_utf8_unchecked(self.as_bytes()) })
     }
 
     /// Raises `UnicodeEncodeError` if the text has surrogates.
@@ -175,34 +173,38 @@ impl Str {
     }
 
     fn index(&self) -> &[usize] {
-        self.spill()
-            .map_or(&[0], |spill| spill.index.get_or_init(|| starts(self.as_bytes()).step_by(INDEX_STRIDE).collect()))
+        let next = |&start: &usize| Some(start + offset_of_code_point(&self.as_bytes()[start..], INDEX_STRIDE));
+        let landmarks = || std::iter::successors(Some(0), next).take(self.len().div_ceil(INDEX_STRIDE)).collect();
+        self.spill().map_or(&[0], |spill| spill.index.get_or_init(landmarks))
     }
 
     fn find_byte_offset(&self, index: usize) -> usize {
-        if index >= self.len() {
-            return self.len.get();
-        }
         let (stride, bytes) = (index / INDEX_STRIDE, self.as_bytes());
-        if let Some(&[start, end, ..]) = self.spill().and_then(|spill| spill.index.get()?.get(stride..))
+        if index >= self.len() {
+            return bytes.len();
+        }
+        let Some(spill) = self.spill() else { return offset_of_code_point(bytes, index) };
+        if let Some(&[start, end, ..]) = spill.index.get().and_then(|index| index.get(stride..))
             && end - start == INDEX_STRIDE
         {
             return start + index % INDEX_STRIDE;
         } else if self.len() - index <= NEAR_THE_END {
             return starts(bytes).nth_back(self.len() - index - 1).unwrap_or(0);
         }
-        let (mut at, mut offset) = self.spill().map_or((0, 0), |spill| spill.cursor.get());
-        if self.spill().is_some() && index.wrapping_sub(at) > index % INDEX_STRIDE {
-            (at, offset) = (
-                index - index % INDEX_STRIDE,
-                if index < INDEX_STRIDE { 0 } else { self.index()[index / INDEX_STRIDE] },
-            );
-        }
-        for _ in at..index {
-            offset += bytes[offset].leading_ones().max(1) as usize;
-        }
-        self.spill().inspect(|spill| spill.cursor.set((index, offset)));
+        let (at, offset) = match spill.cursor.get() {
+            (at, offset) if index.wrapping_sub(at) <= index % INDEX_STRIDE => (at, offset),
+            _ if stride == 0 => (0, 0),
+            _ => (stride * INDEX_STRIDE, self.index()[stride]),
+        };
+        let offset = offset + offset_of_code_point(&bytes[offset..], index - at);
+        spill.cursor.set((index, offset));
         offset
+    }
+
+    /// How many indices of a range are those of code points.
+    #[inline(always)]
+    fn count_within(&self, range: Range<usize>) -> usize {
+        range.end.min(self.len()).saturating_sub(range.start)
     }
 
     /// The index of the code point that begins at a byte offset.
@@ -347,9 +349,7 @@ pub(crate) struct InternTable(RefCell<HashTable<*const Str>>);
 impl Vm {
     /// The hash of `str` and `bytes`.
     pub fn hash_bytes(&self, bytes: &[u8]) -> i64 {
-        let mut hasher = SipHasher13::new_with_keys(self.hash_key.0, self.hash_key.1);
-        hasher.write(bytes);
-        match hasher.finish() as i64 {
+        match SipHasher13::new_with_keys(self.hash_key.0, self.hash_key.1).hash(bytes) as i64 {
             _ if bytes.is_empty() => 0,
             -1 => -2,
             hash => hash,

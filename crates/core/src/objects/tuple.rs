@@ -49,23 +49,26 @@ impl Tuple {
         self.hash.get().map_or_else(|| self.compute_hash(vm), |hash| Ok(hash.get()))
     }
 
-    /// CPython's variant of xxHash, on which the order of sets depends.
     #[inline(never)]
     fn compute_hash(&self, vm: &Vm) -> PyResult<i64> {
+        Self::hash_of(vm, self.items()).inspect(|&hash| self.hash.set(NonZeroI64::new(hash)))
+    }
+
+    /// The hash of a tuple of these items: CPython's variant of xxHash, on which the order of sets depends.
+    #[inline]
+    pub fn hash_of(vm: &Vm, items: &[Value]) -> PyResult<i64> {
         const PRIME_1: u64 = 11_400_714_785_074_694_791;
         const PRIME_2: u64 = 14_029_467_366_897_019_727;
         const PRIME_5: u64 = 2_870_177_450_012_600_261;
         vm.check_stack(" while hashing a tuple")?;
         let mut sum = PRIME_5;
-        for item in self.items() {
+        for item in items {
             sum = sum.wrapping_add((vm.hash(item)? as u64).wrapping_mul(PRIME_2)).rotate_left(31).wrapping_mul(PRIME_1);
         }
-        let hash = match sum.wrapping_add(self.len as u64 ^ PRIME_5 ^ 3_527_539) as i64 {
+        Ok(match sum.wrapping_add(items.len() as u64 ^ PRIME_5 ^ 3_527_539) as i64 {
             -1 => 1_546_275_796,
             hash => hash,
-        };
-        self.hash.set(NonZeroI64::new(hash));
-        Ok(hash)
+        })
     }
 }
 

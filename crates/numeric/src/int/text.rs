@@ -51,14 +51,25 @@ fn after_prefix(text: &[u8]) -> &[u8] {
     text.strip_prefix(b"_").unwrap_or(text)
 }
 
-/// So many decimal digits fit eight words.
+/// So many decimal digits are read on the stack.
 const SHORT_DIGITS: usize = 152;
 
+/// Joins neighbouring digits, then pairs and then fours, all within one word.
+#[inline(always)]
+fn eight_digits(digits: [u8; 8]) -> u64 {
+    let digits = u64::from_le_bytes(digits) & 0x0f0f_0f0f_0f0f_0f0f;
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0xffff_0000_ffff;
+    (fours * 10_000 + (fours >> 32)) & 0xffff_ffff
+}
+
 fn short_magnitude(digits: &[u8]) -> UBig {
-    let (mut words, mut used) = ([0u64; 8], 0);
-    for chunk in digits.rchunks(19).rev() {
-        let mut carry = chunk.iter().fold(0, |total, digit| total * 10 + u64::from(digit - b'0'));
-        words[..used].iter_mut().for_each(|word| (*word, carry) = word.carrying_mul(10u64.pow(19), carry));
+    let (mut words, mut used) = ([0u64; SHORT_DIGITS.div_ceil(16)], 0);
+    for chunk in digits.rchunks(16).rev() {
+        let (odd, eights) = chunk.as_rchunks();
+        let odd = odd.iter().fold(0, |total, digit| total * 10 + u64::from(digit - b'0'));
+        let mut carry = eights.iter().fold(odd, |total, &eight| total * 100_000_000 + eight_digits(eight));
+        words[..used].iter_mut().for_each(|word| (*word, carry) = word.carrying_mul(10u64.pow(16), carry));
         words[used] = carry;
         used += 1;
     }
@@ -72,7 +83,10 @@ fn parse_magnitude(
     read_long: impl FnOnce(&str, u32) -> Option<UBig>,
 ) -> Result<UBig, ParseError> {
     let limit = if max_digits == 0 || radix.is_power_of_two() { usize::MAX } else { max_digits };
-    if radix == 10 && (1..=limit.min(SHORT_DIGITS)).contains(&text.len()) && text.iter().all(u8::is_ascii_digit) {
+    if radix == 10
+        && (1..=limit.min(SHORT_DIGITS)).contains(&text.len())
+        && text.iter().fold(true, |all, byte| all & byte.is_ascii_digit())
+    {
         return Ok(short_magnitude(text));
     }
     let (mut count, mut word, mut after_digit) = (0, Some(0u64), false);
@@ -113,18 +127,17 @@ fn short_decimal(value: &IBig) -> Option<String> {
     let (mut words, mut digits) = ([0; 8], [b'0'; 9 * 19 + 1]);
     let mut words = words.get_mut(..value.as_sign_words().1.len())?;
     words.copy_from_slice(value.as_sign_words().1);
-    let mut start = digits.len() - 1;
+    let mut start = 0;
     for end in (19..=digits.len()).rev().step_by(19) {
-        let mut chunk = words.iter_mut().rfold(0, |rest, word| {
+        let chunk = words.iter_mut().rfold(0, |rest, word| {
             let wide = u128::from(rest) << 64 | u128::from(*word);
             *word = (wide / u128::from(CHUNK)) as u64;
             (wide as u64).wrapping_sub(word.wrapping_mul(CHUNK))
         });
-        let mut at = end;
-        while chunk > 0 {
-            at -= 1;
-            (digits[at], chunk, start) = (b'0' + (chunk % 10) as u8, chunk / 10, at);
-        }
+        let mut buffer = itoa::Buffer::new();
+        let text = buffer.format(chunk).as_bytes();
+        start = end - text.len();
+        digits[start..end].copy_from_slice(text);
         let used = words.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1);
         words = &mut words[..used];
         if used == 0 {

@@ -23,15 +23,23 @@ pub struct CachedFunction {
 }
 
 impl CachedFunction {
+    /// The key, unless that is the tuple of the arguments, which a hit need not make.
     #[inline]
-    fn key(&self, vm: &Vm, args: Args) -> Value {
+    fn special_key(&self, vm: &Vm, args: Args) -> Option<Value> {
         match args.values() {
-            _ if self.is_typed || args.has_keywords() => self.long_key(vm, args),
+            _ if self.is_typed || args.has_keywords() => Some(self.long_key(vm, args)),
             [only] if only.as_small_int().is_some() || only.is_exactly::<Str>() || only.is_exactly::<Int>() => {
-                only.clone()
+                Some(only.clone())
             }
-            values => vm.tuple_cloned(values).into(),
+            _ => None,
         }
+    }
+
+    #[inline(always)]
+    fn recall(&self, vm: &Vm, position: usize) -> PyResult {
+        let result = self.results.value_at(position).unwrap_or_default();
+        self.hits.set(self.hits.get() + 1);
+        self.capacity.map_or(Ok(()), |_| self.results.move_to_end(vm, position, true)).map(|()| result)
     }
 
     fn long_key(&self, vm: &Vm, args: Args) -> Value {
@@ -85,12 +93,16 @@ mod methods {
         if this.capacity == Some(0) {
             return this.compute(vm, args);
         }
-        let (key, results) = (this.key(vm, args), &this.results);
-        let hash = vm.hash(&key)?;
+        let (key, results) = (this.special_key(vm, args), &this.results);
+        let hash = key.as_ref().map_or_else(|| Tuple::hash_of(vm, args.values()), |key| vm.hash(key))?;
+        if key.is_none()
+            && let Some(position) = results.find_tuple(args.values(), hash)
+        {
+            return this.recall(vm, position);
+        }
+        let key = key.unwrap_or_else(|| vm.tuple_cloned(args.values()).into());
         if let Some(position) = results.find(vm, &key, hash)? {
-            let result = results.value_at(position).unwrap_or_default();
-            this.hits.set(this.hits.get() + 1);
-            return this.capacity.map_or(Ok(()), |_| results.move_to_end(vm, position, true)).map(|()| result);
+            return this.recall(vm, position);
         }
         let result = this.compute(vm, args)?;
         // The function itself, or another thread, may have stored this key meanwhile.

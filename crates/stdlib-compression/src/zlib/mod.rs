@@ -20,6 +20,14 @@ const DEFAULT_MEMORY_LEVEL: i32 = 8;
 #[class("zlib.error", base = exc::Exception, subclassable, weakrefs)]
 struct Error;
 
+/// The streams of the latest `compress` and `decompress`, with their options. For short data, setting one up costs more
+/// than running it.
+#[derive(Default)]
+struct Spares {
+    deflater: Cell<Option<(Deflater, [i32; 2])>>,
+    inflater: Cell<Option<(Inflater, i32)>>,
+}
+
 fn bad_option(vm: &Vm, fault: Fault) -> Raised {
     if fault.code == z::Z_STREAM_ERROR { vm.value_error("Invalid initialization option") } else { fault.raise(vm) }
 }
@@ -243,8 +251,14 @@ pub mod module {
     /// Compress data, at a level from 0 to 9.
     #[function("data, /, level=-1, wbits=15")]
     fn compress(vm: &Vm, data: Data, level: i32, window_bits: i32) -> PyResult<Vec<u8>> {
-        match Deflater::new(level, z::Z_DEFLATED, window_bits, DEFAULT_MEMORY_LEVEL, z::Z_DEFAULT_STRATEGY) {
-            Ok(mut deflater) => codec::compress(vm, &mut deflater, &data, z::Z_FINISH),
+        let (spare, options) = (&vm.state::<Spares>().deflater, [level, window_bits]);
+        let used =
+            spare.take().and_then(|(mut deflater, its)| (its == options && deflater.reset()).then_some(deflater));
+        let fresh = || Deflater::new(level, z::Z_DEFLATED, window_bits, DEFAULT_MEMORY_LEVEL, z::Z_DEFAULT_STRATEGY);
+        match used.map_or_else(fresh, Ok) {
+            Ok(mut deflater) => {
+                codec::compress(vm, &mut deflater, &data, z::Z_FINISH).inspect(|_| spare.set(Some((deflater, options))))
+            }
             Err(fault) if fault.code == z::Z_STREAM_ERROR => Err(vm.raise::<Error>("Bad compression level")),
             Err(fault) => Err(fault.raise(vm)),
         }
@@ -254,9 +268,12 @@ pub mod module {
     #[function("data, /, wbits=15, bufsize=16384")]
     fn decompress(vm: &Vm, data: Data, window_bits: i32, size: isize) -> PyResult<Vec<u8>> {
         let size = usize::try_from(size).map_err(|_| vm.value_error("bufsize must be non-negative"))?;
-        let mut inflater = Inflater::new(window_bits, None).or_raise(vm)?;
+        let spare = &vm.state::<Spares>().inflater;
+        let used = spare.take().and_then(|(mut used, its)| (its == window_bits && used.reset(its)).then_some(used));
+        let mut inflater = used.map_or_else(|| Inflater::new(window_bits, None), Ok).or_raise(vm)?;
         let mut output = Output::expecting(size.max(data.len().saturating_mul(8)));
         let has_ended = output.fill(vm, &mut inflater, &mut &*data, ())?;
+        spare.set(Some((inflater, window_bits)));
         if has_ended { Ok(output.bytes) } else { Err(Fault::truncated().raise(vm)) }
     }
 

@@ -98,6 +98,12 @@ impl Deflater {
         stream.check(code, "creating compression object").map(|()| Self(stream))
     }
 
+    /// Starts a new stream with the same options, and tells whether it could.
+    pub fn reset(&mut self) -> bool {
+        // SAFETY: the stream is in use.
+        unsafe { z::deflateReset(&mut *self.0.0) == z::Z_OK }
+    }
+
     /// Tells whether the dictionary was accepted.
     pub fn set_dictionary(&mut self, dictionary: &[u8]) -> bool {
         // SAFETY: the library copies what it needs of the bytes.
@@ -148,6 +154,13 @@ impl Inflater {
             inflater.set_dictionary()?;
         }
         Ok(inflater)
+    }
+
+    /// Starts a new stream that has no dictionary, and tells whether it could.
+    pub fn reset(&mut self, window_bits: i32) -> bool {
+        self.dictionary = None;
+        // SAFETY: the stream is in use, and the library checks the number.
+        unsafe { z::inflateReset2(&mut *self.stream.0, window_bits) == z::Z_OK }
     }
 
     /// Tells whether there was one.

@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 
 use keelback_core::prelude::*;
 use keelback_core::{CodePoint, refusably};
+use keelback_text::scan::same_bytes;
 
 use super::{find_special, first_argument};
 
@@ -96,6 +97,13 @@ impl RecentKeys {
     }
 }
 
+/// Digits and perhaps a sign, unless there are too many for a word.
+#[inline(always)]
+fn short_integer(text: &[u8]) -> Option<i64> {
+    let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |digits| (-1, digits));
+    (digits.len() <= 18).then(|| sign * digits.iter().fold(0, |total, digit| total * 10 + i64::from(digit - b'0')))
+}
+
 pub struct Reader<'a> {
     vm: &'a Vm,
     document: &'a Ref<Str>,
@@ -164,11 +172,14 @@ impl<'a> Reader<'a> {
         &self.document.as_wtf8()[start..self.offset]
     }
 
+    #[inline(always)]
     fn value(&mut self, scanner: &Scanner) -> PyResult {
+        if self.accept("\"") { self.string(scanner.strict).map(Value::from) } else { self.other_value(scanner) }
+    }
+
+    fn other_value(&mut self, scanner: &Scanner) -> PyResult {
         let start = self.offset;
-        if self.accept("\"") {
-            self.string(scanner.strict).map(Value::from)
-        } else if self.accept("{") {
+        if self.accept("{") {
             self.object(scanner)
         } else if self.accept("[") {
             self.array(scanner)
@@ -222,7 +233,7 @@ impl<'a> Reader<'a> {
             (&scanner.parse_float, is_usual.then(|| Some(vm.float(text.as_str().ok()?.parse().ok()?))))
         } else {
             let is_usual = scanner.parse_int.is(vm.class::<Int>().as_value());
-            (&scanner.parse_int, is_usual.then(|| Some(vm.int(text.as_str().ok()?.parse().ok()?))))
+            (&scanner.parse_int, is_usual.then(|| short_integer(text.as_bytes()).map(|number| vm.int(number))))
         };
         known.flatten().map_or_else(|| vm.call(parser, &[text.into_value(vm)]), Ok)
     }
@@ -270,12 +281,13 @@ impl<'a> Reader<'a> {
             this.members.push(member);
             Ok(())
         })?;
-        let mut members = self.members.drain(start..);
+        let members = self.members.drain(start..);
         if let Some(hook) = scanner.object_pairs_hook.some() {
             return vm.call(hook, &[members.map(|pair| pair.into_value(vm)).collect::<Vec<_>>().into_value(vm)]);
         }
-        let dict = vm.alloc(Dict::with_capacity(members.len()));
-        members.try_for_each(|(key, value)| dict.set_hashed(vm, key.as_value(), key.hash(), value))?;
+        let dict = vm.new_dict();
+        dict.reserve(vm, members.len())?;
+        dict.fill_with_names(members);
         match scanner.object_hook.some() {
             Some(hook) => vm.call(hook, &[dict.into()]),
             None => Ok(dict.into()),
@@ -291,7 +303,7 @@ impl<'a> Reader<'a> {
         let (start, rest) = (self.offset, &self.bytes[self.offset..]);
         let plain = find_special(rest, false).filter(|&end| end <= RecentKeys::LONGEST && rest[end] == b'"');
         let recent = plain.map(|end| (&rest[..end], self.vm.state::<RecentKeys>().place(&rest[..end])));
-        let key = match recent.and_then(|(text, place)| place.get().filter(|key| key.as_bytes() == text)) {
+        let key = match recent.and_then(|(text, place)| place.get().filter(|key| same_bytes(key.as_bytes(), text))) {
             Some(key) => {
                 self.offset += key.as_bytes().len() + 1;
                 key
@@ -313,15 +325,20 @@ impl<'a> Reader<'a> {
 
     /// Reads a string, after its opening quote.
     pub fn string(&mut self, strict: bool) -> PyResult<Ref<Str>> {
-        let (start, mut text) = (self.offset, Wtf8Buf::new());
-        let mut plain_from = start;
+        let start = self.offset;
+        self.offset += find_special(&self.bytes[start..], false).unwrap_or(0);
+        let plain = self.since(start);
+        if self.accept("\"") { Ok(self.vm.part_of(self.document, plain)) } else { self.rest_of_string(start, strict) }
+    }
+
+    /// Goes on with a string that has escapes, or a fault.
+    #[inline(never)]
+    fn rest_of_string(&mut self, start: usize, strict: bool) -> PyResult<Ref<Str>> {
+        let (mut plain_from, mut text) = (start, Wtf8Buf::new());
         while let Some(distance) = find_special(&self.bytes[self.offset..], false) {
             self.offset += distance;
             let plain = self.since(plain_from);
             if self.accept("\"") {
-                if plain_from == start {
-                    return Ok(self.vm.part_of(self.document, plain));
-                }
                 text.push_wtf8(plain);
                 return Ok(self.vm.str_from(text));
             } else if self.accept("\\") {

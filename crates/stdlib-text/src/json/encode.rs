@@ -2,50 +2,45 @@
 
 use keelback_builtins::containers::sort;
 use keelback_builtins::numbers::digits;
-use keelback_core::objects::{Integer, NativeFunction};
+use keelback_core::objects::{Integer, NativeFunction, TextBuilder};
 use keelback_core::prelude::*;
-use keelback_core::refusably;
-use keelback_text::{Buffer, Text};
+use keelback_text::Text;
 
 use super::find_special;
 
-pub fn write_quoted(vm: &Vm, out: &mut Wtf8Buf, mut text: &Wtf8, ascii_only: bool) -> PyResult<()> {
-    refusably(|| out.try_reserve(text.len() + 2)).or_raise(vm)?;
-    out.push_str("\"");
+#[inline(always)]
+pub fn write_quoted(vm: &Vm, out: &mut TextBuilder, text: &Wtf8, ascii_only: bool) -> PyResult<()> {
+    match find_special(text.as_bytes(), ascii_only) {
+        None => out.push_all(vm, ["\"".as_ref(), text, "\"".as_ref()]),
+        Some(_) => write_escaped(vm, out, text, ascii_only),
+    }
+}
+
+fn write_escaped(vm: &Vm, out: &mut TextBuilder, mut text: &Wtf8, ascii_only: bool) -> PyResult<()> {
+    out.push(vm, "\"")?;
     while let Some(offset) = if ascii_only && text.as_bytes().first() > Some(&b'~') {
         Some(0)
     } else {
         find_special(text.as_bytes(), ascii_only)
     } {
         let (special, size) = text.unit_at(offset);
-        out.try_grow(text.len() + 12).or_raise(vm)?;
-        out.push_text(&text[..offset]);
+        out.push(vm, &text[..offset])?;
         text = &text[offset + size..];
-        match char::from_u32(special) {
-            Some('"') => out.push_str("\\\""),
-            Some('\\') => out.push_str("\\\\"),
-            Some('\u{8}') => out.push_str("\\b"),
-            Some('\u{c}') => out.push_str("\\f"),
-            Some('\n') => out.push_str("\\n"),
-            Some('\r') => out.push_str("\\r"),
-            Some('\t') => out.push_str("\\t"),
-            Some(other @ '\u{10000}'..) => {
-                other.encode_utf16(&mut [0; 2]).iter().for_each(|&unit| write_code_unit(out, unit))
-            }
-            _ => write_code_unit(out, special as u16),
-        }
+        match special {
+            0x22 | 0x5c => out.push_ascii(vm, [b'\\', special as u8]),
+            0x08..=0x0a | 0x0c | 0x0d => out.push_ascii(vm, [b'\\', b"btn fr"[special as usize - 0x08]]),
+            0x1_0000.. => write_code_unit(vm, out, 0xd7c0 + (special >> 10))
+                .and_then(|()| write_code_unit(vm, out, 0xdc00 | special & 0x3ff)),
+            _ => write_code_unit(vm, out, special),
+        }?;
     }
-    out.push_wtf8(text);
-    out.push_str("\"");
-    Ok(())
+    out.push_all(vm, [text, "\"".as_ref()])
 }
 
 #[inline(always)]
-fn write_code_unit(out: &mut Wtf8Buf, unit: u16) {
-    out.push_str("\\u");
-    for shift in [12, 8, 4, 0] {
-        out.push_unit(u32::from(b"0123456789abcdef"[usize::from(unit >> shift & 15)] & 0x7f));
-    }
+fn write_code_unit(vm: &Vm, out: &mut TextBuilder, unit: u32) -> PyResult<()> {
+    let digit = |shift: u32| b"0123456789abcdef"[(unit >> shift & 15) as usize];
+    out.push_ascii(vm, [b'\\', b'u', digit(12), digit(8), digit(4), digit(0)])
 }
 
 /// Turns an object into a tuple of pieces of JSON, as a JSONEncoder is set up to.
@@ -110,7 +105,7 @@ mod encoder {
     }
 
     #[call("obj, _current_indent_level")]
-    fn call(vm: &Vm, this: &Encoder, obj: &Value, level: isize) -> PyResult<(Wtf8Buf,)> {
+    fn call(vm: &Vm, this: &Encoder, obj: &Value, level: isize) -> PyResult<(TextBuilder,)> {
         let not_text = || vm.type_error(format!("indent must be str or None, not {}", vm.type_name(&this.indent)));
         let indent = this.indent.some().map(|indent| indent.downcast::<Str>().ok_or_else(not_text)).transpose()?;
         let mut writer = Writer {
@@ -120,7 +115,7 @@ mod encoder {
             indent: indent.map(|indent| indent.as_wtf8()),
             level: level.max(0) as usize,
             open: Vec::new(),
-            out: Wtf8Buf::with_capacity(128),
+            out: TextBuilder::default(),
         };
         writer.value(obj).map(|()| (writer.out,))
     }
@@ -174,15 +169,20 @@ struct Writer<'a> {
     level: usize,
     /// The ids of the objects that are being written.
     open: Vec<usize>,
-    out: Wtf8Buf,
+    out: TextBuilder,
 }
 
 impl Writer<'_> {
+    #[inline(always)]
     fn value(&mut self, value: &Value) -> PyResult<()> {
-        if let Some(text) = value.downcast::<Str>() {
-            return self.string(text);
+        match value.downcast::<Str>() {
+            Some(text) => self.string(text),
+            None => self.other_value(value),
         }
-        if self.scalar(value)? {
+    }
+
+    fn other_value(&mut self, value: &Value) -> PyResult<()> {
+        if Self::write_scalar(self.vm, self.encoder, &mut self.out, value)? {
             return Ok(());
         }
         self.vm.check_stack(" while encoding a JSON object")?;
@@ -213,52 +213,64 @@ impl Writer<'_> {
         if let Some(ascii_only) = self.native_quoting {
             return write_quoted(vm, &mut self.out, text.as_wtf8(), ascii_only);
         }
+        self.string_by_call(text)
+    }
+
+    #[inline(never)]
+    fn string_by_call(&mut self, text: &Ref<Str>) -> PyResult<()> {
+        let vm = self.vm;
         let quoted = vm.call(&self.encoder.encoder, &[text.to_value()])?.into_ref::<Str>();
         let quoted = quoted
             .map_err(|other| vm.type_error(format!("encoder() must return a string, not {}", vm.type_name(&other))))?;
-        self.out.push_wtf8(quoted.as_wtf8());
-        Ok(())
+        self.out.push(vm, quoted.as_wtf8())
     }
 
     /// Writes `None`, a bool or a number, and tells whether the value was one.
-    #[inline]
-    fn scalar(&mut self, value: &Value) -> PyResult<bool> {
-        match (value.as_bool(), value.as_int(), value.as_float()) {
-            (Some(flag), ..) => self.out.push_str(if flag { "true" } else { "false" }),
-            (_, Some(Integer::Small(number)), _) => self.out.push_str(itoa::Buffer::new().format(number)),
+    #[inline(always)]
+    fn write_scalar(vm: &Vm, encoder: &Encoder, out: &mut TextBuilder, value: &Value) -> PyResult<bool> {
+        let mut buffer = itoa::Buffer::new();
+        let text = match (value.as_bool(), value.as_int(), value.as_float()) {
+            (Some(true), ..) => "true",
+            (Some(false), ..) => "false",
+            (_, Some(Integer::Small(number)), _) => buffer.format(number),
             (_, Some(big), _) => {
-                self.out.push_str(if big.saturated() < 0 { "-" } else { "" });
-                self.out.push_str(&digits(self.vm, big, 10)?);
+                let sign = if big.saturated() < 0 { "-" } else { "" };
+                return out.push_all(vm, [sign.as_ref(), digits(vm, big, 10)?.as_str().as_ref()]).map(|()| true);
             }
-            (.., Some(number)) if number.is_finite() => self.out.push_str(&keelback_text::float::repr(number)),
-            (.., Some(_)) if !self.encoder.allow_nan => {
-                let shown = self.vm.repr(value)?;
-                return Err(self.vm.value_error(format!("Out of range float values are not JSON compliant: {shown}")));
+            (.., Some(number)) if number.is_finite() => {
+                return out.push(vm, &*keelback_text::float::repr(number)).map(|()| true);
             }
-            (.., Some(number)) if number.is_nan() => self.out.push_str("NaN"),
-            (.., Some(number)) => self.out.push_str(if number < 0.0 { "-Infinity" } else { "Infinity" }),
-            _ if value.is_none() => self.out.push_str("null"),
+            (.., Some(_)) if !encoder.allow_nan => {
+                let shown = vm.repr(value)?;
+                return Err(vm.value_error(format!("Out of range float values are not JSON compliant: {shown}")));
+            }
+            (.., Some(number)) if number.is_nan() => "NaN",
+            (.., Some(..0.0)) => "-Infinity",
+            (.., Some(_)) => "Infinity",
+            _ if value.is_none() => "null",
             _ => return Ok(false),
-        }
-        Ok(true)
+        };
+        out.push(vm, text).map(|()| true)
     }
 
+    #[inline(always)]
     fn break_line(&mut self) -> PyResult<()> {
-        if let Some(indent) = self.indent {
-            refusably(|| self.out.try_reserve(indent.len().saturating_mul(self.level))).or_raise(self.vm)?;
-            self.out.push_str("\n");
-            (0..if indent.is_empty() { 0 } else { self.level }).for_each(|_| self.out.push_wtf8(indent));
-        }
-        Ok(())
+        self.indent.map_or(Ok(()), |indent| self.indent_by(indent))
+    }
+
+    #[inline(never)]
+    fn indent_by(&mut self, indent: &Wtf8) -> PyResult<()> {
+        self.vm.ensure_room(indent.len().saturating_mul(self.level))?;
+        self.out.push(self.vm, "\n")?;
+        (0..if indent.is_empty() { 0 } else { self.level }).try_for_each(|_| self.out.push(self.vm, indent))
     }
 
     /// Starts a container's next item, when `count` have gone before.
-    #[inline]
+    #[inline(always)]
     fn begin_item(&mut self, count: usize) -> PyResult<()> {
-        refusably(|| self.out.try_reserve(64)).or_raise(self.vm)?;
         match count {
             0 => self.level += 1,
-            _ => self.out.push_wtf8(self.encoder.item_separator.as_wtf8()),
+            _ => self.out.push(self.vm, self.encoder.item_separator.as_wtf8())?,
         }
         self.break_line()
     }
@@ -269,13 +281,12 @@ impl Writer<'_> {
             self.level -= 1;
             self.break_line()?;
         }
-        self.out.push_str(bracket);
-        Ok(())
+        self.out.push(self.vm, bracket)
     }
 
     fn array(&mut self, sequence: &Value) -> PyResult<()> {
         let (mut items, mut count) = (self.vm.iterate(sequence)?, 0);
-        self.out.push_str("[");
+        self.out.push(self.vm, "[")?;
         while let Some(item) = items.next(self.vm)? {
             self.begin_item(count)?;
             self.value(&item).map_err(|raised| self.explain(raised, sequence, &format!("item {count}")))?;
@@ -286,7 +297,7 @@ impl Writer<'_> {
 
     fn object(&mut self, dict: &Ref<Dict>) -> PyResult<()> {
         let (vm, mut count) = (self.vm, 0);
-        self.out.push_str("{");
+        self.out.push(vm, "{")?;
         if dict.is_empty() || dict.as_value().is_exactly::<Dict>() && !self.encoder.sort_keys {
             for (key, value) in dict.iter() {
                 count += usize::from(self.member(dict, count, &key, &value)?);
@@ -309,10 +320,18 @@ impl Writer<'_> {
     /// Tells whether it wrote the member, which it does unless its key is skipped.
     fn member(&mut self, dict: &Ref<Dict>, count: usize, key: &Value, value: &Value) -> PyResult<bool> {
         self.vm.poll()?;
-        let Some(name) = self.name_of(key)? else { return Ok(false) };
+        let spelled;
+        let name = match key.downcast::<Str>() {
+            Some(name) => name,
+            None => {
+                spelled = self.spell_key(key)?;
+                let Some(name) = &spelled else { return Ok(false) };
+                name
+            }
+        };
         self.begin_item(count)?;
-        self.string(&name)?;
-        self.out.push_wtf8(self.encoder.key_separator.as_wtf8());
+        self.string(name)?;
+        self.out.push(self.vm, self.encoder.key_separator.as_wtf8())?;
         self.value(value).map(|()| true).map_err(|_| self.explain_member(dict, key))
     }
 
@@ -325,16 +344,14 @@ impl Writer<'_> {
         }
     }
 
-    #[inline(always)]
-    fn name_of(&mut self, key: &Value) -> PyResult<Option<Ref<Str>>> {
-        if let Some(name) = key.downcast::<Str>() {
-            return Ok(Some(name.clone()));
-        }
-        let start = self.out.len();
-        if self.scalar(key)? {
-            let name = self.vm.str(&self.out[start..]);
-            self.out.truncate(start);
-            return Ok(Some(name));
+    /// The name of a key that is not a string.
+    #[inline(never)]
+    fn spell_key(&self, key: &Value) -> PyResult<Option<Ref<Str>>> {
+        let mut name = TextBuilder::default();
+        if let Some(number) = key.as_small_int() {
+            return Ok(Some(self.vm.decimal(number)));
+        } else if Self::write_scalar(self.vm, self.encoder, &mut name, key)? {
+            return Ok(name.into_value(self.vm).into_ref().ok());
         }
         let complaint = || format!("keys must be str, int, float, bool or None, not {}", self.vm.type_name(key));
         if self.encoder.skip_keys { Ok(None) } else { Err(self.vm.type_error(complaint())) }

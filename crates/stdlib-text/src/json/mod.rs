@@ -3,7 +3,9 @@
 mod decode;
 mod encode;
 
+use keelback_core::objects::TextBuilder;
 use keelback_core::prelude::*;
+use keelback_text::scan::scan;
 
 fn first_argument<'a>(vm: &Vm, value: &'a Value) -> PyResult<&'a Ref<Str>> {
     value
@@ -12,25 +14,12 @@ fn first_argument<'a>(vm: &Vm, value: &'a Value) -> PyResult<&'a Ref<Str>> {
 }
 
 /// The index of the first quote, backslash or control character, or with `ascii_only` of anything past `~` too.
-#[inline]
+#[inline(always)]
 fn find_special(text: &[u8], ascii_only: bool) -> Option<usize> {
-    const ONES: u64 = u64::MAX / 255;
-    // A borrow or carry can only mark bytes after a true match, so the lowest mark is exact.
-    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
-    let equal = |word: u64, byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-    let first_in = |chunk: [u8; 8]| {
-        let word = u64::from_le_bytes(chunk);
-        let beyond = if ascii_only { word | word.wrapping_add(ONES) } else { 0 };
-        let marks = (below(word, b' ') | equal(word, b'"') | equal(word, b'\\') | beyond) & ONES << 7;
-        (marks != 0).then(|| marks.trailing_zeros() as usize / 8)
-    };
-    let Some(&last) = text.last_chunk() else {
-        return text.iter().position(|&byte| matches!(byte, ..b' ' | b'"' | b'\\') || ascii_only && byte > b'~');
-    };
-    let mut chunks = text.as_chunks().0.iter().enumerate();
-    chunks
-        .find_map(|(index, &chunk)| Some(index * 8 + first_in(chunk)?))
-        .or_else(|| Some(text.len() - 8 + first_in(last)?))
+    let beyond = if ascii_only { u64::MAX } else { 0 };
+    let found =
+        scan(text, |lanes| lanes.below(b' ') | lanes.equal(b'"') | lanes.equal(b'\\') | lanes.above(b'~') & beyond);
+    (found < text.len()).then_some(found)
 }
 
 /// The parts of `json` that are native code.
@@ -55,18 +44,18 @@ pub mod module {
 
     /// A string as JSON.
     #[function]
-    fn encode_basestring(vm: &Vm, string: &Value) -> PyResult<Wtf8Buf> {
+    fn encode_basestring(vm: &Vm, string: &Value) -> PyResult<TextBuilder> {
         quote(vm, string, false)
     }
 
     /// A string as JSON, in ASCII.
     #[function]
-    fn encode_basestring_ascii(vm: &Vm, string: &Value) -> PyResult<Wtf8Buf> {
+    fn encode_basestring_ascii(vm: &Vm, string: &Value) -> PyResult<TextBuilder> {
         quote(vm, string, true)
     }
 
-    fn quote(vm: &Vm, string: &Value, ascii_only: bool) -> PyResult<Wtf8Buf> {
-        let mut out = Wtf8Buf::new();
+    fn quote(vm: &Vm, string: &Value, ascii_only: bool) -> PyResult<TextBuilder> {
+        let mut out = TextBuilder::default();
         encode::write_quoted(vm, &mut out, first_argument(vm, string)?.as_wtf8(), ascii_only).map(|()| out)
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use keelback_builtins::text::buffer::{Data, has_buffer};
+use keelback_core::objects::TextBuilder;
 use keelback_core::prelude::*;
 use keelback_core::refusably;
 
@@ -51,7 +52,7 @@ impl<'a> Subject<'a> {
             return self.value.clone();
         }
         match self.text {
-            Some(text) => vm.str(&text.as_wtf8()[span]).into(),
+            Some(text) => vm.part_of(text, &text.as_wtf8()[span]).into(),
             None => self.clipped(span).into_value(vm),
         }
     }
@@ -60,20 +61,20 @@ impl<'a> Subject<'a> {
 /// Pieces joined into a string of the subject's kind.
 pub(super) struct Output<'a> {
     subject: &'a Subject<'a>,
-    text: Wtf8Buf,
+    text: TextBuilder,
     bytes: Vec<u8>,
     pieces: usize,
 }
 
 impl<'a> Output<'a> {
     pub fn new(subject: &'a Subject<'a>) -> Self {
-        Self { subject, text: Wtf8Buf::new(), bytes: Vec::new(), pieces: 0 }
+        Self { subject, text: TextBuilder::default(), bytes: Vec::new(), pieces: 0 }
     }
 
     #[inline]
     fn push_text(&mut self, vm: &Vm, text: &Wtf8) -> PyResult<()> {
         self.pieces += usize::from(!text.is_empty());
-        refusably(|| self.text.try_reserve(text.len())).or_raise(vm).map(|()| self.text.push_wtf8(text))
+        self.text.push(vm, text)
     }
 
     fn push_bytes(&mut self, vm: &Vm, bytes: &[u8]) -> PyResult<()> {

@@ -24,7 +24,9 @@ pub(super) fn hex_pair(high: u8, low: u8) -> Option<u8> {
 /// Puts `separator` after each `group` bytes, counting from the right, or from the left if `group` is negative.
 pub fn encode_hex(data: &[u8], separator: Option<u8>, group: isize) -> Vec<u8> {
     let digits = |byte: &u8| [byte >> 4, byte & 0xf].map(|digit| b"0123456789abcdef"[usize::from(digit)]);
-    let Some(separator) = separator.filter(|_| group != 0) else { return data.iter().flat_map(digits).collect() };
+    let Some(separator) = separator.filter(|_| group != 0) else {
+        return data.iter().map(digits).collect::<Vec<_>>().into_flattened();
+    };
     let mut out = Vec::with_capacity(data.len() * 3);
     for (index, byte) in data.iter().enumerate() {
         let counted = if group > 0 { data.len() - index } else { index };

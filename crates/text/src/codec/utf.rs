@@ -1,11 +1,16 @@
 //! UTF-8, UTF-16 and UTF-32.
 
+use std::hint::select_unpredictable;
+
 use super::{Decoder, Encoder, Replacement, Stop, fault, fault_run};
+use crate::scan::{find_surrogate, run_without};
 use crate::unicode::is_surrogate;
 use crate::{Buffer, Text, Wtf8, Wtf8Buf};
 
 const NO_SURROGATES: &str = "surrogates not allowed";
 const BYTE_ORDER_MARK: u32 = 0xfeff;
+/// By its top two bits, the bits that a byte gives to a character of at most three bytes.
+const PAYLOAD: [u8; 4] = [0x7f, 0x7f, 0x3f, 0x1f];
 
 pub(super) fn is_high_surrogate(unit: u32) -> bool {
     matches!(unit, 0xd800..0xdc00)
@@ -41,7 +46,7 @@ impl<E> Decoder<E> for Utf8 {
 impl<E> Encoder<E> for Utf8 {
     fn run(&mut self, text: &Wtf8, out: &mut Vec<u8>) -> Result<(), Stop<E>> {
         let bytes = text.raw();
-        let surrogate = memchr::memchr_iter(0xed, bytes).find(|&at| bytes[at + 1] >= 0xa0);
+        let surrogate = find_surrogate(bytes);
         out.extend_from_slice(&bytes[..surrogate.unwrap_or(bytes.len())]);
         surrogate.map_or(Ok(()), |at| fault_run("utf-8", text, at, NO_SURROGATES, is_surrogate))
     }
@@ -83,7 +88,13 @@ impl Wide {
 
     /// The byte order mark, if the order is not given.
     pub fn mark(self) -> Vec<u8> {
-        let mut out = Vec::new();
+        self.mark_with_room(0)
+    }
+
+    /// The same, with room after it for `count` code units.
+    #[inline]
+    pub fn mark_with_room(self, count: usize) -> Vec<u8> {
+        let mut out = Vec::with_capacity(self.size * (count + 1));
         if self.order.is_none() {
             self.write(&mut out, BYTE_ORDER_MARK);
         }
@@ -103,10 +114,14 @@ impl Wide {
         names[self.size / 4]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(self, input: &[u8]) -> Option<u32> {
-        let (bytes, push) = (input.get(..self.size)?.units(), |unit, byte| unit << 8 | byte);
-        Some(if self.order() == ByteOrder::Big { bytes.fold(0, push) } else { bytes.rfold(0, push) })
+        Some(match (self.size, self.order()) {
+            (2, ByteOrder::Little) => u16::from_le_bytes(*input.first_chunk()?).into(),
+            (2, ByteOrder::Big) => u16::from_be_bytes(*input.first_chunk()?).into(),
+            (_, ByteOrder::Little) => u32::from_le_bytes(*input.first_chunk()?),
+            (_, ByteOrder::Big) => u32::from_be_bytes(*input.first_chunk()?),
+        })
     }
 
     #[inline]
@@ -144,28 +159,38 @@ impl<E> Decoder<E> for Wide {
 }
 
 impl Wide {
-    fn encode_units<const SIZE: usize, E>(self, text: &Wtf8, out: &mut Vec<u8>) -> Result<(), Stop<E>> {
-        let (start, shift) = (out.len(), if self.order() == ByteOrder::Big { 32 - 8 * SIZE as u32 } else { 0 });
-        let is_big = self.order() == ByteOrder::Big;
+    fn encode_units<const SIZE: usize, const IS_BIG: bool, E>(
+        self,
+        text: &Wtf8,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Stop<E>> {
         let bytes_of = |unit: u32| {
-            let bytes = if is_big { (unit << shift).swap_bytes() } else { unit }.to_le_bytes();
-            std::array::from_fn::<u8, SIZE, _>(|index| bytes[index])
+            std::array::from_fn::<u8, SIZE, _>(|index| {
+                (unit >> (8 * if IS_BIG { SIZE - 1 - index } else { index })) as u8
+            })
         };
-        // No character has more code units than bytes.
-        out.resize(start + SIZE * text.len(), 0);
-        let units = out[start..].as_chunks_mut::<SIZE>().0;
         if crate::is_ascii(text.raw()) {
-            let low = if is_big { 8 * (SIZE - 1) } else { 0 };
-            let widened = |byte: u8| (u32::from(byte) << low).to_le_bytes();
-            units.iter_mut().zip(text.raw()).for_each(|(unit, &byte)| unit.copy_from_slice(&widened(byte)[..SIZE]));
+            out.extend(text.raw().iter().flat_map(|&byte| bytes_of(byte.into())));
             return Ok(());
         }
-        let (mut at, mut count) = (0, 0);
-        while at < text.len() {
-            let (mut unit, size) = text.unit_at(at);
-            if is_surrogate(unit) {
-                break;
-            } else if SIZE == 2 && unit > 0xffff {
+        // No character has more code units than bytes.
+        let start = out.len();
+        out.resize(start + SIZE * text.len(), 0);
+        let (units, mut at, mut count) = (out[start..].as_chunks_mut::<SIZE>().0, 0, 0);
+        loop {
+            let run = &text.raw()[at..][..run_without(&text.raw()[at..], |byte| (byte == 0xed) | (byte >= 0xf0))];
+            // Each byte rewrites the unit that it is part of, so no branch depends on the lengths of the characters.
+            let mut unit = 0;
+            for &byte in run {
+                let is_start = byte as i8 >= -0x40;
+                unit = select_unpredictable(is_start, 0, unit << 6) | u32::from(byte & PAYLOAD[usize::from(byte >> 6)]);
+                count += usize::from(is_start);
+                units[count - 1] = bytes_of(unit);
+            }
+            at += run.len();
+            let next = (at < text.len()).then(|| text.unit_at(at));
+            let Some((mut unit, size)) = next.filter(|&(unit, _)| !is_surrogate(unit)) else { break };
+            if SIZE == 2 && unit > 0xffff {
                 units[count] = bytes_of(0xd7c0 + (unit >> 10));
                 (unit, count) = (0xdc00 | unit & 0x3ff, count + 1);
             }
@@ -179,9 +204,11 @@ impl Wide {
 
 impl<E> Encoder<E> for Wide {
     fn run(&mut self, text: &Wtf8, out: &mut Vec<u8>) -> Result<(), Stop<E>> {
-        match self.size {
-            2 => self.encode_units::<2, E>(text, out),
-            _ => self.encode_units::<4, E>(text, out),
+        match (self.size, self.order()) {
+            (2, ByteOrder::Little) => self.encode_units::<2, false, E>(text, out),
+            (2, ByteOrder::Big) => self.encode_units::<2, true, E>(text, out),
+            (_, ByteOrder::Little) => self.encode_units::<4, false, E>(text, out),
+            (_, ByteOrder::Big) => self.encode_units::<4, true, E>(text, out),
         }
     }
 

@@ -25,6 +25,8 @@ pub fn recase<T: Text + ?Sized>(text: &T, how: Recase) -> T::Owned {
             // The commonest get loops of their own.
             Recase::Lower => recase_unicode(text, Recase::Lower),
             Recase::Upper => recase_unicode(text, Recase::Upper),
+            Recase::Fold => recase_unicode(text, Recase::Fold),
+            Recase::Title => recase_unicode(text, Recase::Title),
             _ => recase_unicode(text, how),
         },
         Recase::Lower | Recase::Fold => text.to_ascii_lower(),

@@ -30,21 +30,6 @@ pub fn repeat<T: Text + ?Sized>(text: &T, times: usize) -> Result<T::Owned> {
     Ok(out)
 }
 
-/// The units in the opposite order.
-pub fn reverse<T: Text + ?Sized>(text: &T) -> T::Owned {
-    let (bytes, mut at) = (text.raw(), 0);
-    let mut out: Vec<u8> = bytes.iter().rev().copied().collect();
-    while at < bytes.len() {
-        let (size, end) = (text.unit_at(at).1, bytes.len() - at);
-        out.swap(end - size, end - 1);
-        if size == 4 {
-            out.swap(end - 3, end - 2);
-        }
-        at += size;
-    }
-    T::from_raw(out)
-}
-
 /// Replaces the first `limit` occurrences of `old`.
 pub fn replace<'a, T: Text + ?Sized>(text: &'a T, old: &T, new: &T, limit: usize) -> Result<Cow<'a, T>> {
     /// For such text, the worst case is cheaper to allow for than the real one is to count.
@@ -91,20 +76,30 @@ pub enum Justify {
     Center,
 }
 
+impl Justify {
+    /// The padding before and after text of `len` units.
+    #[inline]
+    pub fn margins(self, len: usize, width: usize) -> (usize, usize) {
+        let margin = width.saturating_sub(len);
+        let left = match self {
+            Self::Left => 0,
+            Self::Right => margin,
+            Self::Center => margin / 2 + (margin & width & 1),
+        };
+        (left, margin - left)
+    }
+}
+
 pub fn justify<T: Text + ?Sized>(text: &T, width: usize, fill: u32, how: Justify) -> Result<Cow<'_, T>> {
-    let margin = width.saturating_sub(text.count_units());
+    let (left, right) = how.margins(text.count_units(), width);
+    let margin = left + right;
     if margin == 0 {
         return Ok(Cow::Borrowed(text));
     }
-    let left = match how {
-        Justify::Left => 0,
-        Justify::Right => margin,
-        Justify::Center => margin / 2 + (margin & width & 1),
-    };
     let mut out = T::Owned::with_room(margin + text.raw().len())?;
     out.push_repeated(fill, left)?;
     out.push_text(text);
-    out.push_repeated(fill, margin - left)?;
+    out.push_repeated(fill, right)?;
     Ok(Cow::Owned(out))
 }
 

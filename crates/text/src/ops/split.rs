@@ -2,7 +2,7 @@
 
 use super::search::{find, occurrences, rfind};
 use crate::error::invalid;
-use crate::scan::{ascii_run, run_without};
+use crate::scan::{Lanes, run_without, scan};
 use crate::{Result, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,8 +27,12 @@ fn skip_forward<T: Text + ?Sized>(text: &T, mut offset: usize, skip: impl Fn(u32
 
 #[inline(always)]
 fn end_of_word<T: Text + ?Sized>(text: &T, mut offset: usize) -> usize {
+    // Every space starts with one of these.
+    let is_suspect = |lanes: Lanes| {
+        lanes.below(b'!') | if T::UNICODE { lanes.equal(0xc2) | lanes.masked(0xfc).equal(0xe0) } else { 0 }
+    };
     loop {
-        offset += ascii_run(&text.raw()[offset..], b'!');
+        offset += scan(&text.raw()[offset..], is_suspect);
         match (offset < text.raw().len()).then(|| text.unit_at(offset)) {
             Some((unit, size)) if !T::is_space(unit) => offset += size,
             _ => return offset,

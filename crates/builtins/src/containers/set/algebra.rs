@@ -11,13 +11,19 @@ pub fn as_exact(value: &Value) -> Option<&Ref<Set>> {
     value.downcast().filter(|_| value.is_exactly::<Set>() || value.is_exactly::<FrozenSet>())
 }
 
-pub fn from_iterable(vm: &Vm, iterable: &Value) -> PyResult<Set> {
-    let set = Set::default();
+/// A result is filled in its object, since moving a table that has just been written stalls the processor.
+#[inline(always)]
+fn empty(vm: &Vm) -> Ref<Set> {
+    vm.alloc(Set::default())
+}
+
+pub fn from_iterable(vm: &Vm, iterable: &Value) -> PyResult<Ref<Set>> {
+    let set = empty(vm);
     set.update(vm, iterable).map(|()| set)
 }
 
-pub fn copy(vm: &Vm, original: &Set) -> PyResult<Set> {
-    let set = Set::default();
+pub fn copy(vm: &Vm, original: &Set) -> PyResult<Ref<Set>> {
+    let set = empty(vm);
     set.merge(vm, original).map(|()| set)
 }
 
@@ -27,8 +33,8 @@ fn is_same(set: &Set, other: &Value) -> bool {
 
 /// A set of the wanted items.
 #[inline]
-fn select(vm: &Vm, set: &Set, is_wanted: impl Fn(&Value, i64) -> PyResult<bool>) -> PyResult<Set> {
-    let result = Set::default();
+fn select(vm: &Vm, set: &Set, is_wanted: impl Fn(&Value, i64) -> PyResult<bool>) -> PyResult<Ref<Set>> {
+    let result = empty(vm);
     for entry in set.entries() {
         if is_wanted(&entry.item, entry.hash)? {
             result.add_hashed(vm, &entry.item, entry.hash)?;
@@ -37,7 +43,7 @@ fn select(vm: &Vm, set: &Set, is_wanted: impl Fn(&Value, i64) -> PyResult<bool>)
     Ok(result)
 }
 
-pub fn intersection(vm: &Vm, set: &Set, other: &Value) -> PyResult<Set> {
+pub fn intersection(vm: &Vm, set: &Set, other: &Value) -> PyResult<Ref<Set>> {
     if is_same(set, other) {
         return copy(vm, set);
     }
@@ -45,7 +51,7 @@ pub fn intersection(vm: &Vm, set: &Set, other: &Value) -> PyResult<Set> {
         let (small, large) = if other.len() > set.len() { (set, &**other) } else { (&**other, set) };
         return select(vm, small, |item, hash| large.contains_hashed(vm, item, hash));
     }
-    let (result, mut items) = (Set::default(), vm.iterate(other)?);
+    let (result, mut items) = (empty(vm), vm.iterate(other)?);
     while let Some(item) = items.next(vm)? {
         let hash = vm.hash(&item)?;
         if set.contains_hashed(vm, &item, hash)? {
@@ -58,12 +64,12 @@ pub fn intersection(vm: &Vm, set: &Set, other: &Value) -> PyResult<Set> {
     Ok(result)
 }
 
-pub fn intersection_of_all(vm: &Vm, set: &Set, others: &[Value]) -> PyResult<Set> {
+pub fn intersection_of_all(vm: &Vm, set: &Set, others: &[Value]) -> PyResult<Ref<Set>> {
     let Some((first, rest)) = others.split_first() else { return copy(vm, set) };
     rest.iter().try_fold(intersection(vm, set, first)?, |common, other| intersection(vm, &common, other))
 }
 
-pub fn difference(vm: &Vm, set: &Set, other: &Value) -> PyResult<Set> {
+pub fn difference(vm: &Vm, set: &Set, other: &Value) -> PyResult<Ref<Set>> {
     match (other.downcast::<Set>(), other.downcast_exact::<Dict>()) {
         (Some(other), _) if set.len() / 4 <= other.len() => {
             select(vm, set, |item, hash| Ok(!other.contains_hashed(vm, item, hash)?))
@@ -75,7 +81,7 @@ pub fn difference(vm: &Vm, set: &Set, other: &Value) -> PyResult<Set> {
     }
 }
 
-pub fn union(vm: &Vm, set: &Set, other: &Value) -> PyResult<Set> {
+pub fn union(vm: &Vm, set: &Set, other: &Value) -> PyResult<Ref<Set>> {
     let result = copy(vm, set)?;
     if !is_same(set, other) {
         result.update(vm, other)?;
@@ -83,7 +89,7 @@ pub fn union(vm: &Vm, set: &Set, other: &Value) -> PyResult<Set> {
     Ok(result)
 }
 
-pub fn symmetric_difference(vm: &Vm, set: &Set, other: &Value) -> PyResult<Set> {
+pub fn symmetric_difference(vm: &Vm, set: &Set, other: &Value) -> PyResult<Ref<Set>> {
     let result = from_iterable(vm, other)?;
     toggle_all(vm, &result, set).map(|()| result)
 }
@@ -93,7 +99,7 @@ pub fn unite(vm: &Vm, set: &Set, other: &Value) -> PyResult<()> {
 }
 
 pub fn intersect(vm: &Vm, set: &Set, other: &Value) -> PyResult<()> {
-    intersection(vm, set, other).map(|common| set.replace_with(common))
+    intersection(vm, set, other).map(|common| set.replace_with(common.take()))
 }
 
 pub fn subtract(vm: &Vm, set: &Set, other: &Value) -> PyResult<()> {
@@ -102,7 +108,7 @@ pub fn subtract(vm: &Vm, set: &Set, other: &Value) -> PyResult<()> {
     };
     match other.downcast::<Set>() {
         Some(_) if is_same(set, other) => set.clear(),
-        Some(unwanted) if unwanted.len() / 8 > set.len() => discard_all(&intersection(vm, set, other)?)?,
+        Some(unwanted) if unwanted.len() / 8 > set.len() => discard_all(&*intersection(vm, set, other)?)?,
         Some(unwanted) => discard_all(unwanted)?,
         None => vm.for_each(other, |item| set.discard(vm, &item).map(drop))?,
     }
@@ -117,17 +123,13 @@ pub fn toggle(vm: &Vm, set: &Set, other: &Value) -> PyResult<()> {
     }
     match (other.downcast::<Set>(), other.downcast_exact::<Dict>()) {
         (Some(other), _) => toggle_all(vm, set, other),
-        (_, Some(dict)) => dict.entries().try_for_each(|entry| toggle_one(vm, set, &entry.key, entry.hash)),
-        _ => toggle_all(vm, set, &from_iterable(vm, other)?),
+        (_, Some(dict)) => dict.entries().try_for_each(|entry| set.toggle_hashed(vm, &entry.key, entry.hash)),
+        _ => toggle_all(vm, set, &*from_iterable(vm, other)?),
     }
 }
 
 fn toggle_all(vm: &Vm, set: &Set, other: &Set) -> PyResult<()> {
-    other.entries().try_for_each(|entry| toggle_one(vm, set, &entry.item, entry.hash))
-}
-
-fn toggle_one(vm: &Vm, set: &Set, item: &Value, hash: i64) -> PyResult<()> {
-    if set.discard_hashed(vm, item, hash)? { Ok(()) } else { set.add_hashed(vm, item, hash) }
+    other.entries().try_for_each(|entry| set.toggle_hashed(vm, &entry.item, entry.hash))
 }
 
 /// Whether each item of `set` is in `other`, or else each is not.

@@ -10,11 +10,12 @@ use super::refuse_keywords;
 use super::sequence::write_reprs;
 
 /// Makes a result a `set` or a `frozenset`, whichever `model` derives from.
-fn alloc_like(vm: &Vm, model: &Ref<Set>, result: Set) -> PyResult {
+#[inline]
+fn alloc_like(vm: &Vm, model: &Ref<Set>, result: Ref<Set>) -> PyResult {
     if model.as_value().is_exactly::<Set>() || vm.is_of::<Set>(model.as_value()) {
-        return Ok(vm.alloc(result).into());
+        return Ok(result.into());
     }
-    vm.alloc_as(vm.class::<FrozenSet>(), result).map(Value::from)
+    vm.alloc_as(vm.class::<FrozenSet>(), result.take()).map(Value::from)
 }
 
 /// A `set` is unhashable, but is looked up as the `frozenset` that it equals.
@@ -39,7 +40,8 @@ fn repr_set(vm: &Vm, set: &Ref<Set>) -> PyResult<Wtf8Buf> {
     Ok(text)
 }
 
-fn operate(vm: &Vm, left: &Value, right: &Value, operation: fn(&Vm, &Set, &Value) -> PyResult<Set>) -> PyResult {
+#[inline(always)]
+fn operate(vm: &Vm, left: &Value, right: &Value, operation: fn(&Vm, &Set, &Value) -> PyResult<Ref<Set>>) -> PyResult {
     match left.downcast::<Set>().filter(|_| right.is_a::<Set>()) {
         Some(left) => alloc_like(vm, left, operation(vm, left, right)?),
         None => Ok(Value::NOT_IMPLEMENTED),
@@ -195,7 +197,7 @@ pub mod frozenset {
         if iterable.is_exactly::<FrozenSet>() && class.is(vm.class::<FrozenSet>()) {
             return Ok(iterable.clone());
         }
-        vm.alloc_as(class, algebra::from_iterable(vm, iterable)?).map(Value::from)
+        vm.alloc_as(class, algebra::from_iterable(vm, iterable)?.take()).map(Value::from)
     }
 
     #[slot(hash)]
@@ -276,7 +278,7 @@ pub mod set_changes {
     /// Keep only the items that are in all of the others.
     #[method]
     fn intersection_update(vm: &Vm, this: &Set, others: &[Value]) -> PyResult<()> {
-        algebra::intersection_of_all(vm, this, others).map(|common| this.replace_with(common))
+        algebra::intersection_of_all(vm, this, others).map(|common| this.replace_with(common.take()))
     }
 
     /// Take out the items that are in any of the others.

@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use keelback_core::objects::SliceIndices;
 use keelback_core::prelude::*;
-use keelback_core::refusably;
+use keelback_text::Buffer;
 
 /// Memory of a fixed size that something else owns, and may change at any time. Readers get copies, unless
 /// it can be read in place.
@@ -131,7 +131,7 @@ impl Store {
     }
 
     /// `read` must not run Python code. A snapshot has no such limit.
-    #[inline]
+    #[inline(always)]
     pub fn read<R>(&self, read: impl FnOnce(&[u8]) -> R) -> R {
         read(&self.0.bytes.borrow()[self.0.start.get()..])
     }
@@ -160,12 +160,12 @@ impl Store {
     }
 
     /// The vector, with room for `more` bytes. Its first `start` bytes are dead.
-    #[inline]
+    #[inline(always)]
     fn resizable(&self, vm: &Vm, more: usize) -> PyResult<RefMut<'_, Vec<u8>>> {
         self.check_resizable(vm)?;
         self.0.is_anchored.set(false);
         let mut bytes = self.0.vec();
-        refusably(|| bytes.try_reserve(more)).or_raise(vm)?;
+        bytes.try_grow(more).or_raise(vm)?;
         Ok(bytes)
     }
 
@@ -181,7 +181,7 @@ impl Store {
     #[inline]
     pub fn extend(&self, vm: &Vm, more: &[u8]) -> PyResult<()> {
         if !more.is_empty() {
-            self.resizable(vm, more.len())?.extend_from_slice(more);
+            self.resizable(vm, more.len())?.push_text(more);
         }
         Ok(())
     }

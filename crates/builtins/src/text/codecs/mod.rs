@@ -108,11 +108,12 @@ fn encode_by_name(vm: &Vm, text: &Ref<Str>, encoding: Option<&str>, errors: Opti
     check_handler(vm, errors)?;
     let bytes = match Common::named(encoding) {
         Some(Common::Utf8 | Common::Narrow(_)) if text.is_ascii() => return Ok(vm.bytes(text.as_bytes())),
+        Some(Common::Utf8) if text.as_str().is_some() => return Ok(vm.bytes(text.as_bytes())),
         Some(Common::Utf8) => encode_with(vm, &mut Utf8, text, errors, Vec::new())?,
         Some(Common::Narrow(mut narrow)) => encode_with(vm, &mut narrow, text, errors, Vec::new())?,
         Some(Common::Wide(wide)) => {
-            vm.ensure_room(4 * text.len())?;
-            encode_with(vm, &mut { wide }, text, errors, wide.mark())?
+            vm.ensure_room(wide.size * text.as_bytes().len())?;
+            encode_with(vm, &mut { wide }, text, errors, wide.mark_with_room(text.as_bytes().len()))?
         }
         None => return encode_by_registry(vm, text, encoding.unwrap_or_default(), errors),
     };

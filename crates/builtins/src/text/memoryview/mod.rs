@@ -100,6 +100,7 @@ fn not_implemented(vm: &Vm, message: &str) -> Raised {
     vm.raise::<exc::NotImplementedError>(message)
 }
 
+#[inline(always)]
 fn derive(vm: &Vm, view: View) -> Value {
     vm.alloc(MemoryView::new(view)).into()
 }
@@ -215,7 +216,14 @@ mod view_methods {
 
     /// A copy of the data as bytes, in the order of C ('C'), of Fortran ('F') or of memory ('A').
     #[method("order='C'")]
-    fn tobytes(vm: &Vm, this: &MemoryView, order: Option<&Value>) -> PyResult<Vec<u8>> {
+    fn tobytes(vm: &Vm, this: &MemoryView, order: Option<&Value>) -> PyResult<Ref<Bytes>> {
+        let copy = |view: &View| {
+            vm.ensure_room(view.byte_count())?;
+            Ok(if view.is_c_contiguous() { vm.bytes(&*view.read(view.span())) } else { vm.bytes(view.to_vec()) })
+        };
+        if order.is_none() {
+            return this.inspect(vm, copy)?;
+        }
         let mut view = this.current(vm)?;
         if let Some(order) = order.and_then(Value::some) {
             let wrong_type = || format!("tobytes() argument 'order' must be str or None, not {}", vm.type_name(order));
@@ -225,7 +233,7 @@ mod view_methods {
                 _ => return Err(vm.value_error("order must be 'C', 'F' or 'A'")),
             }
         }
-        vm.ensure_room(view.byte_count()).map(|()| view.to_vec())
+        copy(&view)
     }
 
     /// The data in hexadecimal, with `sep` between groups of `bytes_per_sep` bytes.
@@ -299,6 +307,7 @@ enum Selection {
     Slice(View),
 }
 
+#[inline(always)]
 fn select(vm: &Vm, view: &View, key: &Value) -> PyResult<Selection> {
     let (dimensions, keys) = (view.axes().len(), key.downcast::<Tuple>().map(|tuple| tuple.items()));
     let is_index = |key: &Value| vm.has_slot(key, Slot::Index);

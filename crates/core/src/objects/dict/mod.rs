@@ -62,6 +62,21 @@ impl Dict {
         self.with(|table| table.reserve(count)).inspect(|()| self.note_moved_keys()).or_raise(vm)
     }
 
+    /// Gives each name its last value, in a dict that has room for them all and that nothing else has seen.
+    #[inline]
+    pub fn fill_with_names(&self, pairs: impl Iterator<Item = (Ref<Str>, Value)>) {
+        debug_assert!(self.watcher.get().is_none() && self.keys_version.get() == 0);
+        for (name, value) in pairs {
+            match self.find_str(&name) {
+                Some(position) => self.overwrite(position, name.as_value(), value),
+                None => self.with(
+                    #[inline(always)]
+                    |table| table.push_name(name, value),
+                ),
+            }
+        }
+    }
+
     #[inline]
     pub fn from_distinct_names(pairs: impl ExactSizeIterator<Item = (Ref<Str>, Value)>) -> Self {
         let dict = Self::with_capacity(pairs.len());
@@ -98,6 +113,16 @@ impl Dict {
                 Some(None)
             },
         )
+    }
+
+    /// Where a tuple of these items is, if the first key with its hash plainly equals it.
+    #[inline]
+    pub fn find_tuple(&self, items: &[Value], hash: i64) -> Option<usize> {
+        self.with(|table| {
+            let (position, known) = table.next_match(&mut table.probe(hash), hash)?;
+            let known = known.downcast_exact::<crate::Tuple>()?.items();
+            (known.len() == items.len() && Value::first_mismatch(known, items, 0) == items.len()).then_some(position)
+        })
     }
 
     /// The position of a key's entry.

@@ -148,13 +148,27 @@ impl Set {
     pub fn add_hashed(&self, vm: &Vm, item: &Value, hash: i64) -> PyResult<()> {
         match self.search(vm, item, hash)? {
             Place::Taken(_) => Ok(()),
-            Place::Free(position) => self
-                .with(
-                    #[inline(always)]
-                    |table| table.insert(position, hash, item.clone()),
-                )
-                .or_raise(vm),
+            Place::Free(position) => self.insert(vm, position, hash, item.clone()),
         }
+    }
+
+    #[inline(always)]
+    fn insert(&self, vm: &Vm, position: usize, hash: i64, item: Value) -> PyResult<()> {
+        self.with(
+            #[inline(always)]
+            |table| table.insert(position, hash, item),
+        )
+        .or_raise(vm)
+    }
+
+    /// Takes out an item that is there, and adds one that is not.
+    #[inline(always)]
+    pub fn toggle_hashed(&self, vm: &Vm, item: &Value, hash: i64) -> PyResult<()> {
+        match self.search(vm, item, hash)? {
+            Place::Taken(position) => drop(self.with(|table| table.remove(position))),
+            Place::Free(position) => self.insert(vm, position, hash, item.clone())?,
+        }
+        Ok(())
     }
 
     /// Tells whether the item was there.
@@ -182,6 +196,11 @@ impl Set {
     /// Reclaims the buckets that many removals have left behind.
     pub fn tidy(&self, vm: &Vm) -> PyResult<()> {
         self.with(Table::tidy).or_raise(vm)
+    }
+
+    /// A set of these items, which leave this one.
+    pub fn take(&self) -> Self {
+        Self { table: self.with(std::mem::take).into(), memo: Cell::new(0) }
     }
 
     /// Takes another set's items in place of these.
@@ -228,7 +247,10 @@ impl Set {
         }
         let mut items = vm.iterate(iterable)?;
         while let Some(item) = items.next(vm)? {
-            self.add_hashed(vm, &item, vm.hash_set_item(&item)?)?;
+            let hash = vm.hash_set_item(&item)?;
+            if let Place::Free(position) = self.search(vm, &item, hash)? {
+                self.insert(vm, position, hash, item)?;
+            }
         }
         Ok(())
     }

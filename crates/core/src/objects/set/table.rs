@@ -76,10 +76,11 @@ pub(super) struct Walk {
 impl Drop for Table {
     #[inline]
     fn drop(&mut self) {
-        if !self.holds_objects {
-            // SAFETY: forgetting elements is always sound, and these own nothing.
-            unsafe { Vec::from(std::mem::take(&mut self.buckets)).set_len(0) };
+        if self.holds_objects {
+            self.release_items();
         }
+        // SAFETY: forgetting elements is always sound, and these own nothing any more.
+        unsafe { Vec::from(std::mem::take(&mut self.buckets)).set_len(0) };
     }
 }
 
@@ -87,7 +88,9 @@ impl Drop for Table {
 fn empty_buckets(count: usize) -> Result<Box<[Bucket]>, TryReserveError> {
     let count = count.max(SMALLEST);
     let mut buckets = Vec::with_capacity(if count <= 1024 { count } else { 0 });
-    refusably(|| buckets.try_reserve_exact(count))?;
+    if count > 1024 {
+        refusably(|| buckets.try_reserve_exact(count))?;
+    }
     buckets.resize_with(count, Bucket::default);
     Ok(buckets.into())
 }
@@ -98,6 +101,14 @@ fn bit(position: usize) -> u64 {
 }
 
 impl Table {
+    #[inline(never)]
+    fn release_items(&mut self) {
+        let mut walk = Walk::default();
+        while let Some(position) = self.step(&mut walk) {
+            self.buckets[position].item = None;
+        }
+    }
+
     #[inline(always)]
     fn mask(&self) -> usize {
         self.buckets.len().max(SMALLEST) - 1
@@ -164,12 +175,17 @@ impl Table {
     }
 
     #[inline(always)]
-    fn insert_distinct(&mut self, hash: i64, item: Value) {
+    fn free_position(&self, hash: i64) -> usize {
         let mut probe = self.probe(hash);
         while self.buckets[probe.position()].item.is_some() {
             probe.advance();
         }
-        self.occupy(probe.position(), hash, item);
+        probe.position()
+    }
+
+    #[inline(always)]
+    fn insert_distinct(&mut self, hash: i64, item: Value) {
+        self.occupy(self.free_position(hash), hash, item);
         self.filled += 1;
     }
 
@@ -200,19 +216,18 @@ impl Table {
     /// Moves the items to the smallest table with more than `least` buckets.
     #[inline(never)]
     fn resize(&mut self, least: usize) -> Result<(), TryReserveError> {
-        let mut old = std::mem::replace(self, Self::with_buckets(empty_buckets((least + 1).next_power_of_two())?));
-        let mut walk = Walk::default();
+        let buckets = std::mem::replace(&mut self.buckets, empty_buckets((least + 1).next_power_of_two())?);
+        let mut old = Self { buckets, len: 0, filled: 0, map: self.map, holds_objects: false };
+        let (mut walk, mut map) = (Walk::default(), 0);
         while let Some(position) = old.step(&mut walk) {
-            let bucket = &mut old.buckets[position];
-            bucket.item.take().into_iter().for_each(|item| self.insert_distinct(bucket.hash, item));
+            let bucket = std::mem::take(&mut old.buckets[position]);
+            let position = self.free_position(bucket.hash);
+            map |= bit(position);
+            // The bucket had no item to release.
+            std::mem::forget(std::mem::replace(&mut self.buckets[position], bucket));
         }
-        old.holds_objects = false;
+        (self.filled, self.map) = (self.len, map);
         Ok(())
-    }
-
-    #[inline(always)]
-    fn with_buckets(buckets: Box<[Bucket]>) -> Self {
-        Self { buckets, len: 0, filled: 0, map: 0, holds_objects: false }
     }
 
     /// Whether no item has been here since the last resizing.
@@ -226,6 +241,12 @@ impl Table {
             self.buckets = Box::<[Bucket; SMALLEST]>::default();
         }
         let (keeps_places, mut walk) = (self.mask() == other.mask() && other.filled == other.len, Walk::default());
+        if keeps_places && !other.holds_objects && self.buckets.len() == other.buckets.len() {
+            // SAFETY: the tables are alike in size, and neither has an item that is owned.
+            unsafe { self.buckets.as_mut_ptr().copy_from_nonoverlapping(other.buckets.as_ptr(), other.buckets.len()) };
+            (self.len, self.filled, self.map) = (other.len, other.filled, other.map);
+            return;
+        }
         while let Some(position) = other.step(&mut walk)
             && let Bucket { hash, item: Some(item) } = other.buckets[position].clone()
         {

@@ -1,58 +1,37 @@
 //! Making strings. Where the parts' lengths are known, the text is written once and never scanned.
 
 use std::cell::Cell;
+use std::ops::Range;
 
-use keelback_text::{Buffer, as_utf8, count_code_points, is_ascii};
+use keelback_text::{Text, as_utf8, count_code_points, is_ascii};
 
-use super::{COUNT_SHIFT, NO_HASH, Str};
+use super::{COUNT_SHIFT, NO_HASH, Str, starts_code_point};
 use crate::heap::out_of_memory;
 use crate::native::Core;
 use crate::object::HEADER_SIZE;
-use crate::{Class, CodePoint, PyResult, Ref, Value, Vm, Wtf8, Wtf8Buf};
+use crate::objects::room::{LONGEST_INLINE, Room};
+use crate::{Class, CodePoint, Field, PyResult, Ref, Value, Vm, Wtf8, Wtf8Buf};
 
-const LONGEST_INLINE: usize = 400;
 /// Inline text has no index, so a subscript scans it.
-const LONGEST_UNINDEXED: usize = 64;
+const LONGEST_UNINDEXED: usize = 128;
 
-/// Copies a word or two without calling `memcpy`.
-///
-/// # Safety
-/// `to` has room for the bytes, and does not overlap them.
-#[inline(always)]
-unsafe fn copy_bytes(bytes: &[u8], to: *mut u8) {
-    // SAFETY: each write lies within the first `bytes.len()` bytes of `to`.
-    unsafe {
-        match *bytes {
-            _ if bytes.len() > 16 => to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()),
-            _ if let Some((first, last)) = bytes.first_chunk::<8>().zip(bytes.last_chunk::<8>()) => {
-                to.cast::<[u8; 8]>().write(*first);
-                to.add(bytes.len() - 8).cast::<[u8; 8]>().write(*last);
-            }
-            _ if let Some((first, last)) = bytes.first_chunk::<4>().zip(bytes.last_chunk::<4>()) => {
-                to.cast::<[u8; 4]>().write(*first);
-                to.add(bytes.len() - 4).cast::<[u8; 4]>().write(*last);
-            }
-            [] => {}
-            _ => [0, bytes.len() / 2, bytes.len() - 1].into_iter().for_each(|at| to.add(at).write(bytes[at])),
-        }
-    }
+/// The latest strings of one character beyond Latin-1, by the low bits of their code points. Text repeats its
+/// characters, so going through it seldom has to make and hash them.
+struct RecentCharacters(Box<[RecentCharacter]>);
+
+#[derive(Default)]
+struct RecentCharacter {
+    code_point: Cell<u32>,
+    text: Field<Option<Ref<Str>>>,
 }
 
-/// The room for a new string's text, which is filled from the front.
-struct Room {
-    next: *mut u8,
-    left: usize,
+impl RecentCharacters {
+    const COUNT: usize = 1024;
 }
 
-impl Room {
-    #[inline(always)]
-    fn push(&mut self, bytes: &[u8]) {
-        self.left = self.left.checked_sub(bytes.len()).expect("the text was measured");
-        // SAFETY: that much room was left, and nothing else can see it.
-        unsafe {
-            copy_bytes(bytes, self.next);
-            self.next = self.next.add(bytes.len());
-        }
+impl Default for RecentCharacters {
+    fn default() -> Self {
+        Self(std::iter::repeat_with(RecentCharacter::default).take(Self::COUNT).collect())
     }
 }
 
@@ -76,13 +55,40 @@ impl Vm {
     /// The text has that many code points.
     #[inline(always)]
     unsafe fn copy_counted(&self, text: &Wtf8, code_points: usize) -> Ref<Str> {
-        match *text.as_bytes() {
-            [] => self.empty_str().clone(),
-            [byte] => self.latin1(byte).clone(),
-            [lead @ (0xc2 | 0xc3), last] => self.latin1(lead << 6 | last & 0x3f).clone(),
+        match code_points {
+            0 => self.empty_str().clone(),
+            1 => self.character_at(text, 0).0,
             // SAFETY: the caller's promise.
             _ => unsafe { self.fresh_counted(text, code_points) },
         }
+    }
+
+    /// The character that starts at a byte offset, and its size.
+    #[inline(always)]
+    pub fn character_at(&self, text: &Wtf8, offset: usize) -> (Ref<Str>, usize) {
+        let (unit, size) = text.unit_at(offset);
+        (self.character(unit), size)
+    }
+
+    #[inline(always)]
+    fn character(&self, code_point: u32) -> Ref<Str> {
+        u8::try_from(code_point).map_or_else(|_| self.wide_character(code_point), |code| self.latin1(code).clone())
+    }
+
+    #[inline(never)]
+    fn wide_character(&self, code_point: u32) -> Ref<Str> {
+        #[cold]
+        #[inline(never)]
+        fn remember(vm: &Vm, recent: &RecentCharacter, code_point: u32) -> Ref<Str> {
+            let character = CodePoint::from_u32(code_point).expect("a unit of a string is a code point");
+            let text = vm.fresh_str(character.encode_wtf8(&mut [0; 4]));
+            recent.code_point.set(code_point);
+            recent.text.set(Some(text.clone()));
+            text
+        }
+        let recent = &self.state::<RecentCharacters>().0[code_point as usize % RecentCharacters::COUNT];
+        let known = (recent.code_point.get() == code_point).then(|| recent.text.get()).flatten();
+        known.unwrap_or_else(|| remember(self, recent, code_point))
     }
 
     pub(super) fn fresh_str(&self, text: &Wtf8) -> Ref<Str> {
@@ -118,7 +124,7 @@ impl Vm {
             let data = object.at::<u8>(start);
             let payload = Str { data: Cell::new(data), len: len.into(), hash: NO_HASH.into(), meta: meta.into() };
             object.at::<Str>(HEADER_SIZE).write(payload);
-            write(&mut Room { next: data, left: len });
+            Room::fill(data, len, write);
             Ref::own(object.word())
         }
     }
@@ -133,13 +139,8 @@ impl Vm {
             // SAFETY: the caller's promise.
             return Ok(unsafe { self.inline_str(len, code_points, write) });
         }
-        let mut bytes = Vec::with_room(len).map_err(|_| self.memory_error())?;
-        write(&mut Room { next: bytes.as_mut_ptr(), left: len });
         // SAFETY: the caller's promise.
-        let text = unsafe {
-            bytes.set_len(len);
-            Wtf8Buf::from_bytes_unchecked(bytes)
-        };
+        let text = unsafe { Wtf8Buf::from_bytes_unchecked(Room::fill_vec(self, len, write)?) };
         Ok(if code_points > 1 { self.alloc(Str::spilled_counted(code_points, text)) } else { self.copy_text(&text) })
     }
 
@@ -154,20 +155,59 @@ impl Vm {
     }
 
     /// A copy of `part`. If that lies within `whole`, only the lesser of it and the rest is looked at.
-    #[inline]
+    #[inline(always)]
     pub fn part_of(&self, whole: &Str, part: &Wtf8) -> Ref<Str> {
+        let (start, len) = (part.as_bytes().as_ptr().addr().wrapping_sub(whole.as_bytes().as_ptr().addr()), part.len());
+        // Words are of unpredictable lengths, and copying eight bytes for each takes no branch on that.
+        if whole.is_ascii()
+            && (2..=8).contains(&len)
+            && let Some(&word) = whole.as_bytes().get(start..).and_then(<[u8]>::first_chunk::<8>)
+        {
+            // SAFETY: the part is ASCII, and inline text has a whole number of words to itself.
+            return unsafe { self.inline_str(len, len, |room| room.take(len).cast::<[u8; 8]>().write(word)) };
+        }
+        self.any_part_of(whole, start, part)
+    }
+
+    fn any_part_of(&self, whole: &Str, start: usize, part: &Wtf8) -> Ref<Str> {
         let (bytes, len) = (whole.as_bytes(), part.len());
-        let start = part.as_bytes().as_ptr().addr().wrapping_sub(bytes.as_ptr().addr());
         let code_points =
             match bytes.split_at_checked(start).and_then(|(before, rest)| Some((before, rest.get(len..)?))) {
                 Some(_) if whole.is_ascii() => len,
                 Some((before, after)) if len > LONGEST_UNINDEXED + bytes.len() / 2 => {
                     whole.len() - count_code_points(before) - count_code_points(after)
                 }
-                _ => return self.copy_text(part),
+                _ => count_code_points(part.as_bytes()),
             };
         // SAFETY: each code point of the whole is before the part, in it or after it.
         unsafe { self.copy_counted(part, code_points) }
+    }
+
+    /// A copy of a range of code points.
+    #[inline]
+    pub fn substring(&self, text: &Str, range: Range<usize>) -> Ref<Str> {
+        // SAFETY: that much of the range lies within the text.
+        unsafe { self.copy_counted(text.substring(range.clone()), text.count_within(range)) }
+    }
+
+    /// A range of code points, from the last to the first.
+    pub fn reversed(&self, text: &Str, range: Range<usize>) -> PyResult<Ref<Str>> {
+        let (bytes, code_points) = (text.substring(range.clone()).as_bytes(), text.count_within(range));
+        let write = |room: &mut Room| {
+            if code_points == bytes.len() {
+                return room.push_mapped(bytes.iter().rev(), |byte| byte);
+            }
+            // A byte's place follows from where its character starts and ends, and neither takes a branch.
+            let (places, mut start, mut end) = (room.take(bytes.len()), 0, 0);
+            for (at, &byte) in bytes.iter().enumerate() {
+                start = std::hint::select_unpredictable(starts_code_point(byte), at, start);
+                end += (0x4322_0000_1111_1111_u64 >> (byte >> 4 << 2) & 0xf) as usize;
+                // SAFETY: in WTF-8, `start <= at < end <= bytes.len()`.
+                unsafe { places.add(bytes.len() - end + (at - start)).write(byte) };
+            }
+        };
+        // SAFETY: the characters are written whole, and each once.
+        unsafe { self.build_str(bytes.len(), code_points, write) }
     }
 
     /// The items with `separator` between them, unless one is not a string.
@@ -181,7 +221,9 @@ impl Vm {
         }
         let write = |room: &mut Room| {
             for (index, item) in items.iter().filter_map(Value::downcast::<Str>).enumerate() {
-                room.push(if index > 0 { separator.as_bytes() } else { &[] });
+                if index > 0 {
+                    room.push(separator.as_bytes());
+                }
                 room.push(item.as_bytes());
             }
         };
@@ -189,33 +231,45 @@ impl Vm {
         Some(unsafe { self.build_str(len, code_points, write) })
     }
 
-    pub fn repeat(&self, text: &Str, times: usize) -> PyResult<Ref<Str>> {
-        let (bytes, times) = (text.as_bytes(), if text.is_empty() { 0 } else { times });
-        let write = |room: &mut Room| {
-            let (start, len) = (room.next, room.left);
-            room.push(&bytes[..bytes.len().min(len)]);
-            while room.left > 0 {
-                // SAFETY: so much has been written, and it ends where the room now starts.
-                room.push(unsafe { std::slice::from_raw_parts(start, room.left.min(len - room.left)) });
-            }
+    /// Each string, so many times over.
+    #[inline(always)]
+    pub fn repeat_each<const N: usize>(&self, runs: [(&Str, usize); N]) -> PyResult<Ref<Str>> {
+        let sum = |size: fn(&Str) -> usize| {
+            runs.iter().fold(0_usize, |sum, &(text, times)| sum.saturating_add(size(text).saturating_mul(times)))
         };
-        // SAFETY: whole copies fill the room. None can be had for a product that saturated.
-        unsafe { self.build_str(bytes.len().saturating_mul(times), text.len().saturating_mul(times), write) }
+        let write = |room: &mut Room| runs.iter().for_each(|&(text, times)| room.push_repeated(text.as_bytes(), times));
+        // SAFETY: those are the sums over what is written. No room can be had for a sum that saturated.
+        unsafe { self.build_str(sum(|text| text.as_bytes().len()), sum(Str::len), write) }
     }
 
-    /// Text whose bytes are those of `ascii` after `edit` has been at them, cut to seven bits.
+    pub fn repeat(&self, text: &Str, times: usize) -> PyResult<Ref<Str>> {
+        self.repeat_each([(text, times)])
+    }
+
+    /// The text with each ASCII character changed by `map`, whose results are cut to seven bits.
     #[inline(always)]
-    pub fn edited_ascii(&self, ascii: &[u8], edit: impl FnOnce(&mut [u8])) -> PyResult<Ref<Str>> {
-        let write = |room: &mut Room| {
-            let start = room.next;
-            room.push(ascii);
-            // SAFETY: those bytes were just written, and nothing else can see them.
-            let bytes = unsafe { std::slice::from_raw_parts_mut(start, ascii.len()) };
-            edit(bytes);
-            bytes.iter_mut().for_each(|byte| *byte &= 0x7f);
-        };
-        // SAFETY: seven bits are ASCII.
-        unsafe { self.build_str(ascii.len(), ascii.len(), write) }
+    pub fn map_ascii(&self, text: &Str, map: impl Fn(u8) -> u8) -> PyResult<Ref<Str>> {
+        let (bytes, map) = (text.as_bytes(), |byte: u8| if byte.is_ascii() { map(byte) & 0x7f } else { byte });
+        // SAFETY: ASCII gives way only to ASCII.
+        unsafe { self.build_str(bytes.len(), text.len(), |room| room.push_mapped(bytes.iter(), map)) }
+    }
+
+    /// A number's decimal digits, after any sign.
+    #[inline]
+    pub fn decimal(&self, number: i64) -> Ref<Str> {
+        if !(10..100_000_000).contains(&number) {
+            return self.str(itoa::Buffer::new().format(number));
+        }
+        // The digits are split off in halves within one word, since copying bytes just stored one by one stalls.
+        let halves = (number as u64 / 10_000) | (number as u64 % 10_000) << 32;
+        let hundreds = (halves * 10_486) >> 20 & 0x7f_0000_007f;
+        let pairs = hundreds | (halves - 100 * hundreds) << 16;
+        let tens = (pairs * 103) >> 10 & 0x000f_000f_000f_000f;
+        let digits = tens | (pairs - 10 * tens) << 8;
+        let zeros = digits.trailing_zeros() as usize / 8;
+        let (len, word) = (8 - zeros, ((digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros)).to_le_bytes());
+        // SAFETY: digits are ASCII, and inline text has a whole number of words to itself.
+        unsafe { self.inline_str(len, len, |room| room.take(len).cast::<[u8; 8]>().write(word)) }
     }
 
     /// Takes over a long buffer instead of copying it.
@@ -243,10 +297,7 @@ impl Vm {
 
     #[inline]
     pub fn char(&self, code_point: CodePoint) -> Ref<Str> {
-        match u8::try_from(code_point.to_u32()) {
-            Ok(code) => self.latin1(code).clone(),
-            Err(_) => self.fresh_str(code_point.encode_wtf8(&mut [0; 4])),
-        }
+        self.character(code_point.to_u32())
     }
 
     pub fn concat(&self, left: &Str, right: &Str) -> PyResult<Ref<Str>> {
