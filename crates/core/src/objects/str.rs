@@ -13,7 +13,7 @@ use std::ops::Range;
 
 pub use builder::TextBuilder;
 use hashbrown::HashTable;
-use keelback_text::scan::{count_code_points, find_surrogate, offset_of_code_point};
+use keelback_text::scan::{count_code_points, find_surrogate, offset_of_code_point, same_bytes};
 use siphasher::sip::SipHasher13;
 
 use crate::object::Header;
@@ -60,22 +60,6 @@ fn starts_code_point(byte: u8) -> bool {
 
 fn starts(bytes: &[u8]) -> impl DoubleEndedIterator<Item = usize> {
     bytes.iter().enumerate().filter(|&(_, &byte)| starts_code_point(byte)).map(|(at, _)| at)
-}
-
-/// Short text is compared without a call to `memcmp`.
-#[inline(always)]
-fn are_same_bytes(ours: &[u8], theirs: &[u8]) -> bool {
-    fn have_same_ends<const N: usize>(ours: &[u8], theirs: &[u8]) -> bool {
-        ours.first_chunk::<N>() == theirs.first_chunk() && ours.last_chunk::<N>() == theirs.last_chunk()
-    }
-    ours.len() == theirs.len()
-        && match ours.len() {
-            0 => true,
-            len @ 1..4 => [0, len / 2, len - 1].into_iter().all(|at| ours[at] == theirs[at]),
-            4..8 => have_same_ends::<4>(ours, theirs),
-            8..=16 => have_same_ends::<8>(ours, theirs),
-            _ => ours == theirs,
-        }
 }
 
 impl Str {
@@ -298,7 +282,7 @@ impl PartialEq for Str {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
-            || self.meta.get() & other.meta.get() & INTERNED == 0 && are_same_bytes(self.as_bytes(), other.as_bytes())
+            || self.meta.get() & other.meta.get() & INTERNED == 0 && same_bytes(self.as_bytes(), other.as_bytes())
     }
 }
 
@@ -362,7 +346,7 @@ impl Vm {
             self.interned
                 .0
                 .borrow()
-                .find(hash as u64, |&known| are_same_bytes((*known).as_bytes(), text))
+                .find(hash as u64, |&known| same_bytes((*known).as_bytes(), text))
                 .map(|&s| Ref::from_payload(&*s))
         }
     }
