@@ -6,6 +6,8 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::ptr;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
@@ -36,6 +38,8 @@ pub struct ThreadState {
     pub(crate) spare_floor: Cell<usize>,
     /// `threading.get_ident()`.
     ident: Cell<usize>,
+    /// The `SERIAL` and stack pointer with which a host last came in.
+    place: Cell<(u64, usize)>,
     native_floor: Cell<usize>,
     native_size: Cell<usize>,
     /// The limit that `frames_left` was counted from.
@@ -65,6 +69,11 @@ unsafe extern "C" {
     safe fn pthread_self() -> usize;
 }
 
+thread_local! {
+    /// Tells threads apart, where an identifier and a stack pass from an old one to a new one. Zero until it is needed.
+    static SERIAL: Cell<u64> = const { Cell::new(0) };
+}
+
 #[inline(always)]
 fn stack_pointer() -> usize {
     let marker = 0u8;
@@ -85,6 +94,7 @@ impl ThreadState {
             activation: Cell::new(ptr::null()),
             spare_floor: Cell::new(0),
             ident: Cell::new(0),
+            place: Cell::default(),
             native_floor: Cell::new(0),
             native_size: Cell::new(0),
             recursion_limit: Cell::new(recursion_limit),
@@ -114,6 +124,13 @@ impl ThreadState {
         self.spare_floor.set(stack_pointer() - size / 4);
     }
 
+    /// Whether the caller is just where it was the last time, as a host that calls in a loop is.
+    #[inline(always)]
+    fn is_settled(&self) -> bool {
+        let place = (SERIAL.get(), stack_pointer());
+        self.place.replace(place) == place
+    }
+
     #[inline(always)]
     pub(crate) fn has_stack_to_spare(&self) -> bool {
         stack_pointer() > self.spare_floor.get()
@@ -127,6 +144,7 @@ impl ThreadState {
         self.activation.swap(&other.activation);
         self.spare_floor.swap(&other.spare_floor);
         self.ident.swap(&other.ident);
+        self.place.swap(&other.place);
         self.native_floor.swap(&other.native_floor);
         self.native_size.swap(&other.native_size);
         self.recursion_limit.swap(&other.recursion_limit);
@@ -263,8 +281,23 @@ impl Vm {
     }
 
     /// Takes the calling thread, and the stack that it is on, for the one that holds the lock.
-    #[inline]
+    #[inline(always)]
     pub fn move_to_this_thread(&self) {
+        if !self.thread.is_settled() {
+            self.settle_here();
+        }
+    }
+
+    fn settle_here(&self) {
+        static LAST_SERIAL: AtomicU64 = AtomicU64::new(0);
+        if SERIAL.get() == 0 {
+            SERIAL.set(LAST_SERIAL.fetch_add(1, Relaxed) + 1);
+            self.thread.place.take();
+        }
+        if self.thread.ident.get() != pthread_self() {
+            // Callbacks from C ask who holds the lock.
+            self.lock.turn().holder = pthread_self();
+        }
         self.thread.settle();
     }
 
@@ -318,10 +351,12 @@ impl Vm {
         self.raise::<exc::RecursionError>(format!("Stack overflow (used {used} kB){activity}"))
     }
 
+    #[inline]
     pub fn recursion_limit(&self) -> i32 {
         self.recursion_limit.get()
     }
 
+    #[inline]
     pub fn recursion_depth(&self) -> i32 {
         self.recursion_limit() - self.thread.frames_left.get()
     }

@@ -77,7 +77,7 @@ pub trait Lend {
 impl Lend for str {
     #[inline(always)]
     fn lend<'a>(vm: &'a Vm, value: &'a Value) -> PyResult<impl Deref<Target = Self> + 'a> {
-        receiver::<&Self>(vm, value)
+        receiver::<&keelback_core::Str>(vm, value)?.to_utf8(vm)
     }
 }
 

@@ -85,7 +85,16 @@ impl Object {
     /// ```
     #[inline]
     pub fn call<R: FromPython>(&self, arguments: impl Arguments) -> Result<R> {
-        self.root.run(|vm, this| hand_over(vm, &arguments.pass(vm, |args| vm.call_with(this, args))?))
+        self.root.run(
+            #[inline(always)]
+            |vm, this| {
+                let result = arguments.pass(vm, |args| match this.downcast() {
+                    Some(function) => vm.call_function(function, None, args),
+                    None => vm.call_with(this, args),
+                });
+                hand_over(vm, &result?)
+            },
+        )
     }
 
     /// `object.name(*arguments)`, in the manner of [`call`](Self::call).

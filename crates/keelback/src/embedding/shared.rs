@@ -404,7 +404,10 @@ impl Root {
 
     #[inline(always)]
     pub fn run<R>(&self, work: impl FnOnce(&Vm, &Value) -> PyResult<R>) -> Result<R> {
-        self.shared.run(|vm| work(vm, &self.value))
+        self.shared.run(
+            #[inline(always)]
+            |vm| work(vm, &self.value),
+        )
     }
 
     pub fn is(&self, other: &Self) -> bool {

@@ -96,3 +96,15 @@ for target in spin, threading.Event().wait, lambda: time.sleep(1000): threading.
     python.exec(source).unwrap();
     assert_eq!(python.eval::<Vec<i64>>("sizes").unwrap(), [1, 2, 0]);
 }
+
+#[test]
+#[cfg(feature = "sqlite")]
+fn callbacks_from_c_follow_an_interpreter_to_another_thread() {
+    let python = keelback::Interpreter::builder().grant(keelback::Grant::Files).build().unwrap();
+    python.exec("import sqlite3\ndb = sqlite3.connect(':memory:', check_same_thread=False)").unwrap();
+    python.exec("db.create_function('twice', 1, lambda n: 2 * n)").unwrap();
+    let ask = || python.eval::<i64>("db.execute('select twice(21)').fetchone()[0]").unwrap();
+    assert_eq!(std::thread::scope(|scope| scope.spawn(ask).join().unwrap()), 42);
+    assert_eq!(ask(), 42);
+    python.exec("db.close()").unwrap();
+}

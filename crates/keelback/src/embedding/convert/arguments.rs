@@ -13,6 +13,9 @@ pub trait Arguments {
 
 /// Any [`IntoPython`] value, or a [`keyword`].
 pub trait Argument {
+    #[doc(hidden)]
+    const IS_NAMED: bool = false;
+
     /// Adds its name to `names`, if it has one.
     #[doc(hidden)]
     fn convert(self, vm: &Vm, names: &mut Vec<Value>) -> PyResult;
@@ -46,6 +49,8 @@ impl<T: IntoPython> Argument for T {
 }
 
 impl<T: IntoPython> Argument for Keyword<'_, T> {
+    const IS_NAMED: bool = true;
+
     fn convert(self, vm: &Vm, names: &mut Vec<Value>) -> PyResult {
         let name = vm.intern(self.0).into();
         if names.iter().any(|earlier| earlier.is(&name)) {
@@ -56,7 +61,6 @@ impl<T: IntoPython> Argument for Keyword<'_, T> {
     }
 }
 
-#[inline(always)]
 fn pass(vm: &Vm, values: &[Value], names: Vec<Value>, call: impl FnOnce(Args) -> PyResult) -> PyResult {
     let names = (!names.is_empty()).then(|| vm.tuple_from(names));
     call(Args::with_names(values, names.as_ref()))
@@ -84,7 +88,12 @@ macro_rules! tuples {
             fn pass(self, vm: &Vm, call: impl FnOnce(Args) -> PyResult) -> PyResult {
                 let mut names = Vec::new();
                 let values = [$(self.$index.convert(vm, &mut names)?),*];
-                pass(vm, &values, names, call)
+                if $($item::IS_NAMED)||* {
+                    return pass(vm, &values, names, call);
+                }
+                // It is empty, and dropping it would cost a call.
+                std::mem::forget(names);
+                call(Args::new(&values))
             }
         }
     )*};

@@ -54,7 +54,7 @@ from_python! {
     [] f64: |vm, value| vm.to_f64(value);
     [] f32: |vm, value| Ok(vm.to_f64(value)? as Self);
     [] char: |vm, value| receiver::<&str>(vm, value)?.parse().map_err(|_| vm.type_error("expected a single character"));
-    [] String: |vm, value| receiver::<&str>(vm, value).and_then(|text| export(vm, text.len(), || text.into()));
+    [] String: |vm, value| receiver::<&Str>(vm, value)?.to_utf8(vm).and_then(|text| export(vm, text.len(), || text.into()));
     [] PathBuf: |vm, value| Ok(OsString::from_vec(fs_encode(vm, &*file_name(vm, value)?)?).into());
     [] Object: |vm, value| Ok(Self::new(vm, value.clone()));
     [] Module: |vm, value| receiver::<&Ref<keelback_core::Module>>(vm, value).map(|_| Self(Object::new(vm, value.clone())));
