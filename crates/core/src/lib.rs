@@ -16,6 +16,7 @@ mod object;
 pub mod objects;
 pub mod ops;
 mod registry;
+mod room;
 mod states;
 mod supervision;
 mod thread;
@@ -36,6 +37,7 @@ pub use crate::hooks::{Hooks, Numbers, Service};
 pub use crate::native::{Args, IntoValue, Keywords, NativeType, Payload};
 pub use crate::object::Ref;
 pub use crate::objects::{Bytes, Code, Dict, Exception, Float, Function, Int, List, Module, Str, Tuple};
+pub use crate::room::MakeRoom;
 pub use crate::supervision::{Supervision, Supervisor, Termination};
 pub use crate::thread::{Door, ThreadState};
 pub use crate::trace::{Trace, Visitor};
@@ -47,7 +49,7 @@ pub mod prelude {
     pub use crate::native::{Clamped, Index};
     pub use crate::{
         Args, BinaryOp, Bytes, Class, Code, CompareOp, Dict, Exception, Field, Float, Function, IBig, Int, IntoValue,
-        Keywords, List, Module, NativeType, Object, OrRaise, PyResult, Raised, Ref, Slot, Str, Trace, Tuple, Value, Vm,
-        Wtf8, Wtf8Buf, class, exc, functions, methods, module, name,
+        Keywords, List, MakeRoom, Module, NativeType, Object, OrRaise, PyResult, Raised, Ref, Slot, Str, Trace, Tuple,
+        Value, Vm, Wtf8, Wtf8Buf, class, exc, functions, methods, module, name,
     };
 }

@@ -33,6 +33,10 @@ impl Handler for Handlers<'_> {
         self.1.policy()
     }
 
+    fn ensure_room(&mut self, bytes: usize) -> PyResult<()> {
+        self.1.ensure_room(bytes)
+    }
+
     fn decoding_fault(&mut self, input: &[u8], fault: &Fault) -> PyResult<Recovery> {
         let recovery = self.1.decoding_fault(input, fault).map_err(|raised| self.reword(raised))?;
         Ok(Recovery { input: None, ..recovery })
@@ -49,7 +53,6 @@ impl Handler for Handlers<'_> {
 
 fn encode(vm: &Vm, coder: &mut Coder, text: &Ref<Str>, errors: Option<&str>, is_final: bool) -> PyResult<Vec<u8>> {
     let mut out = Vec::new();
-    out.try_reserve(text.as_bytes().len()).or_raise(vm)?;
     codec::encode(coder, text.as_wtf8(), &mut out, &mut Handlers(vm, Errors::new(vm, errors, Some(text))))?;
     if is_final {
         coder.reset(&mut out);
@@ -59,6 +62,8 @@ fn encode(vm: &Vm, coder: &mut Coder, text: &Ref<Str>, errors: Option<&str>, is_
 
 /// Gives how much of the data was used too.
 fn decode(vm: &Vm, coder: &mut Coder, data: &[u8], errors: Option<&str>, is_final: bool) -> PyResult<(Wtf8Buf, usize)> {
+    // The coder has a buffer of its own.
+    vm.ensure_room(6 * data.len())?;
     codec::decode(coder, data, 0, is_final, &mut Handlers(vm, Errors::new(vm, errors, None)))
 }
 
@@ -124,7 +129,7 @@ impl Progress {
     fn decode(&self, vm: &Vm, input: &[u8], is_final: bool) -> PyResult<Wtf8Buf> {
         let (mut joined, mut coder, errors) = (self.pending.borrow().clone(), self.coder.get(), self.errors.get());
         if !joined.is_empty() {
-            joined.try_reserve(input.len()).or_raise(vm).map(|()| joined.extend_from_slice(input))?;
+            joined.make_room(vm, input.len()).map(|()| joined.extend_from_slice(input))?;
         }
         let data = if joined.is_empty() { input } else { &joined };
         let (text, used) = decode(vm, &mut coder, data, Some(errors.to_utf8(vm)?), is_final)?;

@@ -113,7 +113,7 @@ pub fn compress<C: Codec>(vm: &Vm, codec: &mut C, mut input: &[u8], mode: C::Mod
 
 pub fn copied(vm: &Vm, bytes: &[u8]) -> PyResult<Vec<u8>> {
     let mut copy = Vec::new();
-    copy.try_reserve_exact(bytes.len()).or_raise(vm)?;
+    copy.make_exact_room(vm, bytes.len())?;
     copy.extend_from_slice(bytes);
     Ok(copy)
 }

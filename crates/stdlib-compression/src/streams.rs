@@ -68,7 +68,7 @@ impl<D: Decoder> Decompressor<D> {
             let (mut pending, mut start) = (std::mem::take(&mut state.pending), std::mem::take(&mut state.start));
             if !pending.is_empty() && !data.is_empty() {
                 pending.drain(..std::mem::take(&mut start));
-                pending.try_reserve(data.len()).or_raise(vm)?;
+                pending.make_room(vm, data.len())?;
                 pending.extend_from_slice(data);
             }
             let mut input = if pending.is_empty() { data } else { &pending[start..] };

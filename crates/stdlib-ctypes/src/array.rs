@@ -56,7 +56,7 @@ impl<'a> Items<'a> {
 
 fn gather<T>(vm: &Vm, count: usize, items: impl Iterator<Item = PyResult<T>>) -> PyResult<Vec<T>> {
     let mut all = Vec::new();
-    all.try_reserve_exact(count).or_raise(vm)?;
+    all.make_exact_room(vm, count)?;
     for item in items {
         all.push(item?);
     }

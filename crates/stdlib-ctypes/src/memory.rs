@@ -73,7 +73,7 @@ impl Address {
 
     pub fn to_vec(self, vm: &Vm, size: usize) -> PyResult<Vec<u8>> {
         let mut bytes = Vec::new();
-        bytes.try_reserve_exact(size).or_raise(vm)?;
+        bytes.make_exact_room(vm, size)?;
         bytes.resize(size, 0);
         self.read_into(&mut bytes);
         Ok(bytes)

@@ -29,12 +29,20 @@ pub fn unsupported(vm: &Vm, value: &Value) -> Raised {
     vm.type_error(format!("conversion from {} to Decimal is not supported", vm.type_name(value)))
 }
 
+/// Checks that there is room to work on a decimal, or on what `value` would be as one.
+#[inline]
+pub fn ensure_room(vm: &Vm, value: &Value) -> PyResult<()> {
+    value.downcast::<Decimal>().map_or_else(|| vm.ensure_copies(16, value), |decimal| decimal.ensure_room(vm))
+}
+
 #[inline]
 pub fn operand<'a>(vm: &Vm, value: &'a Value) -> PyResult<Cow<'a, Number>> {
+    ensure_room(vm, value)?;
     try_operand(value).ok_or_else(|| unsupported(vm, value))
 }
 
 pub fn from_float(vm: &Vm, value: &Value) -> PyResult<Number> {
+    ensure_room(vm, value)?;
     let whole = || value.as_int().and_then(|_| try_operand(value)).map(Cow::into_owned);
     value.as_float().map(Number::from).or_else(whole).ok_or_else(|| vm.type_error("argument must be int or float"))
 }
@@ -75,6 +83,7 @@ fn parse_leniently(text: &[u8]) -> Option<Number> {
 /// What any constructor makes of a value, or `None` for text that is no number.
 #[inline]
 fn unrounded(vm: &Vm, context: &Context, value: &Value, is_lenient: bool) -> PyResult<Option<Number>> {
+    ensure_room(vm, value)?;
     if let Some(text) = value.downcast::<Str>() {
         let text = number_to_ascii(text.as_wtf8());
         Ok(Number::parse(&text).or_else(|| is_lenient.then(|| parse_leniently(&text))?))

@@ -37,7 +37,14 @@ impl Decimal {
         vm.alloc(Self::from(number))
     }
 
+    /// Checks that there is room to work on it: for a few copies, or for its digits.
+    #[inline(always)]
+    pub fn ensure_room(&self, vm: &Vm) -> PyResult<()> {
+        vm.ensure_room(7 * self.number.digits() as usize)
+    }
+
     fn finite(&self, vm: &Vm, target: &str) -> PyResult<&Number> {
+        self.ensure_room(vm)?;
         limit_digits(vm.is_supervised());
         match self.number.kind {
             Kind::Finite => Ok(&self.number),
@@ -94,6 +101,7 @@ mod methods {
     /// The sign, digits and exponent, as a named tuple.
     #[method]
     fn as_tuple(vm: &Vm, this: &Decimal) -> PyResult {
+        vm.ensure_room(20 * this.number.digits() as usize)?;
         let number = &this.number;
         let exponent = match number.kind {
             Kind::Finite => vm.int(number.exponent),
@@ -148,17 +156,20 @@ mod methods {
 
     #[method]
     fn __reduce__(vm: &Vm, this: &Ref<Decimal>) -> PyResult<(Ref<Class>, (String,))> {
+        this.ensure_room(vm)?;
         Ok((vm.type_of(this.as_value()), (str(vm, this)?,)))
     }
 
     #[method]
     fn __format__(vm: &Vm, this: &Decimal, spec: &Value, locale: Option<&Value>) -> PyResult<Wtf8Buf> {
+        this.ensure_room(vm)?;
         let spec = spec.downcast::<Str>().ok_or_else(|| vm.type_error("format arg must be str"))?;
         crate::format::format(vm, &*current(vm)?, &this.number, spec.as_wtf8(), locale.and_then(Value::some))
     }
 
     #[method]
     fn __round__(vm: &Vm, this: &Decimal, ndigits: Option<&Value>) -> PyResult {
+        this.ensure_room(vm)?;
         let Some(places) = ndigits else { return this.to_int(vm, Rounding::HalfEven).map(|whole| vm.big(whole)) };
         places.as_int().ok_or_else(|| vm.type_error("optional arg must be an integer"))?;
         let model = Number::zero(false, -vm.to_i64(places, "ssize_t")?.clamp(-VAST_EXPONENT, VAST_EXPONENT));
@@ -183,6 +194,7 @@ mod methods {
 
     #[slot(float)]
     fn float(vm: &Vm, this: &Decimal) -> PyResult<f64> {
+        this.ensure_room(vm)?;
         if this.number.kind == Kind::SignallingNan {
             return Err(vm.value_error("cannot convert signaling NaN to float"));
         }
@@ -207,12 +219,14 @@ mod methods {
 
     #[slot(str)]
     fn str(vm: &Vm, this: &Decimal) -> PyResult<String> {
+        this.ensure_room(vm)?;
         let has_exponent = this.number.point(Notation::General).1;
         this.number.to_text(Notation::General, if has_exponent { current(vm)?.marker() } else { 'E' }).or_raise(vm)
     }
 
     #[slot(repr)]
     fn repr(vm: &Vm, this: &Decimal) -> PyResult<String> {
+        this.ensure_room(vm)?;
         Ok(["Decimal('", &str(vm, this)?, "')"].concat())
     }
 
@@ -230,6 +244,7 @@ mod methods {
 
     #[slot(compare)]
     fn compare(vm: &Vm, this: &Decimal, other: &Value, op: CompareOp) -> PyResult {
+        this.ensure_room(vm).and_then(|()| convert::ensure_room(vm, other))?;
         let is_equality = matches!(op, CompareOp::Eq | CompareOp::Ne);
         let (a, b) = match try_operand(other) {
             Some(other) => (Cow::Borrowed(&this.number), other),
@@ -274,6 +289,7 @@ fn operate<T: IntoValue>(
     b: &Value,
     operation: impl FnOnce(&mut Calculator, &Number, &Number) -> Outcome<T>,
 ) -> PyResult {
+    convert::ensure_room(vm, a).and_then(|()| convert::ensure_room(vm, b))?;
     let (Some(a), Some(b)) = (try_operand(a), try_operand(b)) else { return Ok(Value::NOT_IMPLEMENTED) };
     Ok(current(vm)?.calculate(vm, |calculator| operation(calculator, &a, &b))?.into_value(vm))
 }
@@ -284,6 +300,7 @@ macro_rules! operators {
         mod operators {
             $(#[slot($unary_slot)]
             fn $unary(vm: &Vm, this: &Decimal) -> PyResult<Number> {
+                this.ensure_room(vm)?;
                 current(vm)?.calculate(vm, |calculator| calculator.$unary(&this.number))
             })*
 

@@ -75,9 +75,8 @@ macro_rules! operations {
 
             $(#[doc = $plain_doc]
             #[method]
-            fn $plain(this: &Decimal) -> $plain_type {
-                let $plain_of = &this.number;
-                $plain_body
+            fn $plain(vm: &Vm, this: &Decimal) -> PyResult<$plain_type> {
+                this.ensure_room(vm).map(|()| &this.number).map(|$plain_of| $plain_body)
             })*
 
             $(#[doc = $asked_doc]

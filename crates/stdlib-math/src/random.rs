@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 
-use keelback_builtins::numbers::can_allocate;
 use keelback_core::objects::Integer;
 use keelback_core::prelude::*;
 use keelback_numeric::twister::{Twister, WORDS};
@@ -46,6 +45,7 @@ mod methods {
     #[init("n=None, /")]
     #[method("n=None, /")]
     fn seed(vm: &Vm, this: &Random, n: Option<&Value>) -> PyResult<()> {
+        n.map_or(Ok(()), |n| vm.ensure_copies(3, n))?;
         let key = match n {
             None => key_from_entropy(vm)?,
             Some(n) if let Some(number) = n.as_int() => key_from_number(&number.as_big()),
@@ -79,9 +79,7 @@ mod methods {
             return Ok(word(0).into_value(vm));
         }
         // The words are copied into the result.
-        if !can_allocate(count / 4) {
-            return Err(vm.memory_error());
-        }
+        vm.ensure_room(count / 4)?;
         let words: Vec<u64> = (0..count).step_by(64).map(word).collect();
         Ok(vm.big(UBig::from_words(&words).into()))
     }

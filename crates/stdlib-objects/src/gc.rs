@@ -109,6 +109,7 @@ pub mod module {
     /// The objects that any of objs refers to directly.
     #[function]
     fn get_referents(vm: &Vm, objs: &[Value]) -> PyResult<Vec<Value>> {
+        objs.iter().try_for_each(|object| vm.ensure_copies(4, object))?;
         audit(vm, "gc.get_referents", &[vm.tuple_cloned(objs).into()])?;
         Ok(objs.iter().flat_map(Value::referents).collect())
     }

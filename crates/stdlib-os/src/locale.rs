@@ -130,6 +130,7 @@ pub mod module {
     /// Compare two strings in the locale's order.
     #[function]
     fn strcoll(vm: &Vm, os1: &Wtf8, os2: &Wtf8) -> PyResult<i32> {
+        vm.ensure_room(8 * (os1.len() + os2.len()))?;
         let (left, right) = (wide(vm, os1)?, wide(vm, os2)?);
         // SAFETY: both end with a null.
         Ok(unsafe { wcscoll(left.as_ptr(), right.as_ptr()) })
@@ -138,6 +139,7 @@ pub mod module {
     /// Return a string that sorts as this one does in the locale's order.
     #[function]
     fn strxfrm(vm: &Vm, string: &Wtf8) -> PyResult<Wtf8Buf> {
+        vm.ensure_room(32 * string.len())?;
         let text = wide(vm, string)?;
         // SAFETY: the text ends with a null, and the pointer and the length are those of a slice.
         let transform = |key: &mut [libc::wchar_t]| unsafe { wcsxfrm(key.as_mut_ptr(), text.as_ptr(), key.len()) };

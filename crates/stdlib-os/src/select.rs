@@ -197,7 +197,7 @@ mod epoll {
             _ => maxevents,
         };
         let mut events = Vec::<libc::epoll_event>::new();
-        events.try_reserve_exact(most as usize).or_raise(vm)?;
+        events.make_exact_room(vm, most as usize)?;
         // SAFETY: there is room for `most` events, and the call initialises as many as it reports.
         unsafe {
             let count = sys::blocking(vm, || libc::epoll_wait(fd, events.as_mut_ptr(), most, deadline.milliseconds()))?;

@@ -331,6 +331,7 @@ pub mod module {
     /// Write a time tuple, or the time now, by a format with codes such as %Y, %m, %d, %H, %M and %S.
     #[function]
     fn strftime(vm: &Vm, format: &Wtf8, tuple: Option<&Value>) -> PyResult<Wtf8Buf> {
+        vm.ensure_room(8 * format.len())?;
         let parts = Parts::printable(vm, tuple, "strftime")?;
         let (mut result, mut rest) = (Wtf8Buf::new(), format);
         // C sees only runs of ASCII. What follows each, up to the next code, is copied.

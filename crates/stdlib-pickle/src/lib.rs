@@ -118,6 +118,6 @@ mod module {
 fn as_bytes(vm: &Vm, data: &Value) -> PyResult<Ref<Bytes>> {
     match data.downcast_exact::<Bytes>() {
         Some(bytes) => Ok(bytes.clone()),
-        None => Ok(vm.bytes(&*Data::of(vm, data)?)),
+        None => Data::of(vm, data).and_then(|data| vm.ensure_room(data.len()).map(|()| vm.bytes(&*data))),
     }
 }

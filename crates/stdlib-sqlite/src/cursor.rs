@@ -215,7 +215,7 @@ fn fetch(vm: &Vm, this: &Ref<Cursor>, limit: usize) -> PyResult<Vec<Value>> {
     while rows.len() < limit
         && let Some(row) = next_row(vm, this)?
     {
-        rows.try_reserve(1).or_raise(vm)?;
+        rows.make_room(vm, 1)?;
         rows.push(row);
         vm.poll()?;
     }

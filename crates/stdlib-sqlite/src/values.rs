@@ -59,7 +59,7 @@ pub fn with_sql<R>(vm: &Vm, value: &Value, work: impl FnOnce(Sql) -> PyResult<R>
     } else if let Some(number) = value.as_float() {
         Sql::Real(number)
     } else if let Some(number) = value.as_int() {
-        let number = i64::try_from(number.to_big());
+        let number = i64::try_from(&*number.as_big());
         Sql::Integer(number.map_err(|_| vm.overflow_error("Python int too large to convert to SQLite INTEGER"))?)
     } else if has_buffer(vm, value) {
         data = Data::of(vm, value)?;

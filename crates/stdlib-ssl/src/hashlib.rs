@@ -151,13 +151,15 @@ mod extendable {
     /// A digest, `length` bytes long, of the bytes so far.
     #[method("length")]
     fn digest(vm: &Vm, this: &NamedHash, length: isize) -> PyResult<Vec<u8>> {
-        Ok(this.hash.digest(digest_length(vm, length)?))
+        let length = digest_length(vm, length)?;
+        vm.ensure_room(length).map(|()| this.hash.digest(length))
     }
 
     /// A digest, `length` bytes long, of the bytes so far, in hexadecimal.
     #[method("length")]
     fn hexdigest(vm: &Vm, this: &NamedHash, length: isize) -> PyResult<String> {
-        Ok(this.hash.hexdigest(digest_length(vm, length)?))
+        let length = digest_length(vm, length)?;
+        vm.ensure_room(length.saturating_mul(3)).map(|()| this.hash.hexdigest(length))
     }
 }
 
@@ -264,6 +266,12 @@ pub mod module {
         } else if !(1..=most).contains(&dklen) {
             return Err(vm.value_error(format!("dklen must be greater than 0 and smaller than {most}")));
         }
+        // OpenSSL can be neither stopped nor metered, so a host's limits go by estimate.
+        const BLOCKS_IN_TIME: usize = 1 << 17;
+        if vm.supervision.deadline.get().is_some() && n.saturating_mul(r).saturating_mul(p) > BLOCKS_IN_TIME {
+            return Err(vm.value_error("n * r * p is too large to compute under a time limit"));
+        }
+        vm.ensure_room(n.saturating_add(p).saturating_mul(r).saturating_mul(128).min(maxmem.max(32 << 20) as usize))?;
         let (mut key, password, salt) = (zeros(vm, dklen as usize)?, &*password, &*salt);
         let derive = || openssl::pkcs5::scrypt(password, salt, n as u64, r as u64, p as u64, maxmem as u64, &mut key);
         vm.blocking(derive).map_err(|_| vm.value_error("Invalid parameter combination for n, r, p, maxmem."))?;

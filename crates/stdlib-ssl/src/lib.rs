@@ -48,7 +48,7 @@ const MAXIMUM_SUPPORTED: i32 = -1;
 
 fn zeros(vm: &Vm, len: usize) -> PyResult<Vec<u8>> {
     let mut bytes = Vec::new();
-    bytes.try_reserve_exact(len).or_raise(vm)?;
+    bytes.make_exact_room(vm, len)?;
     bytes.resize(len, 0);
     Ok(bytes)
 }

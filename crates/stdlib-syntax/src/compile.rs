@@ -149,7 +149,7 @@ pub fn source_text<'a>(
         return text.to_utf8(vm).map(Cow::Borrowed);
     }
     let bytes = match vm.catch::<exc::TypeError, _>(BytesLike::new(vm, source))? {
-        Some(buffer) => buffer.to_vec(),
+        Some(buffer) => vm.ensure_room(3 * buffer.len()).map(|()| buffer.to_vec())?,
         None => return Err(vm.type_error(format!("{function}() arg 1 must be a {accepted} object"))),
     };
     if bytes.contains(&0) {

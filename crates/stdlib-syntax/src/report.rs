@@ -18,7 +18,7 @@ pub struct Reporter<'a> {
 impl Reporter<'_> {
     pub fn parse(self, text: &str, options: &ParseOptions) -> PyResult<Mod> {
         let mut warnings = Vec::new();
-        if self.vm.supervision.account.get().is_some() {
+        if text.len() > 1 << 20 || self.vm.supervision.account.get().is_some() {
             // The parser cannot be stopped, so its needs are estimated from the number of words and marks.
             const BYTES_FOR_A_TOKEN: usize = 200;
             let runs = text.as_bytes().chunk_by(|a, b| {
@@ -27,7 +27,7 @@ impl Reporter<'_> {
                     && !b.is_ascii_punctuation()
             });
             let tokens = runs.filter(|run| run.iter().any(|&byte| byte != b' ')).count();
-            self.vm.ensure_room(text.len() + tokens * BYTES_FOR_A_TOKEN)?;
+            self.vm.ensure_room(10 * text.len() + tokens * BYTES_FOR_A_TOKEN)?;
         }
         let result = self.vm.watching(|| keelback_syntax::parse(text, options, &mut warnings));
         self.warn(&warnings)?;

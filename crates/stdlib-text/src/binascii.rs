@@ -58,6 +58,7 @@ pub mod module {
     /// Decode base 64. Unless in `strict_mode`, other characters are skipped.
     #[function("data, /, *, strict_mode=False")]
     fn a2b_base64(vm: &Vm, data: Ascii, strict_mode: bool) -> PyResult<Vec<u8>> {
+        vm.ensure_room(data.0.len())?;
         checked(vm, armor::decode_base64(&data.0, strict_mode))
     }
 
@@ -75,6 +76,7 @@ pub mod module {
     #[function]
     #[function(name = "a2b_hex")]
     fn unhexlify(vm: &Vm, hexstr: Ascii) -> PyResult<Vec<u8>> {
+        vm.ensure_room(hexstr.0.len())?;
         checked(vm, armor::decode_hex(&hexstr.0))
     }
 
@@ -82,19 +84,22 @@ pub mod module {
     #[function("data, sep=?, bytes_per_sep=1")]
     #[function("data, sep=?, bytes_per_sep=1", name = "b2a_hex")]
     fn hexlify(vm: &Vm, data: Data, sep: Option<&Value>, bytes_per_sep: i32) -> PyResult<Vec<u8>> {
+        vm.ensure_room(3 * data.len())?;
         Ok(armor::encode_hex(&data, HexSeparator::new(vm, sep)?.0, bytes_per_sep as isize))
     }
 
     /// Decode quoted-printable.
     #[function("data, header=False")]
-    fn a2b_qp(data: Ascii, header: bool) -> Vec<u8> {
-        quoted_printable::decode(&data.0, header)
+    fn a2b_qp(vm: &Vm, data: Ascii, header: bool) -> PyResult<Vec<u8>> {
+        vm.ensure_room(data.0.len())?;
+        Ok(quoted_printable::decode(&data.0, header))
     }
 
     /// Encode as quoted-printable.
     #[function("data, quotetabs=False, istext=True, header=False")]
-    fn b2a_qp(data: Data, quote_tabs: bool, is_text: bool, header: bool) -> Vec<u8> {
-        quoted_printable::encode(&data, quoted_printable::Options { quote_tabs, is_text, header })
+    fn b2a_qp(vm: &Vm, data: Data, quote_tabs: bool, is_text: bool, header: bool) -> PyResult<Vec<u8>> {
+        vm.ensure_room(8 * data.len())?;
+        Ok(quoted_printable::encode(&data, quoted_printable::Options { quote_tabs, is_text, header }))
     }
 
     /// The 16-bit CRC-CCITT of `data`, continuing from `crc`.

@@ -165,8 +165,9 @@ mod plain {
     }
 
     #[function("str, errors=None, /")]
-    fn utf_7_encode(text: &Str, _errors: Option<Name>) -> (Vec<u8>, usize) {
-        (codec::encode_utf7(text.as_wtf8()), text.len())
+    fn utf_7_encode(vm: &Vm, text: &Str, _errors: Option<Name>) -> Encoded {
+        vm.ensure_room(8 * text.len())?;
+        Ok((codec::encode_utf7(text.as_wtf8()), text.len()))
     }
 
     #[function("data, errors=None, final=False, /")]
@@ -226,8 +227,9 @@ mod plain {
     }
 
     #[function("str, errors=None, /")]
-    fn unicode_escape_encode(text: &Str, _errors: Option<Name>) -> (Vec<u8>, usize) {
-        (UnicodeEscape::encode(text.as_wtf8()), text.len())
+    fn unicode_escape_encode(vm: &Vm, text: &Str, _errors: Option<Name>) -> Encoded {
+        vm.ensure_room(8 * text.as_bytes().len())?;
+        Ok((UnicodeEscape::encode(text.as_wtf8()), text.len()))
     }
 
     #[function("data, errors=None, final=True, /")]
@@ -238,8 +240,9 @@ mod plain {
     }
 
     #[function("str, errors=None, /")]
-    fn raw_unicode_escape_encode(text: &Str, _errors: Option<Name>) -> (Vec<u8>, usize) {
-        (RawUnicodeEscape::encode(text.as_wtf8()), text.len())
+    fn raw_unicode_escape_encode(vm: &Vm, text: &Str, _errors: Option<Name>) -> Encoded {
+        vm.ensure_room(4 * text.as_bytes().len())?;
+        Ok((RawUnicodeEscape::encode(text.as_wtf8()), text.len()))
     }
 
     #[function("data, errors=None, final=True, /")]
@@ -248,19 +251,22 @@ mod plain {
     }
 
     #[function("data, errors=None, /")]
-    fn escape_encode(data: &Bytes, _errors: Option<Name>) -> (Vec<u8>, usize) {
-        (codec::escape_bytes(data.as_slice()), data.as_slice().len())
+    fn escape_encode(vm: &Vm, data: &Bytes, _errors: Option<Name>) -> Encoded {
+        vm.ensure_room(4 * data.as_slice().len())?;
+        Ok((codec::escape_bytes(data.as_slice()), data.as_slice().len()))
     }
 
     #[function("data, errors=None, /")]
     fn escape_decode(vm: &Vm, data: Input, errors: Option<Name>) -> Encoded {
+        vm.ensure_room(data.0.len())?;
         let (bytes, invalid) = codec::unescape_bytes(&data.0, errors.as_deref().unwrap_or("strict")).or_raise(vm)?;
         warn_of_escape(vm, invalid, "b").map(|()| (bytes, data.0.len()))
     }
 
     #[function("data, errors=None, /")]
-    fn readbuffer_encode(data: Input, _errors: Option<Name>) -> (Vec<u8>, usize) {
-        (data.0.to_vec(), data.0.len())
+    fn readbuffer_encode(vm: &Vm, data: Input, _errors: Option<Name>) -> Encoded {
+        vm.ensure_room(data.0.len())?;
+        Ok((data.0.to_vec(), data.0.len()))
     }
 }
 

@@ -81,6 +81,7 @@ pub mod module {
     /// The first part of a field name, and an iterator over the attributes and items that follow it.
     #[function]
     fn formatter_field_name_split(vm: &Vm, name: Value) -> PyResult<(Value, Ref<Cursor>)> {
+        vm.ensure_copies(1, &name)?;
         let text = text_of(vm, name)?;
         let (first, rest) = braces::split_name(text.as_wtf8()).or_raise(vm)?;
         let rest = Cursor { text: text.clone(), unread: rest.len().into() };

@@ -40,6 +40,7 @@ impl Format {
                 return Err(vm.type_error(format!("Struct() argument 1 must be a str or bytes object, not {kind}")));
             }
         };
+        vm.ensure_copies(64, text.as_value())?;
         let layout = Layout::parse(text.as_slice()).map_err(|message| error(vm, message))?;
         Ok(Rc::new(Self { text: text.as_slice().into(), layout }))
     }
@@ -117,6 +118,7 @@ impl Format {
 
     /// `bytes` start with a whole record.
     fn read(&self, vm: &Vm, bytes: &[u8]) -> PyResult<Ref<Tuple>> {
+        vm.ensure_room(bytes.len())?;
         let mut values =
             self.layout.fields().map(|field| scalar::unpack(vm, field.scalar, &bytes[field.offset..][..field.size]));
         let mut next = |_| values.next().unwrap_or_default();
@@ -127,7 +129,7 @@ impl Format {
             4 => vm.tuple::<4>(std::array::from_fn(next)),
             count => {
                 let mut items = Vec::new();
-                items.try_reserve_exact(count).or_raise(vm)?;
+                items.make_exact_room(vm, count).and_then(|()| vm.ensure_room(size_of::<Value>() * count))?;
                 items.extend((0..count).map(&mut next));
                 vm.tuple_from(items)
             }

@@ -21,12 +21,17 @@ fn or_default(vm: &Vm, found: Option<impl IntoValue>, default: Option<Value>, co
 fn normal<'a>(vm: &Vm, database: Database, form: &Str, text: &'a Str) -> PyResult<Cow<'a, Wtf8>> {
     match form.as_str().and_then(Form::from_name) {
         _ if text.is_empty() => Ok(Cow::Borrowed(text.as_wtf8())),
-        Some(form) => Ok(database.normalize(form, text.as_wtf8())),
+        Some(form) => {
+            // A code point takes up to eight bytes while marks are put in order, and may have been split.
+            vm.ensure_room(if text.is_ascii() { 0 } else { 24 * text.len() })?;
+            Ok(database.normalize(form, text.as_wtf8()))
+        }
         None => Err(vm.value_error("invalid normalization form")),
     }
 }
 
 fn named(vm: &Vm, database: Database, name: &Value) -> PyResult<String> {
+    vm.ensure_copies(4, name)?;
     let name = match name.downcast::<Str>() {
         Some(name) => name.to_utf8(vm)?.to_owned(),
         None => String::from_utf8_lossy(&Data::of(vm, name)?).into_owned(),

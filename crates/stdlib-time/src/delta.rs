@@ -90,6 +90,7 @@ fn make_quotient(vm: &Vm, dividend: IBig, divisor: IBig) -> PyResult {
 /// An `int` or a `float` as a fraction.
 fn ratio(vm: &Vm, number: &Value) -> PyResult<Option<(IBig, IBig)>> {
     if number.as_float().is_none() {
+        vm.ensure_copies(6, number)?;
         return Ok(number.as_int().map(|whole| (whole.to_big(), IBig::ONE)));
     }
     let ratio = vm.call_method(number, name!(vm, "as_integer_ratio"), &[])?;
@@ -116,6 +117,7 @@ fn total_of(vm: &Vm, parts: [(&str, Option<&Value>, i64); 7]) -> PyResult<i128> 
     let (mut small, mut big, mut leftover) = (0i128, IBig::ZERO, 0.0);
     for (name, part, unit) in parts {
         let Some(part) = part else { continue };
+        vm.ensure_copies(3, part)?;
         match (part.as_int(), part.as_float()) {
             (Some(Integer::Small(count)), _) => small += i128::from(count) * i128::from(unit),
             (Some(Integer::Big(count)), _) => big += count * unit,

@@ -57,6 +57,7 @@ pub fn time_tuple(vm: &Vm, day: Day, clock: Clock, is_dst: i64) -> PyResult {
 
 /// Fills in what the C library does not know, or would not pad, and leaves the rest to `time.strftime`.
 pub fn strftime(vm: &Vm, format: &Wtf8, day: Day, clock: Clock, zoned: Zoned, time_tuple: Value) -> PyResult {
+    vm.ensure_room(8 * format.len())?;
     let (mut out, mut rest) = (Wtf8Buf::new(), format);
     while let Some(at) = rest.as_bytes().iter().position(|&byte| byte == b'%') {
         out.push_wtf8(&rest[..at]);

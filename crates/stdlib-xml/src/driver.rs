@@ -18,6 +18,7 @@ pub struct Name<'a>(pub &'a str);
 impl<'a> FromArg<'a> for Name<'a> {
     fn from_arg(vm: &Vm, value: &'a Value, parameter: Parameter) -> PyResult<Self> {
         let text = value.downcast::<Str>().ok_or_else(|| parameter.mismatch(vm, "str or None", value))?.to_utf8(vm)?;
+        vm.ensure_copies(4, value)?;
         if text.contains('\0') { Err(vm.value_error("embedded null character")) } else { Ok(Self(text)) }
     }
 }
@@ -56,7 +57,15 @@ impl<C> Bridge<'_, C> {
 
 impl<C: Client> Sink for Bridge<'_, C> {
     fn event(&mut self, event: Event) -> Result<Reply, Abort> {
-        self.carry(self.client.handle(self.vm, event))
+        // Handlers make objects of these, which alone can be long.
+        let size = match event {
+            Event::StartElement(_, attributes) => attributes.size(),
+            Event::CharacterData(text) | Event::Comment(text) | Event::ProcessingInstruction { data: text, .. } => {
+                text.len()
+            }
+            _ => 0,
+        };
+        self.carry(self.vm.ensure_room(2 * size).and_then(|()| self.client.handle(self.vm, event)))
     }
 
     fn charset(&mut self, name: &str) -> Result<Charset, Abort> {

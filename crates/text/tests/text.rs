@@ -82,6 +82,10 @@ impl Handler for Builtin {
         Some(self.0)
     }
 
+    fn ensure_room(&mut self, _: usize) -> Result<(), Self::Error> {
+        Ok(())
+    }
+
     fn decoding_fault(&mut self, _input: &[u8], fault: &Fault) -> Result<Recovery, Fault> {
         Err(fault.clone())
     }

@@ -3,7 +3,7 @@
 import subprocess, sys
 
 PROGRAM = """
-import threading
+import binascii, marshal, threading
 
 def fill(name, make):
     kept = []
@@ -19,6 +19,9 @@ for _ in range(2):
     fill("objects", lambda: (0,) * 120 + (1,))
     fill("buffers", lambda: text[:5000])
 for source in "items[:]", "tuple(items)", "sorted(items)", "text[1:]", "text.encode()", "text.removeprefix('a')", "'%16000000s.' % 1":
+    fill(source, eval("lambda: " + source))
+number = 1 << 128_000_000
+for source in "-number", "text.encode('utf-16')", "marshal.dumps(text)", "binascii.a2b_base64(text)":
     fill(source, eval("lambda: " + source))
 
 try:

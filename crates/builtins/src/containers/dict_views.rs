@@ -117,6 +117,7 @@ fn symmetric_difference(vm: &Vm, left: &Value, right: &Value) -> PyResult {
     let Some((left, right)) = items_of(left).zip(items_of(right)) else {
         return combine(vm, left, right, algebra::toggle);
     };
+    vm.ensure_room(left.buffer_bytes())?;
     let (unmatched, result) = (left.copy(), Set::default());
     for entry in right.entries() {
         match unmatched.find(vm, &entry.key, entry.hash)? {

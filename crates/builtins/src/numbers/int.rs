@@ -6,7 +6,7 @@ use keelback_numeric::int::{self, Endian};
 use keelback_numeric::{hash, small};
 
 use super::float::int_to_float;
-use super::{can_allocate, construct, format_int, format_with, int_text, paced};
+use super::{construct, format_int, format_with, int_text, paced};
 use crate::text::{ByteArray, to_bytes as to_bytes_object};
 
 /// `int(value)`.
@@ -74,7 +74,10 @@ pub(super) mod methods {
             (Some(x), Some(base)) => parse_in_base(vm, x, base)?,
         };
         match number.as_int() {
-            Some(number) if !class.is(vm.class::<Int>()) => Ok(vm.alloc_as(class, Int(number.to_big()))?.into()),
+            Some(number) if !class.is(vm.class::<Int>()) => {
+                vm.ensure_room(crate::numbers::int_operators::bulk(number))?;
+                Ok(vm.alloc_as(class, Int(number.to_big()))?.into())
+            }
             _ => Ok(number),
         }
     }
@@ -164,7 +167,8 @@ pub(super) mod methods {
     fn to_bytes(vm: &Vm, this: Integer, length: isize, byteorder: &Wtf8, signed: bool) -> PyResult<Vec<u8>> {
         let endian = endian(vm, byteorder)?;
         let length = usize::try_from(length).map_err(|_| vm.value_error("length argument must be non-negative"))?;
-        let mut bytes = can_allocate(length).then(|| vec![0; length]).ok_or_else(|| vm.memory_error())?;
+        vm.ensure_room(length.saturating_add(2 * crate::numbers::int_operators::bulk(this)))?;
+        let mut bytes = vec![0; length];
         int::write_bytes(&this.as_big(), &mut bytes, endian, signed).or_raise(vm)?;
         Ok(bytes)
     }

@@ -100,6 +100,11 @@ fn is_short(factor: &Value) -> bool {
     factor.downcast::<Int>().is_none_or(|number| big::heap_size(&number.0) <= 64)
 }
 
+#[inline(always)]
+pub(super) fn bulk(number: Integer) -> usize {
+    if let Integer::Big(number) = number { big::heap_size(number) } else { 0 }
+}
+
 fn shift_count(count: i128) -> Option<u32> {
     u32::try_from(count).ok().filter(|&count| count < i128::BITS)
 }
@@ -171,7 +176,10 @@ pub(super) mod int {
         let (Some(a), Some(b)) = (left.as_int(), right.as_int()) else { return Ok(Value::NOT_IMPLEMENTED) };
         Ok(vm.float(match a.small().zip(b.small()).and_then(|(a, b)| small::true_div(a, b)) {
             Some(quotient) => quotient,
-            None => big::true_div(&a.as_big(), &b.as_big()).or_raise(vm)?,
+            None => {
+                vm.ensure_room(4 * bulk(a).max(bulk(b)))?;
+                big::true_div(&a.as_big(), &b.as_big()).or_raise(vm)?
+            }
         }))
     }
 
@@ -180,7 +188,10 @@ pub(super) mod int {
         let (Some(a), Some(b)) = (left.as_int(), right.as_int()) else { return Ok(Value::NOT_IMPLEMENTED) };
         Ok(match a.small().zip(b.small()).and_then(|(a, b)| small::div_mod(a, b)) {
             Some(pair) => pair.into_value(vm),
-            None => paced(vm, |pace| pace.div_mod(&a.as_big(), &b.as_big()))?.into_value(vm),
+            None => {
+                vm.ensure_room(2 * (bulk(a) + bulk(b)))?;
+                paced(vm, |pace| pace.div_mod(&a.as_big(), &b.as_big()))?.into_value(vm)
+            }
         })
     }
 
@@ -189,6 +200,7 @@ pub(super) mod int {
         let (Some(base), Some(exponent)) = (left.as_int(), right.as_int()) else { return Ok(Value::NOT_IMPLEMENTED) };
         let result = if !modulus.is_none() {
             let Some(modulus) = modulus.as_int() else { return Ok(Value::NOT_IMPLEMENTED) };
+            vm.ensure_room(2 * (bulk(base) + bulk(exponent)) + 10 * bulk(modulus))?;
             paced(vm, |pace| pace.pow_mod(&base.as_big(), &exponent.as_big(), &modulus.as_big()))
         } else if let Some(result) = base.small().zip(exponent.small()).and_then(|(a, b)| small::pow(a, b)) {
             return Ok(vm.int(result));
@@ -201,18 +213,21 @@ pub(super) mod int {
     }
 
     #[slot(neg)]
-    fn neg(vm: &Vm, this: Integer) -> Value {
-        this.small().and_then(i64::checked_neg).map_or_else(|| vm.big(-this.to_big()), |number| vm.int(number))
+    fn neg(vm: &Vm, this: Integer) -> PyResult {
+        vm.ensure_room(bulk(this))?;
+        Ok(this.small().and_then(i64::checked_neg).map_or_else(|| vm.big(-this.to_big()), |number| vm.int(number)))
     }
 
     #[slot(abs)]
-    fn abs(vm: &Vm, this: Integer) -> Value {
-        this.small().and_then(i64::checked_abs).map_or_else(|| vm.big(this.to_big().abs()), |number| vm.int(number))
+    fn abs(vm: &Vm, this: Integer) -> PyResult {
+        vm.ensure_room(bulk(this))?;
+        Ok(this.small().and_then(i64::checked_abs).map_or_else(|| vm.big(this.to_big().abs()), |number| vm.int(number)))
     }
 
     #[slot(invert)]
-    pub(super) fn invert(vm: &Vm, this: Integer) -> Value {
-        this.small().map_or_else(|| vm.big(!this.to_big()), |number| vm.int(!number))
+    pub(super) fn invert(vm: &Vm, this: Integer) -> PyResult {
+        vm.ensure_room(bulk(this))?;
+        Ok(this.small().map_or_else(|| vm.big(!this.to_big()), |number| vm.int(!number)))
     }
 
     #[slot(bool)]
@@ -265,6 +280,6 @@ pub(super) mod boolean {
             Use the 'not' operator for boolean negation or ~int(x) if you really want the bitwise inversion of the \
             underlying int.";
         vm.warn::<exc::DeprecationWarning>(message, 1)?;
-        Ok(int::invert(vm, this))
+        int::invert(vm, this)
     }
 }

@@ -66,7 +66,11 @@ pub fn digits(vm: &Vm, number: Integer, radix: u32) -> PyResult<String> {
             return Ok(binary_digits(number.unsigned_abs(), radix, &mut [0; 64]).into());
         }
         (Integer::Big(number), 10) => big_decimal(vm, number)?,
-        _ => int::to_radix(&number.as_big(), radix as u8, ""),
+        _ => {
+            // Callers go on to copy the digits, and to group them.
+            vm.ensure_room(5 * 8 * super::int_operators::bulk(number) / radix.ilog2() as usize)?;
+            int::to_radix(&number.as_big(), radix as u8, "")
+        }
     };
     if text.starts_with('-') {
         text.remove(0);

@@ -44,6 +44,7 @@ fn construct<T: NativeType>(vm: &Vm, class: &Ref<Class>, value: Value) -> PyResu
 
 /// Gives `parse` the text of a `str` or a bytes-like object, in ASCII. `None` for other objects.
 fn parse_text<R>(vm: &Vm, value: &Value, parse: impl FnOnce(&[u8]) -> R) -> PyResult<Option<R>> {
+    vm.ensure_copies(2, value)?;
     Ok(match value.downcast::<Str>() {
         Some(text) if text.is_ascii() => Some(parse(text.as_bytes())),
         Some(text) => Some(parse(&keelback_text::unicode::number_to_ascii(text.as_wtf8()))),
@@ -78,6 +79,7 @@ fn format_with<T: NativeType>(
     if spec.is_empty() {
         return vm.to_str(this);
     }
+    vm.ensure_room(4 * spec.len())?;
     let mut text = Wtf8Buf::with_capacity(32);
     let subclass = (!vm.is_exactly::<T>(this)).then(|| vm.type_name(this));
     write(&mut text, subclass.as_deref().unwrap_or(T::def().name))?;

@@ -123,6 +123,7 @@ impl Range {
     /// Where `item` first stands, and how often. Only plain integers can be found by arithmetic.
     fn search(this: &Ref<Self>, vm: &Vm, item: &Value, stop_at_first: bool) -> PyResult<(Option<IBig>, usize)> {
         if let Some(number) = plain_integer(vm, item) {
+            vm.ensure_copies(12, item)?;
             let position = this.big().position(&number.as_big());
             let count = position.iter().count();
             return Ok((position, count));

@@ -187,7 +187,7 @@ macro_rules! binary_methods {
         fn concat(vm: &Vm, this: Me, other: &Value) -> PyResult {
             let other = addend(vm, this.object.as_value(), other)?;
             if other.is_empty() {
-                return Ok(this.part(vm, this.text()));
+                return this.checked_part(vm, this.text());
             }
             let parts = [this.text(), &*other];
             let len = parts[0].len() + parts[1].len();

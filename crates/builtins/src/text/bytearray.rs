@@ -89,14 +89,15 @@ mod bytearray_slots {
     }
 
     #[slot(repr)]
-    fn repr(vm: &Vm, this: &Ref<ByteArray>) -> String {
+    fn repr(vm: &Vm, this: &Ref<ByteArray>) -> PyResult<String> {
+        vm.ensure_room(10 * this.store.len())?;
         let name = vm.type_name(this.as_value());
-        format!("{}({})", name.rsplit('.').next().unwrap_or(&name), this.store.read(repr::quote_bytearray))
+        Ok(format!("{}({})", name.rsplit('.').next().unwrap_or(&name), this.store.read(repr::quote_bytearray)))
     }
 
     #[slot(str)]
     fn str(vm: &Vm, this: &Ref<ByteArray>) -> PyResult<String> {
-        warn_of_mixing(vm, "str() on a bytearray instance").map(|()| repr(vm, this))
+        warn_of_mixing(vm, "str() on a bytearray instance").and_then(|()| repr(vm, this))
     }
 
     #[slot(len)]
@@ -266,6 +267,7 @@ mod bytearray_methods {
     /// How to pickle the object.
     #[method("proto=0, /")]
     fn __reduce_ex__(vm: &Vm, this: &Ref<ByteArray>, proto: i32) -> PyResult<(Ref<Class>, Value, Value)> {
+        vm.ensure_room(this.store.len() * if proto < 3 { 4 } else { 1 })?;
         let state = vm.call_method(this.as_value(), name!(vm, "__getstate__"), &[])?;
         let arguments = match &*this.store.snapshot() {
             [] => vm.empty_tuple().to_value(),

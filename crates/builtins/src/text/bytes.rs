@@ -20,9 +20,9 @@ pub(super) fn collect_bytes(vm: &Vm, source: &Value, complaint: &str) -> PyResul
     }
     let Some(mut items) = vm.catch::<exc::TypeError, _>(vm.iterate(source))? else { return Ok(None) };
     let mut bytes = Vec::new();
-    bytes.try_reserve(vm.length_hint(source, 0)?).or_raise(vm)?;
+    bytes.make_room(vm, vm.length_hint(source, 0)?)?;
     while let Some(item) = items.next(vm)? {
-        bytes.try_reserve(1).or_raise(vm)?;
+        bytes.make_room(vm, 1)?;
         bytes.push(u8::try_from(vm.to_saturated(&item)?).map_err(|_| vm.value_error(complaint))?);
     }
     Ok(Some(bytes))
@@ -121,8 +121,9 @@ pub(super) mod bytes_methods {
     }
 
     #[method]
-    fn __getnewargs__(this: &Bytes) -> (&[u8],) {
-        (this.as_slice(),)
+    fn __getnewargs__<'a>(vm: &Vm, this: &'a Bytes) -> PyResult<(&'a [u8],)> {
+        vm.ensure_room(this.as_slice().len())?;
+        Ok((this.as_slice(),))
     }
 
     /// The memory that the object takes, in bytes.

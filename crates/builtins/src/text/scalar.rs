@@ -1,6 +1,6 @@
 //! Between Python values and the machine types of `struct`, `array` and `memoryview`.
 
-use keelback_core::objects::{Complex, Integer};
+use keelback_core::objects::Complex;
 use keelback_core::prelude::*;
 use keelback_text::binary::{Kind, Scalar};
 
@@ -34,6 +34,6 @@ pub fn wide_index(vm: &Vm, value: &Value) -> PyResult<i128> {
     if let Some(number) = value.as_small_int() {
         return Ok(number.into());
     }
-    let number = vm.index(value)?.as_int().map(Integer::to_big).unwrap_or_default();
+    let number = vm.copy_of_int(&vm.index(value)?)?;
     Ok(i128::try_from(&number).unwrap_or(if number < IBig::ZERO { i128::MIN } else { i128::MAX }))
 }

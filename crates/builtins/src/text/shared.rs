@@ -92,9 +92,9 @@ macro_rules! shared_methods {
         /// The lines, with their endings if `keepends`.
         #[method("keepends=False")]
         fn splitlines(vm: &Vm, this: Me, keepends: bool) -> PyResult<Vec<Value>> {
-            let mut lines = Vec::new();
+            let mut lines = Ok(Vec::new());
             ops::split_lines(this.text(), keepends, |line| this.gather(vm, &mut lines, line));
-            vm.check_limits().map(|()| lines)
+            lines
         }
 
         /// A copy without whitespace, or any of `chars`, at either end.

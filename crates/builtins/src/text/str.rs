@@ -263,7 +263,7 @@ pub(super) mod str_methods {
     fn translate(vm: &Vm, this: &Wtf8, table: &Value) -> PyResult<Wtf8Buf> {
         const UNKNOWN: u32 = u32::MAX;
         const DELETED: u32 = UNKNOWN - 1;
-        vm.ensure_room(this.len())?;
+        vm.ensure_room(2 * this.len())?;
         let (mut out, mut known, mut at) = (Vec::with_capacity(this.len()), [UNKNOWN; 256], 0);
         loop {
             // First come whole words, and then single bytes, that are known to become other single bytes.
@@ -280,7 +280,7 @@ pub(super) mod str_methods {
                 at += 1;
             }
             if at == this.len() {
-                return Ok(Wtf8::from_raw(out));
+                return vm.ensure_room(out.len()).map(|()| Wtf8::from_raw(out));
             }
             let ((unit, size), mut beyond_ascii) = (this.unit_at(at), UNKNOWN);
             let known = known[..0x80].get_mut(unit as usize).unwrap_or(&mut beyond_ascii);
@@ -289,12 +289,13 @@ pub(super) mod str_methods {
                     Translation::Unit(unit) => *known = unit,
                     Translation::Text(text) if text.is_empty() => *known = DELETED,
                     Translation::Text(text) => {
-                        out.try_grow(text.as_bytes().len()).or_raise(vm)?;
+                        out.try_grow(text.as_bytes().len() + this.len() - at - size).or_raise(vm)?;
                         out.extend_from_slice(text.as_bytes());
                     }
                 }
             }
             if let Some(code_point) = CodePoint::from_u32(*known) {
+                out.make_room(vm, code_point.len_wtf8() + this.len() - at - size)?;
                 out.push_text(code_point.encode_wtf8(&mut [0; 4]).as_bytes());
             }
             at += size;
@@ -321,18 +322,21 @@ pub(super) mod str_methods {
     /// The text with each {field} replaced by an argument.
     #[method]
     fn format(vm: &Vm, this: &Wtf8, arguments: Args) -> PyResult<Wtf8Buf> {
+        vm.ensure_room(2 * this.len())?;
         Formatter::with_arguments(vm, arguments).render(this)
     }
 
     /// The text with each {field} replaced by an item of `mapping`.
     #[method]
     fn format_map(vm: &Vm, this: &Wtf8, mapping: &Value) -> PyResult<Wtf8Buf> {
+        vm.ensure_room(2 * this.len())?;
         Formatter::with_mapping(vm, mapping).render(this)
     }
 
     /// The text laid out as `format_spec` says.
     #[method]
     fn __format__(vm: &Vm, this: &Ref<Str>, format_spec: &Wtf8) -> PyResult<Ref<Str>> {
+        vm.ensure_room(4 * format_spec.len())?;
         if format_spec.is_empty() {
             return vm.to_str(this.as_value());
         }
@@ -348,8 +352,9 @@ pub(super) mod str_methods {
     }
 
     #[method]
-    fn __getnewargs__(this: &Wtf8) -> (&Wtf8,) {
-        (this,)
+    fn __getnewargs__<'a>(vm: &Vm, this: &'a Wtf8) -> PyResult<(&'a Wtf8,)> {
+        vm.ensure_room(this.len())?;
+        Ok((this,))
     }
 
     /// The memory that the object takes, in bytes.

@@ -214,9 +214,15 @@ impl<T: Textual> This<'_, T> {
     }
 
     #[inline]
+    /// `part`, for one that is copied only if it is mutable.
+    pub fn checked_part(&self, vm: &Vm, part: &T::Text) -> PyResult {
+        let is_shared = T::IMMUTABLE && self.object.as_value().is_exactly::<T>();
+        vm.ensure_room(if is_shared { 0 } else { part.raw().len() }).map(|()| self.part(vm, part))
+    }
+
     pub fn edited(&self, vm: &Vm, result: keelback_text::Result<Cow<T::Text>>) -> PyResult {
         Ok(match result.or_raise(vm)? {
-            Cow::Borrowed(same) => self.part(vm, same),
+            Cow::Borrowed(same) => self.checked_part(vm, same)?,
             Cow::Owned(text) => T::adopt(vm, text),
         })
     }
@@ -266,6 +272,7 @@ impl<T: Textual> This<'_, T> {
         };
         if let Some(affixes) = affixes.downcast::<Tuple>() {
             for affix in affixes.items() {
+                vm.check_limits()?;
                 if matches(
                     T::operand(vm, affix, |kind| format!("tuple for {method} must only contain str, not {kind}"))?
                         .raw(),
@@ -284,27 +291,24 @@ impl<T: Textual> This<'_, T> {
     pub fn split(&self, vm: &Vm, separator: Option<&Value>, cuts: isize, from_right: bool) -> PyResult<Vec<Value>> {
         let operand = |separator| T::operand(vm, separator, |kind| format!("must be str or None, not {kind}"));
         let (separator, mut parts) =
-            (separator.map(operand).transpose()?, Vec::with_capacity(self.text().raw().len().min(15) + 1));
+            (separator.map(operand).transpose()?, Ok(Vec::with_capacity(self.text().raw().len().min(15) + 1)));
         let emit = |part| self.gather(vm, &mut parts, part);
         if from_right {
             ops::rsplit(self.text(), separator.as_deref(), limit(cuts), emit).or_raise(vm)?;
-            parts.reverse();
+            parts.iter_mut().for_each(|parts| parts.reverse());
         } else {
             ops::split(self.text(), separator.as_deref(), limit(cuts), emit).or_raise(vm)?;
         }
-        vm.check_limits().map(|()| parts)
+        parts
     }
 
-    /// Adds to the parts of a split, unless a limit has been reached. The caller checks that afterwards.
+    /// Adds to the parts of a split, or puts an error in their place.
     #[inline(always)]
-    pub fn gather(&self, vm: &Vm, parts: &mut Vec<Value>, part: &T::Text) {
-        #[inline(never)]
-        fn is_within_limits(vm: &Vm, parts: &Vec<Value>, more: usize) -> bool {
-            let growth = if parts.len() == parts.capacity() { 2 * size_of_val(&parts[..]) } else { 0 };
-            vm.termination().is_none() && vm.check_limits().and_then(|()| vm.ensure_room(growth + more)).is_ok()
-        }
-        if !vm.is_supervised() || is_within_limits(vm, parts, part.raw().len()) {
-            parts.push(self.part(vm, part));
+    pub fn gather(&self, vm: &Vm, parts: &mut PyResult<Vec<Value>>, part: &T::Text) {
+        let Ok(list) = parts else { return };
+        match vm.check_memory().and_then(|()| list.make_room(vm, 1)).and_then(|()| vm.ensure_room(part.raw().len())) {
+            Ok(()) => list.push(self.part(vm, part)),
+            Err(raised) => *parts = Err(raised),
         }
     }
 
@@ -319,6 +323,8 @@ impl<T: Textual> This<'_, T> {
             }
             _ => {}
         }
+        // Beyond ASCII the result can outgrow its buffer.
+        vm.ensure_room(self.object.as_wide().map_or(0, |text| 3 * text.as_bytes().len()))?;
         Ok(T::adopt(vm, ops::recase(self.text(), how)))
     }
 
@@ -336,7 +342,7 @@ impl<T: Textual> This<'_, T> {
         if kept.raw().len() < self.text().raw().len() {
             vm.ensure_room(kept.raw().len())?;
         }
-        Ok(self.part(vm, kept))
+        self.checked_part(vm, kept)
     }
 
     pub fn remove_affix(&self, vm: &Vm, method: &str, affix: &Value) -> PyResult {
@@ -368,7 +374,7 @@ impl<T: Textual> This<'_, T> {
 
     pub fn repeat(&self, vm: &Vm, times: &Value) -> PyResult {
         match vm.to_isize::<exc::OverflowError>(times)? {
-            1 => Ok(self.part(vm, self.text())),
+            1 => self.checked_part(vm, self.text()),
             times @ ..0x1_0000 if let Some(text) = self.object.as_value().downcast::<Str>() => {
                 vm.repeat(text, times.max(0) as usize).map(Value::from)
             }

@@ -47,6 +47,17 @@ impl Vm {
         self.heap.shortage.reserve.get_or_init(|| reserve);
     }
 
+    /// `check_limits`, for a loop that makes objects and cannot poll. It also ends before the reserve does.
+    #[inline(always)]
+    pub fn check_memory(&self) -> PyResult<()> {
+        #[cold]
+        fn slowly(vm: &Vm) -> PyResult<()> {
+            let is_spent = vm.heap.shortage.reserve.get().is_some_and(|reserve| (reserve.is_nearly_spent)());
+            if is_spent { Err(vm.memory_error()) } else { vm.check_limits() }
+        }
+        if self.wants_poll() { slowly(self) } else { Ok(()) }
+    }
+
     /// Ends the shortage if enough has been freed, and tells whether it has.
     #[cold]
     pub(crate) fn refill_reserve(&self) -> bool {

@@ -90,10 +90,16 @@ from_arg! {
     usize = |vm, value, _| vm.to_usize(value);
     Index = |vm, value, _| Ok(Index(vm.to_i64(value, "ssize_t")? as isize));
     Clamped = |vm, value, _| vm.to_slice_bound(value).map(Clamped);
-    IBig = |vm, value, _| Ok(vm.index(value)?.as_int().map_or(IBig::ZERO, Integer::to_big));
+    IBig = |vm, value, _| vm.index(value).and_then(|number| vm.copy_of_int(&number));
     Integer<'a> = |vm, value, parameter| value.as_int().ok_or_else(|| parameter.mismatch(vm, "int", value));
     &'a Wtf8 = |vm, value, parameter| Ok(<&Ref<Str>>::from_arg(vm, value, parameter)?.as_wtf8());
-    &'a str = |vm, value, parameter| <&Ref<Str>>::from_arg(vm, value, parameter)?.to_utf8(vm);
+    &'a str = |vm, value, parameter| name_or_option(vm, <&Ref<Str>>::from_arg(vm, value, parameter)?);
+}
+
+/// Such text is short in any sane program, so natives copy it and quote it in errors without asking.
+#[inline(always)]
+fn name_or_option<'a>(vm: &Vm, text: &'a Str) -> PyResult<&'a str> {
+    vm.ensure_room(4 * text.as_bytes().len()).and_then(|()| text.to_utf8(vm))
 }
 
 impl<'a, T: Payload> FromArg<'a> for &'a Ref<T> {

@@ -322,7 +322,9 @@ impl List {
             return extend(tuple.items());
         }
         match iterable.downcast::<Self>() {
-            Some(list) if std::ptr::eq(&**list, self) => extend(&self.to_vec()),
+            Some(list) if std::ptr::eq(&**list, self) => {
+                vm.ensure_copies(1, iterable).and_then(|()| extend(&self.to_vec()))
+            }
             Some(list) if iterable.is_exactly::<Self>() => list.with(|more| extend(more)),
             _ => self.extend_from_table(vm, iterable).unwrap_or_else(|| self.extend_by_iterating(vm, iterable)),
         }

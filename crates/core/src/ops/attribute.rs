@@ -44,6 +44,9 @@ impl Vm {
 
     #[cold]
     pub fn no_attribute(&self, value: &Value, name: &Ref<Str>) -> Raised {
+        if let Err(raised) = self.ensure_copies(3, name.as_value()) {
+            return raised;
+        }
         let (start, owner, middle) = match value.downcast::<Class>() {
             Some(class) => ("type object '", class.name(), "' has no attribute '"),
             None => ("'", self.type_name(value), "' object has no attribute '"),
@@ -219,6 +222,9 @@ impl Vm {
 
     #[cold]
     fn cannot_set(&self, target: &Value, name: &Ref<Str>) -> Raised {
+        if let Err(raised) = self.ensure_copies(3, name.as_value()) {
+            return raised;
+        }
         let (shape, class) = (self.shape_of(target), self.type_of(target));
         if !shape.allows_attributes && class.lookup(name).is_some() {
             return self.attribute_error(format!("'{}' object attribute '{name}' is read-only", class.name()));

@@ -17,7 +17,7 @@ impl Vm {
             return Ok(value.clone());
         }
         if let Some(number) = value.as_int() {
-            return Ok(self.big(number.to_big()));
+            return self.ensure_copies(1, value).map(|()| self.big(number.to_big()));
         }
         let result = self.try_unary_slot(Slot::Index, value).unwrap_or_else(|| {
             Err(self.type_error(format!("'{}' object cannot be interpreted as an integer", self.type_name(value))))
@@ -125,8 +125,7 @@ impl Vm {
             }
             Ok(number)
         };
-        let from_index =
-            || int::to_float(&self.index(value)?.as_int().map(Integer::to_big).unwrap_or_default()).or_raise(self);
+        let from_index = || int::to_float(&self.copy_of_int(&self.index(value)?)?).or_raise(self);
         match self.try_unary_slot(Slot::Float, value) {
             Some(result) => Some(result.and_then(checked)),
             None => self.has_slot(value, Slot::Index).then(from_index),

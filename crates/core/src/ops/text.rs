@@ -33,7 +33,9 @@ impl Vm {
     }
 
     pub fn repr(&self, value: &Value) -> PyResult<Ref<Str>> {
-        self.text_from_slot(Slot::Repr, value, " while getting the repr of an object")
+        let text = self.text_from_slot(Slot::Repr, value, " while getting the repr of an object")?;
+        // Messages and other `repr`s take it in without asking.
+        self.ensure_room(3 * text.as_bytes().len()).map(|()| text)
     }
 
     /// `str(value)`.
@@ -47,6 +49,7 @@ impl Vm {
 
     pub fn ascii(&self, value: &Value) -> PyResult<Ref<Str>> {
         let text = self.repr(value)?;
+        self.ensure_copies(if text.is_ascii() { 0 } else { 6 }, text.as_value())?;
         Ok(if text.is_ascii() { text } else { self.str_from(keelback_text::repr::escape_non_ascii(text.as_wtf8())) })
     }
 
@@ -55,6 +58,7 @@ impl Vm {
         if spec.is_empty() && (value.is_exactly::<Str>() || !value.word().is_object()) {
             return self.to_str(value);
         }
+        self.ensure_copies(4, spec.as_value())?;
         let result = self.call_special(value, name!(self, "__format__"), std::slice::from_ref(spec.as_value()))?;
         let result = result
             .ok_or_else(|| self.type_error(format!("Type {} doesn't define __format__", self.type_name(value))))?;

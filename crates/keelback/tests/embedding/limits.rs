@@ -20,7 +20,7 @@ fn assert_reaches<T: std::fmt::Debug>(outcome: Result<T, Error>, limit: Limit) {
 fn the_time_limit_holds_everywhere() {
     let python = python();
     python
-        .exec("import itertools, math, re, sys, time, _thread, queue, collections, functools, decimal, heapq")
+        .exec("import ast, itertools, math, re, sys, time, _thread, queue, collections, functools, decimal, heapq")
         .unwrap();
     python.exec("sys.set_int_max_str_digits(0)\nbig = (1 << 20_000_000) // 7").unwrap();
     python.set_time_limit(Some(Duration::from_millis(20))).unwrap();
@@ -32,6 +32,16 @@ fn the_time_limit_holds_everywhere() {
     }
     python.set_time_limit(None).unwrap();
     assert_eq!(python.eval::<String>("repr(sys.exception())").unwrap(), "None");
+}
+
+#[test]
+#[cfg(feature = "ssl")]
+fn what_cannot_be_stopped_is_refused() {
+    let python = python();
+    python.exec("from hashlib import scrypt").unwrap();
+    python.set_time_limit(Some(Duration::from_secs(60))).unwrap();
+    python.exec("scrypt(b'a', salt=b'b', n=2**10, r=8, p=1)").unwrap();
+    assert!(python.exec("scrypt(b'a', salt=b'b', n=2**14, r=8, p=2000)").unwrap_err().is("ValueError"));
 }
 
 #[test]

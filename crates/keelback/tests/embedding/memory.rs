@@ -93,6 +93,61 @@ fn hogs_end_within_a_tenth_of_the_limit() {
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
+/// Takes all that is left of the running interpreter's memory but `room`.
+fn ballast(room: usize) -> Vec<Vec<u8>> {
+    const PIECE: usize = 16 << 10;
+    let mut pieces = Vec::with_capacity(LIMIT / PIECE);
+    pieces.extend(std::iter::from_fn(|| {
+        let mut piece = Vec::new();
+        keelback_meter::refusably(|| piece.try_reserve_exact(PIECE)).ok().map(|()| piece)
+    }));
+    pieces.truncate(pieces.len() - room / PIECE);
+    pieces
+}
+
+/// An operation that passes this limit has not asked first, so under `ulimit -v` it would abort the process.
+#[test]
+fn operations_on_large_data_ask_before_they_allocate() {
+    const SLACK: usize = 160 << 10;
+    let python = Interpreter::builder().memory_limit(LIMIT).jit(false).build().unwrap();
+    python.exec(include_str!("operands.txt")).unwrap();
+    let mut failures = Vec::new();
+    for source in include_str!("large.txt").lines() {
+        python.exec(&format!("def operation():\n try: {source}\n except (ValueError, LookupError, ArithmeticError, AttributeError, SyntaxError): pass")).unwrap();
+        let operation = python.get("operation").unwrap();
+        for room in [100 << 10, 600 << 10, 1400 << 10] {
+            let outcome = python.enter(|| {
+                let (_ballast, before) = (ballast(room), LIVE.get());
+                PEAK.set(before);
+                let outcome = operation.call::<()>(());
+                let taken = (PEAK.get() - before) as usize;
+                failures.extend((taken > room + SLACK).then(|| format!("{source} took {taken} bytes of {room}")));
+                outcome
+            });
+            assert!(matches!(outcome, Ok(()) | Err(Error::Limit(Limit::Memory))), "{source}: {outcome:?}");
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn reports_and_conversions_end_within_a_tenth_of_the_limit() {
+    let sources = [
+        "e = ValueError(); e.__notes__ = ['x' * 2**20] * 99; raise e",
+        "text, e = 'x' * 2**20, None\nfor _ in range(99): e, cause = ValueError(text), e; e.__cause__ = cause\nraise e",
+        "name, c = 'x' * 2**20, Exception\nfor _ in range(40): c = type('E', (c,), {'__module__': name})\nraise c",
+        "count(range(10**9))",
+    ];
+    for source in sources {
+        let before = LIVE.get();
+        PEAK.set(before);
+        let python = Interpreter::builder().memory_limit(LIMIT).build().unwrap();
+        python.set("count", python.function(|numbers: Vec<i64>| numbers.len()).unwrap()).unwrap();
+        assert!(matches!(python.exec(source), Err(Error::Limit(Limit::Memory))), "{source}");
+        assert!((PEAK.get() - before) as usize <= LIMIT + LIMIT / 10, "{source}");
+    }
+}
+
 #[test]
 fn garbage_and_results_do_not_count() {
     let python = Interpreter::builder().memory_limit(LIMIT).build().unwrap();

@@ -50,6 +50,7 @@ mod methods {
             Some(_guard) => write_repr(vm, &mut text, &factory)?,
             None => text.push_str("..."),
         }
+        text.make_room(vm, contents.len() + 3)?;
         text.push_str(", ");
         text.push_wtf8(&contents);
         text.push_str(")");

@@ -19,6 +19,7 @@ fn mutated(vm: &Vm) -> Raised {
 /// Every key goes through `__setitem__`, which a subclass may override.
 fn update_from(vm: &Vm, target: &Value, source: &Value) -> PyResult<()> {
     if let Some(dict) = source.downcast_exact::<Dict>() {
+        vm.ensure_room(dict.buffer_bytes())?;
         return dict.copy().iter().try_for_each(|(key, value)| vm.set_item(target, &key, &value));
     }
     if let Some(keys) = vm.find_attr(source, name!(vm, "keys"))? {
@@ -182,6 +183,7 @@ mod methods {
     fn copy(vm: &Vm, this: &Ref<Dict>) -> PyResult {
         let class = vm.type_of(this.as_value());
         if this.as_value().is_exactly::<OrderedDict>() {
+            vm.ensure_room(this.buffer_bytes())?;
             return vm.alloc_as(&class, this.copy()).map(Value::from);
         }
         let (copy, version) = (vm.call(class.as_value(), &[])?, this.keys_version(vm));

@@ -23,7 +23,7 @@ impl Selection {
     /// `initial` gives the first index at each position. An impossible selection needs none.
     fn new(vm: &Vm, len: usize, is_possible: bool, initial: fn(usize) -> usize) -> PyResult<Self> {
         let (mut indices, len) = (Vec::new(), if is_possible { len } else { 0 });
-        indices.try_reserve_exact(len).or_raise(vm)?;
+        indices.make_exact_room(vm, len)?;
         indices.extend((0..len).map(initial));
         Ok(Self { indices: indices.into(), stage: if is_possible { Stage::Fresh } else { Stage::Finished }.into() })
     }
@@ -67,7 +67,7 @@ mod product {
             iterables.len().checked_mul(repeat).filter(|&count| count <= isize::MAX as usize / size_of::<usize>());
         let count = count.ok_or_else(|| vm.overflow_error("repeat argument too large"))?;
         let mut pools = Vec::new();
-        pools.try_reserve_exact(count).or_raise(vm)?;
+        pools.make_exact_room(vm, count)?;
         for index in 0..count {
             pools.push(match iterables.get(index) {
                 Some(iterable) => vm.to_tuple(iterable)?,

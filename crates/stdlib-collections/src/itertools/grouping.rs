@@ -34,7 +34,7 @@ mod batched {
     #[slot(next)]
     fn next(vm: &Vm, this: &Batched) -> PyResult<Option<Value>> {
         let mut batch = Vec::new();
-        batch.try_reserve_exact(this.size).or_raise(vm)?;
+        batch.make_exact_room(vm, this.size)?;
         while batch.len() < this.size
             && let Some(item) = this.source.next(vm)?
         {
@@ -44,7 +44,7 @@ mod batched {
         match batch.len() {
             0 => Ok(None),
             len if len < this.size && this.is_strict => Err(vm.value_error("batched(): incomplete batch")),
-            _ => Ok(Some(vm.tuple_from(batch).into())),
+            _ => vm.ensure_room(size_of_val(&batch[..])).map(|()| Some(vm.tuple_from(batch).into())),
         }
     }
 }

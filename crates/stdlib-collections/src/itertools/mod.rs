@@ -62,8 +62,9 @@ pub mod module {
     #[function("iterable, n=2, /", name = "tee")]
     fn split(vm: &Vm, iterable: &Value, n: isize) -> PyResult<Ref<Tuple>> {
         let count = usize::try_from(n).map_err(|_| vm.value_error("n must be >= 0"))?;
+        vm.ensure_room(count.saturating_mul(64))?;
         let mut copies = Vec::new();
-        copies.try_reserve_exact(count).or_raise(vm)?;
+        copies.make_exact_room(vm, count)?;
         if count > 0 {
             let original = tee::Tee::over(vm, iterable)?;
             copies.resize_with(count, || vm.alloc(original.clone()).into());

@@ -92,6 +92,7 @@ mod attr_getter {
         let names = vm.tuple_from([&[attr], attrs].concat());
         let path = |name: &Value| {
             let name = name.downcast::<Str>().ok_or_else(|| vm.type_error("attribute name must be a string"))?;
+            vm.ensure_copies(16, name.as_value())?;
             Ok(name.as_wtf8().split(".".as_ref()).map(|part| vm.intern(part)).collect())
         };
         let paths = names.items().iter().map(path).collect::<PyResult<_>>()?;

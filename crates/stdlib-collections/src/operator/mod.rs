@@ -235,7 +235,10 @@ pub mod module {
             let (a, b) = (vm.type_name(a), vm.type_name(b));
             return Err(vm.type_error(format!("unsupported operand types(s) or combination of types: '{a}' and '{b}'")));
         }
-        let bytes_of = |value| BytesLike::from_arg(vm, value, Parameter::UNNAMED).map(|bytes| bytes.to_vec());
+        let bytes_of = |value| {
+            BytesLike::from_arg(vm, value, Parameter::UNNAMED)
+                .and_then(|bytes| vm.ensure_room(bytes.len()).map(|()| bytes.to_vec()))
+        };
         Ok(equal_in_constant_time(&bytes_of(a)?, &bytes_of(b)?))
     }
 }

@@ -20,6 +20,7 @@ const MOST_FILTERS: usize = 4;
 struct Error;
 
 fn unsigned<T: TryFrom<IBig>>(vm: &Vm, value: &Value) -> PyResult<T> {
+    vm.ensure_copies(1, value)?;
     let number = value.as_int().ok_or_else(|| vm.type_error("an integer is required"))?.to_big();
     if number < IBig::ZERO {
         return Err(vm.value_error("Cannot convert negative int"));

@@ -244,7 +244,7 @@ fn training<'a>(vm: &Vm, bytes: &'a Bytes, sizes: &Tuple, size: isize) -> PyResu
     let samples =
         samples.ok_or_else(|| vm.value_error("The samples size tuple doesn't match the concatenation's size."))?;
     let mut dictionary = Vec::new();
-    dictionary.try_reserve_exact(size as usize).or_raise(vm)?;
+    dictionary.make_exact_room(vm, size as usize)?;
     Ok((samples, dictionary))
 }
 

@@ -175,13 +175,15 @@ macro_rules! shake_class {
             /// A digest, `length` bytes long, of the bytes so far.
             #[method("length")]
             fn digest(vm: &Vm, this: &$class, length: usize) -> PyResult<Vec<u8>> {
-                Ok(this.0.digest(shake_length(vm, length)?))
+                let length = shake_length(vm, length)?;
+                vm.ensure_room(length).map(|()| this.0.digest(length))
             }
 
             /// A digest, `length` bytes long, of the bytes so far, in hexadecimal.
             #[method("length")]
             fn hexdigest(vm: &Vm, this: &$class, length: usize) -> PyResult<String> {
-                Ok(this.0.hexdigest(shake_length(vm, length)?))
+                let length = shake_length(vm, length)?;
+                vm.ensure_room(3 * length).map(|()| this.0.hexdigest(length))
             }
         });
     };

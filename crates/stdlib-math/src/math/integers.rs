@@ -47,6 +47,7 @@ pub(super) mod functions {
         {
             return Ok(small::gcd(a, b).into_value(vm));
         }
+        integers.iter().try_for_each(|each| vm.ensure_copies(10, each))?;
         let fold = |divisor, each| receiver(vm, each).and_then(|each| paced(vm, |pace| pace.gcd(&divisor, &each)));
         Ok(vm.big(integers.iter().try_fold(IBig::ZERO, fold)?))
     }
@@ -54,6 +55,7 @@ pub(super) mod functions {
     /// The least common multiple.
     #[function]
     fn lcm(vm: &Vm, integers: &[Value]) -> PyResult<IBig> {
+        integers.iter().try_for_each(|each| vm.ensure_copies(10, each))?;
         integers.iter().try_fold(IBig::ONE, |multiple, each| match receiver::<IBig>(vm, each)?.abs() {
             each if each.is_zero() => Ok(each),
             each => paced(vm, |pace| pace.mul(&pace.floor_div(&each, &pace.gcd(&multiple, &each)?)?, &multiple)),

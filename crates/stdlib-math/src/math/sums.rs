@@ -98,6 +98,7 @@ pub(super) mod functions {
         if p.len() != q.len() {
             return Err(vm.value_error("both points must have the same number of dimensions"));
         }
+        vm.ensure_copies(2, p.as_value())?;
         norm(p.len(), |axis| Ok(vm.to_f64(&p.items()[axis])? - vm.to_f64(&q.items()[axis])?))
     }
 }

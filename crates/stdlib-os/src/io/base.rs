@@ -52,6 +52,7 @@ pub fn lines_up_to(vm: &Vm, hint: Size, mut next: impl FnMut() -> PyResult<Optio
         && let Some(line) = next()?
     {
         total += if hint.0 > 0 { vm.len(&line)? } else { 0 };
+        lines.make_room(vm, 1)?;
         lines.push(line);
     }
     Ok(lines)

@@ -11,7 +11,7 @@ use super::{Size, restore_attributes, saved_attributes, saved_position, state_it
 use crate::arguments::fill;
 
 pub fn append(vm: &Vm, buffer: &mut Vec<u8>, more: &[u8]) -> PyResult<()> {
-    buffer.try_reserve(more.len()).or_raise(vm).map(|()| buffer.extend_from_slice(more))
+    buffer.make_room(vm, more.len()).map(|()| buffer.extend_from_slice(more))
 }
 
 pub fn byte_array(vm: &Vm, bytes: Vec<u8>) -> Value {

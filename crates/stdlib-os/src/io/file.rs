@@ -217,7 +217,7 @@ impl FileIo {
     /// Appends up to `count` bytes to `buffer`, and gives their number.
     pub fn read_more(&self, vm: &Vm, buffer: &mut Vec<u8>, count: usize) -> PyResult<Option<usize>> {
         let fd = self.reading_fd(vm)?;
-        buffer.try_reserve(count).or_raise(vm)?;
+        buffer.make_room(vm, count)?;
         unless_blocked(vm, sys::attempt(vm, || descriptor::read_more(fd, buffer, count))?)
     }
 
@@ -230,7 +230,7 @@ impl FileIo {
             expected = expected.saturating_sub(self.try_seek(vm, fd, 0, libc::SEEK_CUR).unwrap_or(0) as usize);
         }
         // One byte more lets the read that finds the end happen without growing the buffer.
-        buffer.try_reserve_exact(if expected == 0 { LEAST } else { expected + 1 }).or_raise(vm)?;
+        buffer.make_exact_room(vm, if expected == 0 { LEAST } else { expected + 1 })?;
         loop {
             let spare = buffer.capacity() - buffer.len();
             let count = if spare == 0 { buffer.len().max(LEAST) } else { spare };

@@ -65,8 +65,9 @@ impl Contents {
     }
 }
 
-fn to_str(vm: &Vm, bytes: &[u8]) -> Ref<Str> {
-    vm.str(str::from_utf8(bytes).ok().map(Wtf8::new).or_else(|| Wtf8::from_bytes(bytes)).unwrap_or_default())
+fn to_str(vm: &Vm, bytes: &[u8]) -> PyResult<Ref<Str>> {
+    vm.ensure_room(bytes.len())?;
+    Ok(vm.str(str::from_utf8(bytes).ok().map(Wtf8::new).or_else(|| Wtf8::from_bytes(bytes)).unwrap_or_default()))
 }
 
 /// A text stream in memory. `newline` is as for `open`.
@@ -110,16 +111,16 @@ impl StringIo {
     }
 
     /// Consumes as many bytes of the next `limit` code points as `length` says.
-    fn take(&self, vm: &Vm, limit: usize, length: impl FnOnce(&[u8]) -> usize) -> Ref<Str> {
+    fn take(&self, vm: &Vm, limit: usize, length: impl FnOnce(&[u8]) -> usize) -> PyResult<Ref<Str>> {
         let (mut contents, position) = (self.contents.borrow_mut(), self.position.get());
         let (start, end) = (contents.offset(position), contents.offset(position.saturating_add(limit)));
         let end = start + length(&contents.bytes[start..end]);
-        let text = to_str(vm, &contents.bytes[start..end]);
+        let text = to_str(vm, &contents.bytes[start..end])?;
         if !text.is_empty() {
             self.position.set(position + text.len());
             contents.landmark = (self.position.get(), end);
         }
-        text
+        Ok(text)
     }
 }
 
@@ -153,20 +154,20 @@ mod string_io {
     /// Return all the text, wherever the position is.
     #[method]
     fn getvalue(vm: &Vm, this: &StringIo) -> PyResult<Ref<Str>> {
-        this.check_open(vm).map(|_| to_str(vm, &this.contents.borrow().bytes))
+        this.check_open(vm).and_then(|_| to_str(vm, &this.contents.borrow().bytes))
     }
 
     /// Read at most `size` characters. A negative size reads everything.
     #[method("size=-1, /")]
     fn read(vm: &Vm, this: &StringIo, size: Size) -> PyResult<Ref<Str>> {
-        this.check_open(vm).map(|_| this.take(vm, size.limit(), <[u8]>::len))
+        this.check_open(vm).and_then(|_| this.take(vm, size.limit(), <[u8]>::len))
     }
 
     /// Read one line, or at most `size` characters of it.
     #[method("size=-1, /")]
     fn readline(vm: &Vm, this: &StringIo, size: Size) -> PyResult<Ref<Str>> {
         let newline = this.check_open(vm)?;
-        Ok(this.take(vm, size.limit(), |rest| newline.line_length(rest).unwrap_or(rest.len())))
+        this.take(vm, size.limit(), |rest| newline.line_length(rest).unwrap_or(rest.len()))
     }
 
     #[slot(next)]

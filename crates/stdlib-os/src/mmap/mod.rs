@@ -128,7 +128,7 @@ fn copied(vm: &Vm, bytes: &[u8]) -> PyResult<Ref<Bytes>> {
         return Ok(vm.bytes(bytes));
     }
     let mut copy = Vec::new();
-    copy.try_reserve_exact(bytes.len()).or_raise(vm)?;
+    copy.make_exact_room(vm, bytes.len())?;
     copy.extend_from_slice(bytes);
     Ok(vm.bytes(copy))
 }
@@ -408,7 +408,7 @@ mod methods {
             }
             Err((slice, count)) => {
                 let mut picked = Vec::new();
-                picked.try_reserve_exact(count).or_raise(vm)?;
+                picked.make_exact_room(vm, count)?;
                 picked.extend((0..count as isize).map(|nth| bytes[(slice.start + nth * slice.step) as usize]));
                 picked.into_value(vm)
             }

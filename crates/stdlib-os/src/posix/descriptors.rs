@@ -28,7 +28,7 @@ fn position(vm: &Vm, offset: i64) -> PyResult<i64> {
 
 fn read_bytes(vm: &Vm, fd: i32, count: usize) -> PyResult<Vec<u8>> {
     let mut data = Vec::new();
-    data.try_reserve_exact(count).or_raise(vm)?;
+    data.make_exact_room(vm, count)?;
     sys::blocking(vm, || descriptor::read_more(fd, &mut data, count)).map(|_| data)
 }
 
@@ -49,7 +49,7 @@ pub fn scatter(buffers: &[WritableBuffer], data: &[u8]) -> usize {
 pub fn gather(vm: &Vm, buffers: &[Value]) -> PyResult<Vec<u8>> {
     buffers.iter().try_fold(Vec::new(), |mut all, buffer| {
         let data = Data::of(vm, buffer)?;
-        all.try_reserve(data.len()).or_raise(vm)?;
+        all.make_room(vm, data.len())?;
         all.extend_from_slice(&data);
         Ok(all)
     })

@@ -283,6 +283,7 @@ pub mod functions {
     #[function("path")]
     fn _path_normpath(vm: &Vm, path: &Value) -> PyResult {
         let path = fspath(vm, path)?;
+        vm.ensure_copies(16, &path)?;
         Ok(match (path.downcast::<Str>(), path.downcast::<Bytes>()) {
             (Some(text), _) => Wtf8Buf::from_bytes(normalized(text.as_bytes())).unwrap_or_default().into_value(vm),
             (_, bytes) => normalized(bytes.map_or(&[], |bytes| bytes.as_slice())).into_value(vm),

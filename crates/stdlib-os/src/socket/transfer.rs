@@ -105,7 +105,7 @@ impl Socket {
     fn receive(&self, vm: &Vm, most: usize, ancillary: usize, flags: i32) -> PyResult<Message> {
         let mut message =
             Message { data: Vec::new(), count: 0, ancillary: zeros(vm, ancillary)?, flags, sender: Address::BLANK };
-        message.data.try_reserve_exact(most).or_raise(vm)?;
+        message.data.make_exact_room(vm, most)?;
         self.when_ready(vm, libc::POLLIN, self.deadline(), |fd| message.receive(fd, most, flags)).map(|()| message)
     }
 

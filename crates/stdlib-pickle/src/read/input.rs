@@ -140,7 +140,8 @@ impl Input {
 
     #[inline(always)]
     pub fn take(&mut self, vm: &Vm, count: usize) -> PyResult<&[u8]> {
-        self.require(vm, count)?;
+        // Whatever is taken is copied into an object.
+        self.require(vm, count).and_then(|()| vm.ensure_room(count))?;
         self.at += count;
         Ok(&self.chunk.as_slice()[self.at - count..self.at])
     }

@@ -60,7 +60,10 @@ impl Reader<'_> {
             TUPLE1 => vm.tuple(self.stack.pop::<1>(vm)?).into(),
             TUPLE2 => vm.tuple(self.stack.pop::<2>(vm)?).into(),
             TUPLE3 => vm.tuple(self.stack.pop::<3>(vm)?).into(),
-            TUPLE => vm.tuple_from(self.stack.pop_marked(vm)?).into(),
+            TUPLE => {
+                let items = self.stack.pop_marked(vm)?;
+                vm.ensure_room(size_of_val(&items[..])).map(|()| vm.tuple_from(items))?.into()
+            }
             EMPTY_LIST => vm.list(Vec::new()).into(),
             LIST => vm.list(self.stack.pop_marked(vm)?).into(),
             EMPTY_DICT => vm.new_dict().into(),

@@ -45,7 +45,9 @@ impl Reader<'_> {
         let vm = self.vm;
         let (target, mut items) = self.stack.pop_into(vm, count)?;
         if let Some(list) = target.downcast_exact::<List>() {
-            return list.edit(|list| list.try_reserve(count).map(|()| list.extend(items))).or_raise(vm);
+            return list
+                .edit(|list| keelback_core::refusably(|| list.try_reserve(count)).map(|()| list.extend(items)))
+                .or_raise(vm);
         } else if count == 0 {
             return Ok(());
         } else if let Some(extend) = vm.find_attr(&target, name!(vm, "extend"))? {

@@ -27,7 +27,8 @@ impl Memo {
         let index = self.0.len();
         if index == self.0.capacity() {
             // Growing fourfold halves the work of moving entries.
-            self.0.try_reserve((3 * index).max(24), |(known, _)| hash(known)).map_err(|_| vm.memory_error())?;
+            keelback_core::refusably(|| self.0.try_reserve((3 * index).max(24), |(known, _)| hash(known)))
+                .map_err(|_| vm.memory_error())?;
         }
         self.insert(object.clone(), index);
         Ok(index)

@@ -37,7 +37,8 @@ impl Output {
 
     #[inline]
     pub fn extend(&mut self, vm: &Vm, bytes: &[u8]) -> PyResult<()> {
-        self.bytes.try_reserve(bytes.len()).or_raise(vm)?;
+        // The instructions that follow are added without asking, until the next pause.
+        self.bytes.make_room(vm, bytes.len() + if bytes.len() < FRAME_TARGET { 0 } else { 2 * FRAME_TARGET })?;
         self.bytes.extend_from_slice(bytes);
         Ok(())
     }
@@ -64,6 +65,7 @@ impl Output {
         match self.sink.clone() {
             Some(sink) => {
                 self.flush(vm)?;
+                vm.ensure_room(if owner.is_some() { 0 } else { data.len() })?;
                 vm.call(&sink, &[owner.cloned().unwrap_or_else(|| data.into_value(vm))])?;
             }
             None => self.extend(vm, data)?,
@@ -102,12 +104,13 @@ impl Output {
             self.open_frame();
         }
         self.pause_at = self.bytes.len() + FRAME_TARGET;
-        self.bytes.try_reserve(2 * FRAME_TARGET).or_raise(vm)?;
+        self.bytes.make_room(vm, 2 * FRAME_TARGET)?;
         vm.poll()
     }
 
     fn flush(&mut self, vm: &Vm) -> PyResult<()> {
         if let Some(sink) = &self.sink {
+            vm.ensure_room(self.bytes.len())?;
             let chunk = self.bytes.as_slice().into_value(vm);
             self.bytes.clear();
             vm.call(sink, &[chunk])?;

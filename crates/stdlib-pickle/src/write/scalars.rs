@@ -67,6 +67,7 @@ impl Writer<'_> {
             return self.out.line(vm, LONG, [sign, &digits(vm, number, 10)?, "L"].concat().as_bytes());
         }
         let number = number.as_big();
+        vm.ensure_room(3 * int::heap_size(&number))?;
         let mut bytes = vec![0; int::bit_length(&number) / 8 + 1];
         int::write_bytes(&number, &mut bytes, Endian::Little, true).or_raise(vm)?;
         let bytes = shortest(&bytes);
@@ -92,7 +93,9 @@ impl Writer<'_> {
         let (vm, data) = (self.vm, text.as_bytes());
         match data.len() {
             ..0x100 if self.protocol >= 4 && self.is_binary => self.out.counted::<1>(vm, SHORT_BINUNICODE, data, None),
-            _ if !self.is_binary => self.out.line(vm, UNICODE, &escaped_line(text.as_wtf8())),
+            len if !self.is_binary => {
+                vm.ensure_room(8 * len).and_then(|()| self.out.line(vm, UNICODE, &escaped_line(text.as_wtf8())))
+            }
             _ => self.save_long_data([BINUNICODE, BINUNICODE8], data, None, "string"),
         }?;
         self.memoise(text.as_value())

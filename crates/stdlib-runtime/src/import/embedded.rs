@@ -52,6 +52,7 @@ impl Frozen {
 }
 
 pub fn frozen(vm: &Vm, name: &Ref<Str>) -> PyResult<Frozen> {
+    vm.ensure_copies(3, name.as_value())?;
     Frozen::find(vm, name).ok_or_else(|| {
         let message = format!("No such frozen object named '{name}'").into_value(vm);
         import_error(vm, message, Some(name.as_value()), None, None)

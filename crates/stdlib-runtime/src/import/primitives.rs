@@ -194,6 +194,7 @@ pub mod imp {
     #[function("name, data=None, /")]
     fn get_frozen_object(vm: &Vm, name: &Ref<Str>, data: Option<BytesLike>) -> PyResult<Ref<Code>> {
         let Some(data) = data else { return frozen_code(vm, frozen(vm, name)?.name) };
+        vm.ensure_room(data.len() + 3 * name.as_bytes().len())?;
         load_code(vm, &data.to_vec(), None).map_err(|_| {
             vm.take_exception();
             vm.raise_with::<exc::ImportError>(&[format!("Frozen object named '{name}' is invalid").into_value(vm)])

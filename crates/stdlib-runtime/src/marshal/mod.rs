@@ -53,6 +53,7 @@ pub mod module {
     /// The value that some bytes begin with.
     #[function("bytes, /, *, allow_code=True")]
     fn loads(vm: &Vm, bytes: BytesLike, allow_code: bool) -> PyResult {
+        vm.ensure_room(bytes.len())?;
         let data = vm.bytes(bytes.to_vec());
         audit(vm, "marshal.loads", &[data.to_value()])?;
         Reader::new(vm, data.as_slice(), allow_code, None).object()

@@ -45,6 +45,7 @@ impl Source for Stream<'_> {
             let message = format!("read() returned too much data: {len} bytes requested, {count} returned");
             return Err(vm.value_error(message));
         }
+        vm.ensure_room(len)?;
         self.last_read = BytesLike::new(vm, &view)?.to_vec();
         Ok((count == len as isize && self.last_read.len() == len).then_some(&self.last_read))
     }
@@ -72,7 +73,10 @@ impl<'a, S: Source> Reader<'a, S> {
 
     #[inline]
     fn take(&mut self, len: usize) -> PyResult<&[u8]> {
-        self.source.take(self.vm, len)?.ok_or_else(|| self.vm.raise::<exc::EOFError>("marshal data too short"))
+        let vm = self.vm;
+        let bytes = self.source.take(vm, len)?.ok_or_else(|| vm.raise::<exc::EOFError>("marshal data too short"))?;
+        // Whatever is taken is copied.
+        vm.ensure_room(len).map(|()| bytes)
     }
 
     #[inline]
@@ -105,9 +109,11 @@ impl<'a, S: Source> Reader<'a, S> {
     fn items(&mut self, count: usize, within: &str) -> PyResult<Vec<Value>> {
         let mut items = Vec::with_capacity(count.min(1024));
         for _ in 0..count {
-            items.push(self.required(within)?);
+            let item = self.required(within)?;
+            items.make_room(self.vm, 1).map(|()| items.push(item))?;
         }
-        Ok(items)
+        // A tuple is a copy of them.
+        self.vm.ensure_room(size_of_val(&items[..])).map(|()| items)
     }
 
     /// The next object, or `None` at the mark that ends a dict.
@@ -138,6 +144,7 @@ impl<'a, S: Source> Reader<'a, S> {
         if self.depth > MAX_DEPTH {
             return Err(self.vm.value_error("recursion limit exceeded"));
         }
+        self.remembered.make_room(self.vm, 1)?;
         let number = (tag & REMEMBER != 0).then(|| {
             self.remembered.push(None);
             self.remembered.len() - 1
@@ -234,7 +241,7 @@ impl<'a, S: Source> Reader<'a, S> {
         if digits.last() == Some(&0) {
             return Err(self.damaged("unnormalized long data"));
         }
-        Ok(int_from_digits(size < 0, &digits))
+        self.vm.ensure_room(3 * size_of_val(&digits[..])).map(|()| int_from_digits(size < 0, &digits))
     }
 
     fn float(&mut self, is_binary: bool) -> PyResult<f64> {

@@ -10,6 +10,9 @@ use keelback_marshal::{Output, REMEMBER, tag};
 
 use super::MAX_DEPTH;
 
+/// More than the bytes of any tag with a count, or of a number of fixed size.
+const SMALL_ITEM: usize = 128;
+
 pub fn dump(vm: &Vm, value: &Value, version: i32, allows_code: bool) -> PyResult<Vec<u8>> {
     Writer::new(vm, version, allows_code, 0).finish(value)
 }
@@ -41,7 +44,7 @@ impl<'a> Writer<'a> {
     /// Checks that the format can hold a length, and that memory can hold as many bytes.
     fn fit(&mut self, len: usize) -> PyResult<usize> {
         i32::try_from(len).map_err(|_| self.unmarshallable())?;
-        self.output.bytes.try_reserve(len).or_raise(self.vm).map(|()| len)
+        self.output.bytes.make_room(self.vm, len + SMALL_ITEM).map(|()| len)
     }
 
     fn object(&mut self, value: &Value) -> PyResult<()> {
@@ -49,6 +52,7 @@ impl<'a> Writer<'a> {
         if self.depth >= MAX_DEPTH {
             return Err(self.vm.value_error("object too deeply nested to marshal"));
         }
+        self.output.bytes.make_room(self.vm, SMALL_ITEM)?;
         let singletons = [
             (Value::NONE, tag::NONE),
             (Value::TRUE, tag::TRUE),
@@ -71,6 +75,7 @@ impl<'a> Writer<'a> {
         // Counts are left out of this choice, so that equal code gives equal bytes in every run.
         let is_remembered = self.output.version >= 3 && value.reference_count().is_some();
         if is_remembered {
+            keelback_core::refusably(|| self.numbers.try_reserve(1)).or_raise(self.vm)?;
             self.numbers.insert(value.id(), (self.numbers.len(), value.clone()));
         }
         let is_immutable = value.is_a::<Tuple>() || value.is_a::<Code>() || value.is_a::<Slice>();
@@ -131,14 +136,18 @@ impl<'a> Writer<'a> {
             self.fit(text.as_bytes().len())?;
             self.output.text(text.as_bytes(), text.is_interned());
         } else if let Some(number) = value.as_int().filter(|_| vm.is_exactly::<Int>(value)) {
-            self.output.int(&number.as_big());
+            let number = number.as_big();
+            let size = 2 * keelback_numeric::int::heap_size(&number);
+            self.fit(size).and_then(|size| vm.ensure_room(size))?;
+            self.output.int(&number);
         } else if let Some(number) = value.as_float().filter(|_| vm.is_exactly::<Float>(value)) {
             self.floats(tag::FLOAT, tag::TEXT_FLOAT, &[number]);
         } else if let Some(number) = value.downcast_exact::<Complex>() {
             self.floats(tag::COMPLEX, tag::TEXT_COMPLEX, &[number.0.re, number.0.im]);
         } else {
             let buffer = vm.catch::<exc::Exception, _>(BytesLike::new(vm, value))?;
-            let bytes = buffer.ok_or_else(|| self.unmarshallable())?.to_vec();
+            let bytes = buffer.ok_or_else(|| self.unmarshallable())?;
+            let bytes = bytes.data();
             self.fit(bytes.len())?;
             self.output.block(tag::BYTES, &bytes);
         }
@@ -161,8 +170,13 @@ impl<'a> Writer<'a> {
     fn set(&mut self, tag: u8, set: &Value) -> PyResult<()> {
         let alone =
             |member: &Value| Self::new(self.vm, self.output.version, self.allows_code, self.depth).finish(member);
-        let keyed = self.vm.collect(set)?.into_iter().map(|member| Ok((alone(&member)?, member)));
-        let mut keyed = keyed.collect::<PyResult<Vec<_>>>()?;
+        let (members, mut keyed) = (self.vm.collect(set)?, Vec::new());
+        keyed.make_exact_room(self.vm, members.len())?;
+        for member in members {
+            keyed.push((Box::<[u8]>::from(alone(&member)?), member));
+        }
+        // The sort takes as much again.
+        self.vm.ensure_room(size_of_val(&keyed[..]))?;
         keyed.sort_by(|(left, _), (right, _)| left.cmp(right));
         self.sequence(tag, &keyed.into_iter().map(|(_, member)| member).collect::<Vec<_>>())
     }

@@ -58,7 +58,7 @@ impl Session<'_> {
 
     pub fn read_blob(&self, id: BlobId, offset: usize, len: usize) -> PyResult<Vec<u8>> {
         let mut data = Vec::new();
-        data.try_reserve_exact(len).or_raise(self.vm)?;
+        data.make_exact_room(self.vm, len)?;
         data.resize(len, 0u8);
         let (blob, start) = (self.blob(id)?, data.as_mut_ptr().cast());
         // SAFETY: the blob is open, and SQLite checks the range.

@@ -120,6 +120,8 @@ impl Importer for Reader<'_> {
 
     fn variant(&mut self, node: &Value, ty: &NodeType) -> PyResult<usize> {
         let vm = self.vm;
+        // Nodes can be shared, so a small tree can stand for a vast one.
+        vm.check_memory()?;
         if keelback_syntax::check_stack().is_err() {
             let message = format!("maximum recursion depth exceeded while traversing '{}' node", ty.name);
             return Err(vm.raise::<exc::RecursionError>(message));

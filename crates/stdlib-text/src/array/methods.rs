@@ -129,6 +129,7 @@ pub(super) mod slots {
                 item.unwrap_or_else(|| Err(vm.index_error("array index out of range")))
             }
             Subscript::Slice(slice) => {
+                vm.ensure_room(slice.adjust(this.len()).1 * this.element.size())?;
                 Ok(this.with_bytes(vm, this.store.read(|bytes| gather(bytes, slice, this.element.size()))).into())
             }
         }
@@ -173,7 +174,7 @@ pub(super) mod slots {
     #[slot(concat)]
     fn concat(vm: &Vm, this: &Array, other: &Value) -> PyResult<Ref<Array>> {
         let other = same_kind(vm, this, other, |kind| format!("can only append array (not \"{kind}\") to array"))?;
-        let sum = named::__copy__(vm, this);
+        let sum = named::__copy__(vm, this)?;
         sum.extend_bytes(vm, &other.store.snapshot()).map(|()| sum)
     }
 
@@ -187,7 +188,7 @@ pub(super) mod slots {
 
     #[slot(repeat)]
     fn repeat(vm: &Vm, this: &Array, times: &Value) -> PyResult {
-        let (times, product) = (repetitions(vm, times)?, named::__copy__(vm, this));
+        let (times, product) = (repetitions(vm, times)?, named::__copy__(vm, this)?);
         product.store.repeat(vm, times).map(|()| product.into())
     }
 
@@ -361,8 +362,8 @@ pub(super) mod named {
 
     /// The machine representation of the items.
     #[method]
-    fn tobytes(this: &Array) -> Vec<u8> {
-        this.store.read(<[u8]>::to_vec)
+    fn tobytes(vm: &Vm, this: &Array) -> PyResult<Vec<u8>> {
+        vm.ensure_room(this.store.len()).map(|()| this.store.read(<[u8]>::to_vec))
     }
 
     /// The items, as a list.
@@ -379,13 +380,13 @@ pub(super) mod named {
 
     /// A new array with the same items.
     #[method]
-    pub fn __copy__(vm: &Vm, this: &Array) -> Ref<Array> {
-        this.with_bytes(vm, tobytes(this))
+    pub fn __copy__(vm: &Vm, this: &Array) -> PyResult<Ref<Array>> {
+        Ok(this.with_bytes(vm, tobytes(vm, this)?))
     }
 
     /// A new array with the same items.
     #[method]
-    fn __deepcopy__(vm: &Vm, this: &Array, _memo: &Value) -> Ref<Array> {
+    fn __deepcopy__(vm: &Vm, this: &Array, _memo: &Value) -> PyResult<Ref<Array>> {
         __copy__(vm, this)
     }
 
@@ -403,7 +404,7 @@ pub(super) mod named {
         if protocol.saturated() < 3 {
             return Ok((class, (typecode(this), to_list(vm, this)?), state).into_value(vm));
         }
-        let arguments = (class, typecode(this), pickle::machine_format(this.element), tobytes(this));
+        let arguments = (class, typecode(this), pickle::machine_format(this.element), tobytes(vm, this)?);
         Ok((vm.import_attr("array", "_array_reconstructor")?, arguments, state).into_value(vm))
     }
 

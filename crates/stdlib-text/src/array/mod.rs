@@ -122,6 +122,7 @@ impl Array {
     }
 
     fn extend_text(&self, vm: &Vm, text: &Wtf8) -> PyResult<()> {
+        vm.ensure_room(8 * text.len())?;
         self.extend_bytes(vm, &text.units().flat_map(u32::to_ne_bytes).collect::<Vec<_>>())
     }
 

@@ -58,8 +58,7 @@ impl Row<'_> {
         if self.length > self.limit.max(0) {
             return Err(self.vm.raise::<Error>(format!("field larger than field limit ({})", self.limit)));
         }
-        self.field.push_wtf8(text);
-        Ok(())
+        self.field.make_room(self.vm, text.len()).map(|()| self.field.push_wtf8(text))
     }
 
     fn keep(&mut self, character: CodePoint, next: State) -> PyResult<State> {
@@ -68,6 +67,7 @@ impl Row<'_> {
 
     fn end_field(&mut self, next: State) -> PyResult<State> {
         let (vm, quoting) = (self.vm, self.dialect.quoting);
+        self.fields.make_room(vm, 1).and_then(|()| vm.ensure_room(self.field.len()))?;
         let text = vm.str(&*self.field).into();
         self.fields.push(match (self.quoted, self.field.is_empty()) {
             (false, true) if quoting.has_nulls() => Value::NONE,

@@ -67,9 +67,10 @@ fn write_field(vm: &Vm, dialect: &Dialect, field: &Value, line: &mut Wtf8Buf, sc
         quoted = true;
     }
     scratch.clear();
+    scratch.make_room(vm, 2 * text.as_bytes().len())?;
     quoted |= escape(vm, dialect, text.as_wtf8(), scratch)?;
     let quote = dialect.quote.filter(|_| quoted);
-    line.try_reserve(scratch.len()).or_raise(vm)?;
+    line.make_room(vm, scratch.len() + dialect.terminator.as_bytes().len() + 12)?;
     line.extend(quote);
     line.push_wtf8(scratch);
     line.extend(quote);

@@ -328,6 +328,7 @@ impl<'a> Reader<'a> {
         let start = self.offset;
         self.offset += find_special(&self.bytes[start..], false).unwrap_or(0);
         let plain = self.since(start);
+        self.vm.ensure_room(plain.len())?;
         if self.accept("\"") { Ok(self.vm.part_of(self.document, plain)) } else { self.rest_of_string(start, strict) }
     }
 
@@ -339,10 +340,12 @@ impl<'a> Reader<'a> {
             self.offset += distance;
             let plain = self.since(plain_from);
             if self.accept("\"") {
+                text.make_room(self.vm, plain.len())?;
                 text.push_wtf8(plain);
                 return Ok(self.vm.str_from(text));
             } else if self.accept("\\") {
                 let Some(letter) = self.peek() else { break };
+                text.make_room(self.vm, plain.len() + 4)?;
                 text.push_wtf8(plain);
                 text.push(self.escape(letter)?);
                 plain_from = self.offset;

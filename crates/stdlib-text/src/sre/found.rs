@@ -56,8 +56,10 @@ impl Match {
 
     #[inline]
     fn text(&self, vm: &Vm, group: usize, default: &Value) -> PyResult {
-        self.offsets(group)
-            .map_or_else(|| Ok(default.clone()), |span| Ok(Subject::new(vm, &self.string)?.slice(vm, span)))
+        self.offsets(group).map_or_else(
+            || Ok(default.clone()),
+            |span| vm.ensure_room(span.len()).and_then(|()| Ok(Subject::new(vm, &self.string)?.slice(vm, span))),
+        )
     }
 }
 
@@ -84,6 +86,7 @@ mod methods {
     #[method("default=None")]
     fn groups(vm: &Vm, this: &Match, default: &Value) -> PyResult<Ref<Tuple>> {
         let subject = Subject::new(vm, &this.string)?;
+        vm.ensure_room(this.offsets(0).map_or(0, |span| span.len()))?;
         let text = |group| this.offsets(group).map_or_else(|| default.clone(), |span| subject.slice(vm, span));
         Ok(tuple_of_groups(vm, this.groups.len(), text))
     }

@@ -58,6 +58,7 @@ pub mod module {
     /// A replacement, from a list in which literal text alternates with group numbers.
     #[function]
     fn template(vm: &Vm, _pattern: &Value, template: &List) -> PyResult<Ref<Template>> {
+        vm.ensure_room(4 * size_of::<Value>() * template.len())?;
         Ok(vm.alloc(Template::new(vm, &template.to_vec())?))
     }
 

@@ -45,7 +45,7 @@ impl Attributes {
         self.specified
     }
 
-    pub(super) fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         self.text.capacity()
     }
 
@@ -189,7 +189,7 @@ impl Run<'_> {
             let chars = entity.as_ref().and_then(|entity| entity.value.as_deref()).unwrap_or(outer.chars);
             let (text, out) = (Text { chars, is_final: true, ..outer }, &mut self.state.attributes.text);
             let found = text.until(*at, MARKUP | NEWLINE | IN_ATTRIBUTE);
-            out.try_reserve(found - *at + 4).map_err(|_| Stop::Fault(Code::NoMemory))?;
+            keelback_core::refusably(|| out.try_reserve(found - *at + 4)).map_err(|_| Stop::Fault(Code::NoMemory))?;
             out.push_str(&chars[*at..found]);
             *at = found + 1;
             let fault = |code| if entity.is_none() { Stop::FaultAt(code, found) } else { Stop::Fault(code) };

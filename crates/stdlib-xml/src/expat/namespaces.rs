@@ -66,7 +66,8 @@ impl Parser {
             (None, Some(uri)) if is_element => uri,
             (None, _) => return Ok(false),
         };
-        out.try_reserve(uri.len() + name.len()).map_err(|_| Stop::Fault(Code::NoMemory))?;
+        keelback_core::refusably(|| out.try_reserve(uri.len() + name.len()))
+            .map_err(|_| Stop::Fault(Code::NoMemory))?;
         out.extend([uri, self.separator.as_deref().unwrap_or_default(), local]);
         if let Some((separator, prefix)) = self.prefix_separator().zip(prefix) {
             out.extend([separator, prefix]);

@@ -196,7 +196,7 @@ impl Decoder {
         }
         source.width.set(self.width);
         let mut text = source.text.borrow_mut();
-        text.try_reserve(input.len()).map_err(|_| Stop::Fault(Code::NoMemory))?;
+        keelback_core::refusably(|| text.try_reserve(input.len())).map_err(|_| Stop::Fault(Code::NoMemory))?;
         match (self.width, &self.table) {
             _ if !self.has_sniffed => {}
             (Width::Single, Some(table)) => {

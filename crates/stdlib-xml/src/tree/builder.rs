@@ -44,13 +44,13 @@ impl TreeBuilder {
     #[inline]
     pub fn add_text(&self, vm: &Vm, text: &str) -> PyResult<()> {
         let mut pending = self.text.borrow_mut();
-        pending.try_reserve(text.len()).or_raise(vm).map(|()| pending.push_str(text))
+        pending.make_room(vm, text.len()).map(|()| pending.push_str(text))
     }
 
     #[inline]
     fn take_text(&self, vm: &Vm) -> PyResult<Option<Value>> {
         let mut text = self.text.borrow_mut();
-        let make = || Ok(text.as_str().into_value(vm));
+        let make = || vm.ensure_room(text.len()).map(|()| text.as_str().into_value(vm));
         let is_indent = text.len() < 64 && text.starts_with('\n') && text.ends_with([' ', '\t']);
         let piece = (!text.is_empty()).then(|| if is_indent { self.indents.get(&text, make) } else { make() });
         text.clear();

@@ -38,7 +38,7 @@ impl Element {
     #[inline]
     pub fn append(&self, vm: &Vm, child: Ref<Self>) -> PyResult<()> {
         let mut children = self.children.borrow_mut();
-        children.try_reserve(1).or_raise(vm)?;
+        children.make_room(vm, 1)?;
         children.push(child);
         Ok(())
     }
@@ -57,7 +57,7 @@ impl Element {
         let mut children = self.children.borrow_mut();
         let (slice, count) = slice.adjust(children.len());
         if slice.step == 1 {
-            children.try_reserve(new.len()).or_raise(vm)?;
+            children.make_room(vm, new.len())?;
             children.splice(slice.start as usize..slice.start as usize + count, new);
         } else if new.len() == count {
             (0..).zip(new).for_each(|(nth, child)| children[(slice.start + nth * slice.step) as usize] = child);
@@ -325,7 +325,7 @@ fn deep_copy(vm: &Vm, value: Value, memo: &Ref<Dict>) -> PyResult {
     } else if let Some(dict) = value.downcast_exact::<Dict>().filter(|_| is_unshared)
         && dict.iter().all(|(key, value)| is_simple(&key) && is_simple(&value))
     {
-        return Ok(vm.alloc(dict.copy()).into());
+        return vm.ensure_room(dict.buffer_bytes()).map(|()| vm.alloc(dict.copy()).into());
     }
     vm.call(&vm.import_attr("copy", "deepcopy")?, &[value, memo.to_value()])
 }

@@ -127,7 +127,7 @@ impl Walk {
             return Ok(path.pop().filter(|_| !path.is_empty()).map(|(it, _)| Move::OutOf(it)));
         };
         // A tree can contain itself.
-        path.try_reserve(1).or_raise(vm)?;
+        path.make_room(vm, 1)?;
         path.push((next.clone(), 0));
         Ok(Some(Move::Into(next)))
     }

@@ -24,6 +24,10 @@ impl Narrow {
 }
 
 impl<E> Decoder<E> for Narrow {
+    fn most(&self, len: usize) -> usize {
+        2 * len
+    }
+
     fn run(&mut self, input: &[u8], start: usize, _last: bool, out: &mut Wtf8Buf) -> Result<usize, Stop<E>> {
         let (name, limit, reason) = self.name_limit_and_reason();
         let rest = &input[start..];
@@ -42,6 +46,10 @@ impl<E> Decoder<E> for Narrow {
 }
 
 impl<E> Encoder<E> for Narrow {
+    fn most(&self, len: usize) -> usize {
+        len
+    }
+
     fn run(&mut self, text: &Wtf8, out: &mut Vec<u8>) -> Result<(), Stop<E>> {
         let (name, limit, reason) = self.name_limit_and_reason();
         if text.is_ascii() {

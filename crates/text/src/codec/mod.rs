@@ -56,10 +56,20 @@ pub trait Decoder<E> {
     /// Decodes from `start` on, and says where it ended. Unless the input is the `last`, an unfinished sequence at its
     /// end is left alone.
     fn run(&mut self, input: &[u8], start: usize, last: bool, out: &mut Wtf8Buf) -> Result<usize, Stop<E>>;
+
+    /// The most text that so many bytes give.
+    fn most(&self, len: usize) -> usize {
+        3 * len
+    }
 }
 
 pub trait Encoder<E> {
     fn run(&mut self, text: &Wtf8, out: &mut Vec<u8>) -> Result<(), Stop<E>>;
+
+    /// The most bytes that so many bytes of text give.
+    fn most(&self, len: usize) -> usize {
+        4 * len
+    }
 
     /// Whether this codec takes a handler's replacement.
     fn accepts(&self, _replacement: &Replacement) -> bool {
@@ -72,6 +82,15 @@ pub trait Encoder<E> {
 pub enum Replacement {
     Text(Wtf8Buf),
     Bytes(Vec<u8>),
+}
+
+impl Replacement {
+    fn size(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Bytes(bytes) => bytes.len(),
+        }
+    }
 }
 
 /// A handler's answer to a decoding fault.
@@ -90,6 +109,9 @@ pub trait Handler {
     /// The built-in policy to try before the methods below.
     fn policy(&self) -> Option<Policy>;
 
+    /// Comes before a large allocation, and may refuse it.
+    fn ensure_room(&mut self, bytes: usize) -> Result<(), Self::Error>;
+
     fn decoding_fault(&mut self, input: &[u8], fault: &Fault) -> Result<Recovery, Self::Error>;
 
     /// Gives a replacement and the index, within the text, of the code point to go on from.
@@ -97,6 +119,17 @@ pub trait Handler {
 
     /// The error for a fault whose replacement cannot be encoded either.
     fn unencodable(&mut self, fault: &Fault) -> Self::Error;
+}
+
+/// A codec cannot fail for want of memory, so large output gets all the room that it could need beforehand.
+#[inline]
+fn growth<E>((len, capacity): (usize, usize), more: usize, handler: &mut dyn Handler<Error = E>) -> Result<usize, E> {
+    const LARGE: usize = 64 << 10;
+    if len + more <= capacity.max(LARGE) {
+        return Ok(0);
+    }
+    // A vector at least doubles.
+    handler.ensure_room((len + more).max(2 * capacity)).map(|()| more)
 }
 
 /// Decodes `input` from `start` on. Gives the text, and how much of the input is used up.
@@ -107,7 +140,7 @@ pub fn decode<E>(
     last: bool,
     handler: &mut dyn Handler<Error = E>,
 ) -> Result<(Wtf8Buf, usize), E> {
-    let mut out = Wtf8Buf::with_capacity(input.len());
+    let mut out = Wtf8Buf::with_capacity(growth((0, 0), decoder.most(input.len()), handler)?.max(input.len()));
     let mut input = Cow::Borrowed(input);
     loop {
         let fault = match decoder.run(&input, start, last, &mut out) {
@@ -115,14 +148,19 @@ pub fn decode<E>(
             Err(Stop::Failed(error)) => return Err(error),
             Err(Stop::Fault(fault)) => fault,
         };
+        // No policy makes more than four bytes of one.
+        let most = decoder.most(input.len().saturating_sub(fault.range.end)) + 4 * fault.range.len();
+        out.reserve(growth((out.len(), out.capacity()), most, handler)?);
         let repaired =
             handler.policy().and_then(|policy| policy.decode(fault.encoding, &input, &fault.range, &mut out));
         start = match repaired {
             Some(position) => position,
             None => {
                 let recovery = handler.decoding_fault(&input, &fault)?;
-                out.push_wtf8(&recovery.replacement);
                 input = recovery.input.map_or(input, Cow::Owned);
+                let most = recovery.replacement.len() + decoder.most(input.len().saturating_sub(recovery.position));
+                out.reserve(growth((out.len(), out.capacity()), most, handler)?);
+                out.push_wtf8(&recovery.replacement);
                 recovery.position
             }
         };
@@ -136,7 +174,7 @@ pub fn encode<E>(
     out: &mut Vec<u8>,
     handler: &mut dyn Handler<Error = E>,
 ) -> Result<(), E> {
-    out.reserve(text.len());
+    out.reserve(growth((out.len(), out.capacity()), encoder.most(text.len()), handler)?.max(text.len()));
     // `rest` starts at code point `index`.
     let (mut rest, mut index) = (text, 0);
     loop {
@@ -160,10 +198,19 @@ pub fn encode<E>(
             }
         }
         fault.range = index..index + bad.count_units();
+        let escape_len = match handler.policy() {
+            Some(Policy::NameReplace) => 100,
+            Some(Policy::BackslashReplace | Policy::XmlCharRefReplace) => 20,
+            _ => 3,
+        };
+        handler.ensure_room(escape_len * fault.range.len())?;
         let (replacement, position) = match handler.policy().and_then(|policy| policy.encode(fault.encoding, bad)) {
             Some(replacement) => (replacement, fault.range.end),
             None => handler.encoding_fault(&fault)?,
         };
+        let (from, skip) = position.checked_sub(index).map_or((text, position), |ahead| (rest, ahead));
+        (rest, index) = (&from[from.first_units(skip).len()..], position);
+        out.reserve(growth((out.len(), out.capacity()), encoder.most(replacement.size() + rest.len()), handler)?);
         match &replacement {
             _ if !encoder.accepts(&replacement) => return Err(handler.unencodable(&fault)),
             Replacement::Bytes(bytes) => out.extend_from_slice(bytes),
@@ -172,7 +219,5 @@ pub fn encode<E>(
                 Stop::Failed(error) => error,
             })?,
         }
-        let (from, skip) = position.checked_sub(index).map_or((text, position), |ahead| (rest, ahead));
-        (rest, index) = (&from[from.first_units(skip).len()..], position);
     }
 }

@@ -23,8 +23,14 @@ pub(super) fn join_surrogates(high: u32, low: u32) -> Option<u32> {
 pub struct Utf8;
 
 impl<E> Decoder<E> for Utf8 {
+    fn most(&self, len: usize) -> usize {
+        len
+    }
+
     fn run(&mut self, input: &[u8], start: usize, last: bool, out: &mut Wtf8Buf) -> Result<usize, Stop<E>> {
-        let error = match crate::as_utf8(&input[start..]).map_or_else(|| str::from_utf8(&input[start..]), Ok) {
+        // The quick check reads to the end whatever it finds, so it is not repeated after each fault.
+        let whole = (start == 0).then(|| crate::as_utf8(input)).flatten();
+        let error = match whole.map_or_else(|| str::from_utf8(&input[start..]), Ok) {
             Ok(text) => {
                 out.push_str(text);
                 return Ok(input.len());
@@ -44,6 +50,10 @@ impl<E> Decoder<E> for Utf8 {
 }
 
 impl<E> Encoder<E> for Utf8 {
+    fn most(&self, len: usize) -> usize {
+        len
+    }
+
     fn run(&mut self, text: &Wtf8, out: &mut Vec<u8>) -> Result<(), Stop<E>> {
         let bytes = text.raw();
         let surrogate = find_surrogate(bytes);
@@ -134,6 +144,10 @@ impl Wide {
 }
 
 impl<E> Decoder<E> for Wide {
+    fn most(&self, len: usize) -> usize {
+        len + len / 2
+    }
+
     fn run(&mut self, input: &[u8], mut at: usize, last: bool, out: &mut Wtf8Buf) -> Result<usize, Stop<E>> {
         let name = self.name(Some(self.order()));
         let unfinished = |at, reason| if last { fault(name, at..input.len(), reason) } else { Ok(at) };
@@ -203,6 +217,10 @@ impl Wide {
 }
 
 impl<E> Encoder<E> for Wide {
+    fn most(&self, len: usize) -> usize {
+        self.size * len
+    }
+
     fn run(&mut self, text: &Wtf8, out: &mut Vec<u8>) -> Result<(), Stop<E>> {
         match (self.size, self.order()) {
             (2, ByteOrder::Little) => self.encode_units::<2, false, E>(text, out),

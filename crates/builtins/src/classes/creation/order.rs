@@ -51,6 +51,7 @@ pub fn linearise(vm: &Vm, class: &Ref<Class>) -> PyResult<Ref<Tuple>> {
     }
     let orders = classes(&bases).map(order_of).collect::<PyResult<Vec<_>>>()?;
     for (index, base) in bases.items().iter().enumerate() {
+        vm.check_limits()?;
         if bases.items()[index + 1..].iter().any(|later| later.is(base)) {
             return Err(vm.type_error(format!("duplicate base class {}", display_name(vm, base)?)));
         }
@@ -58,6 +59,7 @@ pub fn linearise(vm: &Vm, class: &Ref<Class>) -> PyResult<Ref<Tuple>> {
     let mut remaining: Vec<_> = orders.iter().chain([&bases]).map(|order| order.items()).collect();
     let mut merged = vec![class.to_value()];
     while remaining.iter().any(|order| !order.is_empty()) {
+        vm.check_limits()?;
         let taken = next_in_merge(&remaining);
         vm.tell(Event::Merging { class, remaining: &remaining, taken });
         let Some(next) = taken else {

@@ -39,11 +39,11 @@ pub fn sort(vm: &Vm, items: &mut Vec<Value>, key: Option<&Value>, reverse: bool)
         return Ok(());
     }
     let mut order = Vec::new();
-    order.try_reserve_exact(items.len()).or_raise(vm)?;
+    order.make_exact_room(vm, items.len())?;
     order.extend((0..items.len()).map(unranked));
     arrange(vm, keys.as_deref().unwrap_or(items), &mut order, reverse)?;
     let mut sorted = Vec::new();
-    sorted.try_reserve_exact(items.len()).or_raise(vm)?;
+    sorted.make_exact_room(vm, items.len())?;
     sorted.extend(order.iter().map(|ranked| std::mem::take(&mut items[ranked.position])));
     *items = sorted;
     Ok(())
@@ -51,7 +51,7 @@ pub fn sort(vm: &Vm, items: &mut Vec<Value>, key: Option<&Value>, reverse: bool)
 
 fn compute_keys(vm: &Vm, key: &Value, items: &[Value]) -> PyResult<Vec<Value>> {
     let mut keys = Vec::new();
-    keys.try_reserve_exact(items.len()).or_raise(vm)?;
+    keys.make_exact_room(vm, items.len())?;
     for item in items {
         keys.push(vm.call(key, std::slice::from_ref(item))?);
     }
@@ -62,7 +62,7 @@ fn compute_keys(vm: &Vm, key: &Value, items: &[Value]) -> PyResult<Vec<Value>> {
 fn sort_small_ints(vm: &Vm, items: &mut [Value], reverse: bool) -> bool {
     let (mut few, mut many) = ([0; FEW], Vec::new());
     let are_small = items.iter().all(|item| item.as_small_int().is_some());
-    if !are_small || items.len() > FEW && many.try_reserve_exact(items.len()).is_err() {
+    if !are_small || items.len() > FEW && keelback_core::refusably(|| many.try_reserve_exact(items.len())).is_err() {
         return false;
     }
     let numbers = few.get_mut(..items.len()).unwrap_or_else(|| {
@@ -86,6 +86,7 @@ fn arrange(vm: &Vm, keys: &[Value], order: &mut [Ranked], reverse: bool) -> PyRe
     if reverse {
         order.reverse();
     }
+    vm.ensure_room(size_of_val(order))?;
     order.sort_by_key(|ranked| ranked.rank);
     if !ties_are_equal {
         let less = |a: Ranked, b: Ranked| vm.poll().and_then(|()| is_less(vm, &keys[a.position], &keys[b.position]));

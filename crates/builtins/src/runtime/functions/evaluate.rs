@@ -38,6 +38,7 @@ fn compiled(vm: &Vm, source: &Value, mode: &str) -> PyResult<Ref<Code>> {
     if let Some(code) = source.downcast::<Code>() {
         return Ok(code.clone());
     }
+    vm.ensure_copies(1, source)?;
     let indent = |text: &[u8]| text.iter().take_while(|&&byte| mode == "eval" && matches!(byte, b' ' | b'\t')).count();
     let source = match source.downcast::<Str>() {
         Some(text) if indent(text.as_bytes()) == 0 => source.clone(),

@@ -6,7 +6,6 @@ mod iteration;
 mod sum;
 
 use keelback_core::CodePoint;
-use keelback_core::objects::Integer;
 use keelback_core::prelude::*;
 use keelback_numeric::int;
 
@@ -21,11 +20,8 @@ use crate::text::buffer::BytesLike;
 fn in_radix(vm: &Vm, number: &Value, radix: u8, prefix: &str) -> PyResult<Ref<Str>> {
     let number = vm.index(number)?;
     let Some(small) = number.as_small_int() else {
-        return Ok(vm.str_from(int::to_radix(
-            &number.as_int().map(Integer::to_big).unwrap_or_default(),
-            radix,
-            prefix,
-        )));
+        vm.ensure_copies(1 + 16 / radix.ilog2() as usize, &number)?;
+        return Ok(vm.str_from(int::to_radix(&vm.copy_of_int(&number)?, radix, prefix)));
     };
     // Room for a sign, the prefix and 63 binary digits, written from the end.
     let (mut text, mut rest, bits) = ([b'-'; 66], small.unsigned_abs(), radix.ilog2());

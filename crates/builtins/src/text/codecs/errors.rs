@@ -77,6 +77,7 @@ impl<'a> Errors<'a> {
             (START..=REASON).zip(place).for_each(|(slot, value)| exception.as_value().set_slot(slot, Some(value)));
             return Ok(exception.clone());
         }
+        vm.ensure_room(input.len())?;
         let (class, object) = match self.text {
             Some(text) => (vm.class::<exc::UnicodeEncodeError>(), text.to_value()),
             None => (vm.class::<exc::UnicodeDecodeError>(), input.into_value(vm)),
@@ -110,6 +111,10 @@ impl Handler for Errors<'_> {
 
     fn policy(&self) -> Option<Policy> {
         Policy::from_name(self.name)
+    }
+
+    fn ensure_room(&mut self, bytes: usize) -> PyResult<()> {
+        self.vm.ensure_room(bytes)
     }
 
     fn decoding_fault(&mut self, input: &[u8], fault: &Fault) -> PyResult<Recovery> {

@@ -4,6 +4,7 @@ mod errors;
 mod registry;
 
 pub use errors::{Errors, lookup_error, register_error, unregister_error};
+use keelback_core::CodePoint;
 use keelback_core::native::{FromArg, Parameter};
 use keelback_core::prelude::*;
 use keelback_text::codec::{self, Decoder, Encoder, Narrow, Utf8, Wide};
@@ -188,6 +189,8 @@ fn decode_by_registry(vm: &Vm, data: &[u8], encoding: &str, errors: Option<&str>
 
 /// A file name or the like, as the operating system takes it.
 pub fn fs_encode(vm: &Vm, text: &Str) -> PyResult<Vec<u8>> {
+    // Callers add a terminator, and may copy it again.
+    vm.ensure_room(3 * text.as_bytes().len())?;
     match text.as_str() {
         Some(text) => Ok(text.into()),
         None => encode_with(vm, &mut Utf8, &vm.str(text.as_wtf8()), Some("surrogateescape"), Vec::new()),
@@ -195,5 +198,12 @@ pub fn fs_encode(vm: &Vm, text: &Str) -> PyResult<Vec<u8>> {
 }
 
 pub fn fs_decode(vm: &Vm, data: &[u8]) -> Ref<Str> {
-    decode(vm, data, None, "surrogateescape").expect("every byte that UTF-8 refuses can be escaped")
+    vm.str_from_utf8(data).unwrap_or_else(|| {
+        let mut text = Wtf8Buf::new();
+        for chunk in data.utf8_chunks() {
+            text.push_str(chunk.valid());
+            text.extend(chunk.invalid().iter().filter_map(|&byte| CodePoint::from_u32(0xdc00 + u32::from(byte))));
+        }
+        vm.str_from(text)
+    })
 }

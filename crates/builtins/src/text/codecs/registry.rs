@@ -47,6 +47,7 @@ fn normalize(encoding: &str) -> String {
 
 /// `codecs.lookup(encoding)`.
 pub fn lookup(vm: &Vm, encoding: &str) -> PyResult<Ref<Tuple>> {
+    vm.ensure_room(20 * encoding.len())?;
     let (registry, name) = (registry(vm)?, normalize(encoding));
     if let Some(codec) = registry.found.borrow().get(&name) {
         return Ok(codec.clone());

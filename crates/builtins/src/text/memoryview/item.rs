@@ -60,7 +60,7 @@ impl View {
     pub(super) fn nested_list(&self, vm: &Vm, offset: usize, axes: &[Axis]) -> PyResult {
         let Some((axis, inner)) = axes.split_first() else { return self.item(vm, offset) };
         let mut items = Vec::new();
-        items.try_reserve_exact(axis.len).or_raise(vm)?;
+        items.make_exact_room(vm, axis.len)?;
         for index in 0..axis.len {
             items.push(self.nested_list(vm, offset.wrapping_add_signed(index as isize * axis.stride), inner)?);
         }

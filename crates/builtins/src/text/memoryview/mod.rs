@@ -242,6 +242,7 @@ mod view_methods {
     /// '41 42'
     #[method("sep=?, bytes_per_sep=1")]
     fn hex(vm: &Vm, this: &MemoryView, sep: Option<&Value>, bytes_per_sep: i32) -> PyResult<Ref<Str>> {
+        vm.ensure_room(this.inspect(vm, |view| view.byte_count())?)?;
         this.inspect(vm, |view| hex_text(vm, &view.to_vec(), HexSeparator::new(vm, sep)?, bytes_per_sep))?
     }
 

@@ -282,7 +282,10 @@ impl Vm {
         if text.len() <= LONGEST_INLINE {
             return self.copy_text(&text);
         }
-        text.shrink_to(text.len() + text.len() / 4);
+        // Shrinking may move it.
+        if text.capacity() > text.len() + text.len() / 4 && self.has_room(text.len()) {
+            text.shrink_to(text.len() + text.len() / 4);
+        }
         self.alloc(Str::spilled(text))
     }
 

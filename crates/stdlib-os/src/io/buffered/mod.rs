@@ -216,6 +216,7 @@ impl Buffered {
         if let Some(file) = direct::<FileIo>(vm, &raw, method) {
             return file.write(vm, data);
         }
+        vm.ensure_room(data.len())?;
         let result = call_uninterrupted(vm, &raw, method, &[view_of(vm, &data.into_value(vm))?])?;
         let Some(result) = result.some() else { return Ok(None) };
         let count = discard(vm, vm.to_isize::<exc::ValueError>(result)).unwrap_or(-1);

@@ -77,7 +77,7 @@ fn resolve_encoding(encoding: &str) -> String {
 }
 
 fn push(vm: &Vm, text: &mut Wtf8Buf, more: &Wtf8) -> PyResult<()> {
-    text.try_reserve(more.len()).or_raise(vm).map(|()| text.push_wtf8(more))
+    text.make_room(vm, more.len()).map(|()| text.push_wtf8(more))
 }
 
 impl TextIoWrapper {
@@ -162,7 +162,10 @@ impl TextIoWrapper {
         let (buffer, method) = (self.buffer(vm)?, name!(vm, "write"));
         match direct::<Buffered>(vm, &buffer, method).filter(|buffered| buffered.writes()) {
             Some(buffered) => Buffered::write(vm, buffered, data).map(drop),
-            None => call_uninterrupted(vm, &buffer, method, &[data.into_value(vm)]).map(drop),
+            None => {
+                vm.ensure_room(data.len())?;
+                call_uninterrupted(vm, &buffer, method, &[data.into_value(vm)]).map(drop)
+            }
         }
     }
 
@@ -228,7 +231,7 @@ impl TextIoWrapper {
                 vm.type_error(format!("underlying {method}() should have returned a bytes-like object, not '{got}'"))
             );
         }
-        Ok(Data::of(vm, &data)?.to_vec())
+        Data::of(vm, &data).and_then(|data| vm.ensure_room(data.len()).map(|()| data.to_vec()))
     }
 
     /// Replaces the decoded text with the next chunk, and tells whether the stream goes on.
@@ -274,7 +277,7 @@ impl TextIoWrapper {
                 self.consumed.set(end);
                 let (piece, is_last) = (&decoded.as_wtf8()[start..end], ending.is_some() || limit == Some(0));
                 if is_last && gathered.is_empty() {
-                    return Ok(vm.str(piece));
+                    return vm.ensure_room(piece.len()).map(|()| vm.str(piece));
                 }
                 push(vm, &mut gathered, piece)?;
                 if is_last {

@@ -144,6 +144,7 @@ pub mod positions {
         }
         vm.call_method(this.as_value(), name!(vm, "flush"), &[])?;
         let number = vm.call(vm.class::<Int>().as_value(), std::slice::from_ref(&cookie))?;
+        vm.ensure_copies(3, &number)?;
         let place = number.as_int().and_then(|number| Cookie::unpack(number.to_big()));
         let place = place.ok_or_else(|| vm.overflow_error("int too big to convert"))?;
         this.ask(vm, name!(vm, "seek"), &[vm.int(place.start)])?;
