@@ -122,7 +122,15 @@ pub mod module {
             Ok(Some(GENERATIONS..)) => Err(vm.value_error(format!(
                 "generation parameter must be less than the number of available generations ({GENERATIONS})"
             ))),
-            Ok(generation) => Ok(vm.collector().objects(vm, generation)),
+            Ok(generation) => {
+                let mut count = 0;
+                vm.collector().any_object(vm, |_| {
+                    count += 1;
+                    false
+                });
+                // The list doubles as it grows.
+                vm.ensure_room(3 * size_of::<Value>() * count).map(|()| vm.collector().objects(vm, generation))
+            }
             Err(_) => Err(vm.value_error("generation parameter cannot be negative")),
         }
     }
