@@ -67,7 +67,18 @@ pub fn permutations(n: i64, k: i64) -> Option<i64> {
 #[inline]
 pub fn combinations(n: i64, k: i64) -> Option<i64> {
     let k = k.min(n.checked_sub(k)?);
-    Some(permutations(n, k)? / permutations(k, k)?)
+    if !(0..64).contains(&k) {
+        return None;
+    }
+    // Each partial result is itself a binomial coefficient, so the divisions are exact, and one serves several factors.
+    let (mut ways, mut divisor) = (1_u128, 1_u64);
+    for (above, below) in (1..=k).map(|i| ((n - k + i) as u128, i as u64)) {
+        if ways >> 64 != 0 || divisor >> 57 != 0 {
+            (ways, divisor) = (u64::try_from(ways / u128::from(divisor)).ok()?.into(), 1);
+        }
+        (ways, divisor) = (ways * above, divisor * below);
+    }
+    (ways / u128::from(divisor)).try_into().ok()
 }
 
 #[inline]
@@ -78,4 +89,9 @@ pub fn isqrt(n: i64) -> Option<i64> {
 
 pub fn gcd(a: i64, b: i64) -> u64 {
     if a == 0 && b == 0 { 0 } else { crate::ops::Gcd::gcd(a.unsigned_abs(), b.unsigned_abs()) }
+}
+
+#[inline]
+pub fn lcm(a: i64, b: i64) -> Option<i64> {
+    (a.unsigned_abs() / gcd(a, b).max(1)).checked_mul(b.unsigned_abs())?.try_into().ok()
 }

@@ -159,7 +159,15 @@ impl Scan {
 
 /// A rough guess at how often these bytes turn up in text.
 fn commonness(bytes: &[u8]) -> usize {
-    bytes.iter().map(|byte| if byte.is_ascii_lowercase() || *byte == b' ' { 4 } else { 1 }).sum()
+    bytes
+        .iter()
+        .map(|byte| match byte {
+            b'a'..=b'z' | b' ' => 4,
+            // Every letter of a script begins with one of a few.
+            0xc0.. => 8,
+            _ => 1,
+        })
+        .sum()
 }
 
 impl Window {

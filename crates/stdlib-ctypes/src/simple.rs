@@ -108,7 +108,7 @@ mod metaclass {
         let scalar = declared_scalar(vm, this.as_value())?;
         describe(vm, this, scalar)?;
         if b"zZP".contains(&scalar.code) && this.base().is_some_and(|base| base.is(vm.class::<SimpleData>())) {
-            let method = ClassMethodDescriptor { def: &ADDRESS_FROM_PARAM, owner: this.clone() };
+            let method = ClassMethodDescriptor::new(&ADDRESS_FROM_PARAM, this.clone());
             this.dict().define(vm, "from_param", vm.alloc(method));
         }
         if scalar.can_be_swapped() && vm.is_exactly::<SimpleType>(this.as_value()) {

@@ -209,11 +209,10 @@ mod plain {
     #[function("data, errors=None, mapping=None, /")]
     fn charmap_decode(vm: &Vm, data: Data, errors: Option<Name>, mapping: Option<&Value>) -> Decoded {
         let Some(mapping) = mapping else { return latin_1_decode(vm, data, errors) };
-        let table = mapping.downcast_exact::<Str>().map(|table| DecodingTable::new(table.as_wtf8()));
-        let decode = |byte, out: &mut Wtf8Buf| match &table {
-            Some(table) => Ok(table.decode(byte, out)),
-            None => decode_by_mapping(vm, mapping, byte, out),
-        };
+        if let Some(table) = mapping.downcast_exact::<Str>() {
+            return decoded(vm, DecodingTable::new(table.as_wtf8()), &data, errors, true);
+        }
+        let decode = |byte, out: &mut Wtf8Buf| decode_by_mapping(vm, mapping, byte, out);
         decoded(vm, Charmap(decode), &data, errors, true)
     }
 

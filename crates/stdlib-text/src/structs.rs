@@ -12,6 +12,7 @@ use keelback_core::prelude::*;
 use keelback_text::Buffer;
 use keelback_text::binary::{Kind, Layout, Scalar};
 use keelback_text::codec::ByteOrder;
+use keelback_text::scan::same_bytes;
 
 const CACHE_SIZE: usize = 128;
 
@@ -53,7 +54,7 @@ impl Format {
             _ => return Self::compile(vm, format),
         };
         let entry = &vm.state::<Cache>().0[key.1 as usize % CACHE_SIZE];
-        let known = entry.take().filter(|known| *known.text == *key.0);
+        let known = entry.take().filter(|known| same_bytes(&known.text, key.0));
         known.map_or_else(|| Self::compile(vm, format), Ok).inspect(|format| entry.set(Some(format.clone())))
     }
 

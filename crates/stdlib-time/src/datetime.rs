@@ -69,7 +69,10 @@ fn parts_after(vm: &Vm, this: &Date, microseconds: i128) -> PyResult<(Day, Clock
     let Ok(time) = i64::try_from(i128::from(this.clock.microseconds()) + microseconds) else {
         return Err(out_of_range());
     };
-    let (days, clock) = (time.div_euclid(DAY), Clock::from_microseconds(time.rem_euclid(DAY)));
+    let (days, clock) = match microseconds as i64 {
+        whole if whole % DAY == 0 => (whole / DAY, Clock { fold: false, ..this.clock }),
+        _ => (time.div_euclid(DAY), Clock::from_microseconds(time.rem_euclid(DAY))),
+    };
     match i64::from(this.day.day) + days {
         day @ 1..=28 => Ok((Day { day: day as u8, ..this.day }, clock)),
         _ => Day::from_ordinal(this.day.ordinal() + days).map(|day| (day, clock)).map_err(|_| out_of_range()),

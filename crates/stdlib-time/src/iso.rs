@@ -1,5 +1,7 @@
 //! ISO 8601, in the forms that `fromisoformat` reads and `isoformat` writes.
 
+use keelback_text::scan::scan;
+
 use crate::calendar::{Clock, Day, SECOND};
 
 /// Why text is not a date or a time.
@@ -22,6 +24,7 @@ impl Cursor<'_> {
         self.0.strip_prefix(&[byte]).map(|rest| self.0 = rest).is_some()
     }
 
+    #[inline(always)]
     fn digits(&mut self, count: usize) -> Result<i32, Fault> {
         let digits = self.0.split_off(..count).filter(|digits| digits.iter().all(u8::is_ascii_digit));
         Ok(digits.ok_or(Fault::Malformed)?.iter().fold(0, |number, digit| number * 10 + i32::from(digit - b'0')))
@@ -37,6 +40,7 @@ impl Cursor<'_> {
     }
 }
 
+#[inline(always)]
 pub fn parse_day(text: &[u8]) -> Result<Day, Fault> {
     let mut text = Cursor(text);
     let (year, dashes, by_week) = (text.digits(4)?, text.eat(b'-'), text.eat(b'W'));
@@ -66,6 +70,7 @@ pub fn day_length(text: &[u8]) -> usize {
 }
 
 /// Hours, minutes, seconds and microseconds, unchecked.
+#[inline(always)]
 fn parse_fields(text: &[u8]) -> Result<[i32; 4], Fault> {
     let mut text = Cursor(text);
     let mut fields = [text.digits(2)?, 0, 0, 0];
@@ -93,8 +98,9 @@ pub struct ParsedTime {
     pub offset: Option<i64>,
 }
 
+#[inline(always)]
 pub fn parse_time(text: &[u8]) -> Result<ParsedTime, Fault> {
-    let (clock, zone) = text.split_at(text.iter().position(|byte| b"Z+-".contains(byte)).unwrap_or(text.len()));
+    let (clock, zone) = text.split_at(scan(text, |lanes| lanes.equal(b'Z') | lanes.equal(b'+') | lanes.equal(b'-')));
     let [hour, minute, second, microsecond] = parse_fields(clock)?;
     let offset = match zone {
         [] => None,

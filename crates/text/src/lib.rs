@@ -18,4 +18,4 @@ pub mod unicode;
 pub use error::{Error, Result};
 pub use rustpython_wtf8::{CodePoint, Wtf8, Wtf8Buf};
 pub use scan::{as_utf8, count_code_points, is_ascii};
-pub use text::{Buffer, Text};
+pub use text::{Buffer, Text, encode_unit};

@@ -68,13 +68,19 @@ pub fn push_escaped(out: &mut String, unit: u32) {
 
 /// Appends the shortest of `\xNN`, `\uNNNN` and `\UNNNNNNNN`.
 pub fn push_hex_escape(out: &mut String, unit: u32) {
-    let (prefix, digits) = match unit {
-        ..0x100 => ("\\x", 2),
-        0x100..0x1_0000 => ("\\u", 4),
-        _ => ("\\U", 8),
-    };
+    match unit {
+        ..0x100 => push_hex_digits(out, "\\x", unit, 2),
+        0x100..0x1_0000 => push_hex_digits(out, "\\u", unit, 4),
+        _ => push_hex_digits(out, "\\U", unit, 8),
+    }
+}
+
+#[inline(always)]
+fn push_hex_digits(out: &mut String, prefix: &str, unit: u32, digits: u32) {
     out.push_str(prefix);
-    out.extend((0..digits).rev().filter_map(|place| char::from_digit(unit >> (4 * place) & 0xf, 16)));
+    for place in (0..digits).rev() {
+        out.push(char::from(b"0123456789abcdef"[(unit >> (4 * place) & 0xf) as usize] & 0x7f));
+    }
 }
 
 /// Escapes everything beyond ASCII, which turns a `repr` into the result of `ascii`.

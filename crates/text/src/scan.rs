@@ -30,7 +30,7 @@ pub fn same_bytes(left: &[u8], right: &[u8]) -> bool {
         }
 }
 
-/// Eight bytes that are tested at once. A test sets the high bit of the first byte that passes, and of none before it.
+/// Eight bytes that are tested at once. A test sets the high bit of each byte that passes, and of none before the first.
 #[derive(Clone, Copy)]
 pub struct Lanes(u64);
 
@@ -70,6 +70,24 @@ pub fn scan(bytes: &[u8], test: impl Fn(Lanes) -> u64) -> usize {
     }
     let marks = test(Lanes(leading_word(tail))) & HIGH_BITS;
     8 * words.len() + tail.len().min(marks.trailing_zeros() as usize / 8)
+}
+
+/// Gives `visit` the offset of each byte that passes a test, and of some others, for as long as it says to go on.
+/// No step waits for the one before it, so this is for bytes that come close together.
+#[inline(always)]
+pub fn scan_each(bytes: &[u8], test: impl Fn(Lanes) -> u64, mut visit: impl FnMut(usize) -> bool) {
+    let mut base = 0;
+    while base < bytes.len() {
+        let mut marks = test(Lanes(leading_word(&bytes[base..]))) & HIGH_BITS;
+        while marks != 0 {
+            let offset = base + marks.trailing_zeros() as usize / 8;
+            if offset >= bytes.len() || !visit(offset) {
+                return;
+            }
+            marks &= marks - 1;
+        }
+        base += 8;
+    }
 }
 
 #[inline(always)]

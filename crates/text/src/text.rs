@@ -3,6 +3,7 @@
 //! A *unit* is one element as Python counts them: a code point or a byte. Offsets are always in bytes. No WTF-8
 //! sequence occurs inside another, so searching the bytes finds only whole code points.
 
+use std::hint::select_unpredictable;
 use std::ops::{Deref, Index, Range, RangeFrom, RangeTo};
 
 use keelback_meter::refusably;
@@ -113,6 +114,18 @@ fn wide_unit(bytes: &[u8]) -> (u32, usize) {
     // Text mixes sequences of two and three bytes, so they share a path that has no branch.
     let extra = (first >> 5 & 1) as usize;
     (((first & 0x1f) << 6 | tail(1)) << (6 * extra) | tail(1 + extra), 2 + extra)
+}
+
+/// A code point in WTF-8, followed by padding, and its size. Only those beyond U+FFFF take a branch.
+#[inline(always)]
+pub fn encode_unit(unit: u32) -> ([u8; 4], usize) {
+    let tail = |shift: u32| unit >> shift & 0x3f;
+    if unit > 0xffff {
+        return ((0x8080_80f0 | unit >> 18 | tail(12) << 8 | tail(6) << 16 | tail(0) << 24).to_le_bytes(), 4);
+    }
+    let (two, three) = (0x80c0 | unit >> 6 | tail(0) << 8, 0x80_80e0 | unit >> 12 | tail(6) << 8 | tail(0) << 16);
+    let word = select_unpredictable(unit < 0x80, unit, select_unpredictable(unit < 0x800, two, three));
+    (word.to_le_bytes(), 1 + usize::from(unit >= 0x80) + usize::from(unit >= 0x800))
 }
 
 impl Text for Wtf8 {
@@ -249,10 +262,12 @@ impl Buffer for Wtf8Buf {
 
     #[inline(always)]
     fn push_unit(&mut self, unit: u32) {
-        if unit < 0x80 {
-            self.push_str((unit as u8 as char).encode_utf8(&mut [0; 4]));
-        } else {
-            self.push(CodePoint::from_u32(unit).expect("a unit of a string is a code point"));
+        // Each arm knows its size, and so needs no `memcpy`.
+        match char::from_u32(unit) {
+            _ if unit < 0x80 => self.push_str((unit as u8 as char).encode_utf8(&mut [0; 4])),
+            Some(short @ '\u{80}'..='\u{7ff}') => self.push_str(short.encode_utf8(&mut [0; 4])),
+            Some(basic @ '\u{800}'..='\u{ffff}') => self.push_str(basic.encode_utf8(&mut [0; 4])),
+            _ => self.push(CodePoint::from_u32(unit).expect("a unit of a string is a code point")),
         }
     }
 

@@ -48,3 +48,12 @@ digest("zlib", lambda b: [zlib.decompress(zlib.compress(b, level, bits), bits) f
 
 texts = [10**power + step for power in range(160) for step in (-1, 0, chance.randrange(10**power))]
 digest("ints", lambda n: [str(n), str(-n), int(str(n)) == n, n >> 37, -n >> 100, n * -12345, json.loads(str(-n))])
+
+texts = ["".join(chance.choices(letters, k=length)) for letters in ["ab", "aaab ", "аб ", "a\tb\u2003"] for length in LENGTHS]
+NEEDLES = ["a", "aa", "ab", "aba", "б", "аб", "a" * 9]
+digest("occurrences", lambda t: [(t.count(s), t.find(s), t.rfind(s), t.split(s), t.replace(s, "<>")) for s in NEEDLES])
+digest("limits", lambda t: [(t.split(None, n), t.split("a", n), t.replace("aa", "", n)) for n in (0, 1, 3, 70)])
+digest("steps", lambda t: [t[::2], t[-2::-3], list(reversed(t)), [t.rfind(c, 0, i) for i in (150, 9, 699) for c in "б\t"]])
+
+texts = [1.5, 2.5, 0.125, 9.995, 999999.5, 1e22, 5e-324, 0.00009999995, *(chance.random() * 10.0**e for e in range(-20, 21))]
+digest("floats", lambda x: [format(x, f".{digits}{kind}") for digits in range(19) for kind in "eg"])

@@ -38,7 +38,10 @@ pub fn equal(vm: &Vm, left: &Dict, right: &Dict) -> PyResult<bool> {
         return Ok(false);
     }
     for entry in left.entries() {
-        match right.get_hashed(vm, &entry.key, entry.hash)? {
+        // Equal dicts were mostly filled in the same order.
+        let beside =
+            right.entry_at(entry.position).filter(|theirs| theirs.key.is(&entry.key) && theirs.hash == entry.hash);
+        match beside.map_or_else(|| right.get_hashed(vm, &entry.key, entry.hash), |theirs| Ok(Some(theirs.value)))? {
             Some(theirs) if vm.equal(&entry.value, &theirs)? => {}
             _ => return Ok(false),
         }

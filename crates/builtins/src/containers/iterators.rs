@@ -241,8 +241,14 @@ mod reversed {
 
     #[slot(next)]
     fn next(vm: &Vm, this: &Reversed) -> PyResult<Option<Value>> {
-        let item = match (this.sequence.get(), this.remaining.get()) {
-            (Some(sequence), remaining @ 1..) => item_or_end(vm, &sequence, remaining as isize - 1),
+        let item = match (&this.sequence.get(), this.remaining.get()) {
+            (Some(text), remaining @ 1..) if let Some(text) = text.downcast_exact::<Str>() => Ok((remaining
+                <= text.len())
+            .then(|| vm.character_at(text.as_wtf8(), text.byte_offset(remaining - 1)).0.into())),
+            (Some(tuple), remaining @ 1..) if let Some(tuple) = tuple.downcast_exact::<Tuple>() => {
+                Ok(tuple.items().get(remaining - 1).cloned())
+            }
+            (Some(sequence), remaining @ 1..) => item_or_end(vm, sequence, remaining as isize - 1),
             _ => Ok(None),
         };
         match item {

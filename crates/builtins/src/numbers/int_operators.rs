@@ -72,6 +72,15 @@ fn operate_on_big(
     paced(vm, |pace| on_big(pace, &a, &b).map(|result| vm.big(result)))
 }
 
+/// An integer's payload, or for an immediate its value in `spare`.
+#[inline(always)]
+fn as_big<'a>(value: &'a Value, spare: &'a mut Option<IBig>) -> Option<&'a IBig> {
+    match value.downcast::<Int>() {
+        Some(number) => Some(&number.0),
+        None => Some(spare.insert(value.as_int()?.small()?.into())),
+    }
+}
+
 /// For the operations that take linear time, and so need no pacing.
 #[inline(always)]
 fn operate_linearly(
@@ -83,10 +92,13 @@ fn operate_linearly(
 ) -> PyResult {
     #[inline(never)]
     fn slowly(vm: &Vm, left: &Value, right: &Value, on_big: impl FnOnce(&IBig, &IBig) -> IBig) -> PyResult {
-        let (Some(a), Some(b)) = (left.as_int(), right.as_int()) else { return Ok(Value::NOT_IMPLEMENTED) };
-        let (a, b) = (a.as_big(), b.as_big());
-        vm.ensure_room(big::heap_size(&a).max(big::heap_size(&b)))?;
-        Ok(vm.big(on_big(&a, &b)))
+        let mut spares = [None, None];
+        let [left_spare, right_spare] = &mut spares;
+        let (Some(a), Some(b)) = (as_big(left, left_spare), as_big(right, right_spare)) else {
+            return Ok(Value::NOT_IMPLEMENTED);
+        };
+        vm.ensure_room(big::heap_size(a).max(big::heap_size(b)))?;
+        Ok(vm.big(on_big(a, b)))
     }
     match wide(left).zip(wide(right)).and_then(|(a, b)| on_wide(a, b)) {
         Some(result) => Ok(from_wide(vm, result)),

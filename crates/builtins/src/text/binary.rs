@@ -30,8 +30,16 @@ pub fn gather(bytes: &[u8], slice: SliceIndices, size: usize) -> Vec<u8> {
         (1, _) => bytes[adjusted.start as usize * size..][..count * size].to_vec(),
         (-1, 1) => bytes[(adjusted.start + 1) as usize - count..][..count].iter().rev().copied().collect(),
         (_, 1) => slice.positions(len).map(|at| bytes[at]).collect(),
+        (_, 2) => gather_items::<2>(bytes, slice),
+        (_, 4) => gather_items::<4>(bytes, slice),
+        (_, 8) => gather_items::<8>(bytes, slice),
         _ => slice.positions(len).flat_map(|at| &bytes[at * size..][..size]).copied().collect(),
     }
+}
+
+fn gather_items<const SIZE: usize>(bytes: &[u8], slice: SliceIndices) -> Vec<u8> {
+    let items = bytes.as_chunks::<SIZE>().0;
+    slice.positions(items.len()).map(|at| items[at]).collect::<Vec<_>>().into_flattened()
 }
 
 /// The inverse of [`gather`], for as many items as the slice selects.
@@ -63,9 +71,8 @@ impl HexSeparator {
 
 pub(super) fn hex_text(vm: &Vm, bytes: &[u8], separator: HexSeparator, group: i32) -> PyResult<Ref<Str>> {
     vm.ensure_room(bytes.len() * (2 + usize::from(separator.0.is_some())))?;
-    let text = String::from_utf8(armor::encode_hex(bytes, separator.0, group as isize)).ok();
-    let text = text.filter(|_| separator.0.is_none_or(|byte| byte.is_ascii()));
-    text.map(|text| vm.str_from(text)).ok_or_else(|| vm.value_error("sep must be ASCII."))
+    let text = vm.str_from_utf8(&armor::encode_hex(bytes, separator.0, group as isize));
+    text.filter(|_| separator.0.is_none_or(|byte| byte.is_ascii())).ok_or_else(|| vm.value_error("sep must be ASCII."))
 }
 
 fn from_hex(vm: &Vm, text: &Value) -> PyResult<Vec<u8>> {

@@ -174,7 +174,7 @@ pub(super) mod bytes_methods {
             }
             Subscript::Slice(slice) if slice.step == 1 => Ok(match slice.adjust(bytes.len()) {
                 (_, count) if count == bytes.len() => __bytes__(vm, this).into(),
-                (slice, count) => vm.bytes(&bytes[slice.start as usize..][..count]).into(),
+                (slice, count) => vm.part_of_bytes(this, &bytes[slice.start as usize..][..count]).into(),
             }),
             Subscript::Slice(slice) => Ok(gather(bytes, slice, 1).into_value(vm)),
         }

@@ -2,7 +2,7 @@
 
 use keelback_core::CodePoint;
 use keelback_core::native::{Owner, Parameter, Signature, optional};
-use keelback_core::objects::{Slice, SliceIndices};
+use keelback_core::objects::{Slice, SliceIndices, TextBuilder};
 use keelback_core::ops::holds;
 use keelback_core::prelude::*;
 use keelback_text::format::Spec;
@@ -39,11 +39,14 @@ fn slice_of(vm: &Vm, text: &Ref<Str>, slice: SliceIndices) -> PyResult<Ref<Str>>
     } else if text.is_ascii() {
         return Ok(vm.str_from(Wtf8::from_raw(super::binary::gather(text.as_bytes(), slice, 1))));
     }
-    Ok(vm.str_from(if step > 0 {
-        text.substring(start..text.len()).code_points().step_by(stride).take(count).collect::<Wtf8Buf>()
+    let mut out = TextBuilder::default();
+    let push = |code_point| out.push_code_point(vm, code_point);
+    if step > 0 {
+        text.substring(start..text.len()).code_points().step_by(stride).take(count).try_for_each(push)?;
     } else {
-        text.substring(0..start + 1).code_points().rev().step_by(stride).take(count).collect()
-    }))
+        text.substring(0..start + 1).code_points().rev().step_by(stride).take(count).try_for_each(push)?;
+    }
+    Ok(out.finish(vm))
 }
 
 fn decoded(vm: &Vm, object: &Value, encoding: Option<Name>, errors: Option<Name>) -> PyResult<Ref<Str>> {

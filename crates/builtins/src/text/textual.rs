@@ -126,7 +126,7 @@ fn binary_fill(vm: &Vm, value: &Value, method: &str) -> PyResult<u32> {
 }
 
 macro_rules! binary_textual {
-    ($type:ty, immutable: $immutable:literal, hold: $hold:expr, new: $new:expr) => {
+    ($type:ty, immutable: $immutable:literal, hold: $hold:expr, copy: $copy:expr, new: $new:expr) => {
         impl Textual for $type {
             type Text = [u8];
             type Held<'a> = Data<'a>;
@@ -150,9 +150,9 @@ macro_rules! binary_textual {
                 binary_fill(vm, value, method)
             }
 
-            #[inline]
+            #[inline(always)]
             fn copy(&self, vm: &Vm, bytes: &[u8]) -> Value {
-                $new(vm, bytes).into()
+                $copy(vm, self, bytes).into()
             }
 
             #[inline]
@@ -173,8 +173,8 @@ fn new_byte_array(vm: &Vm, bytes: impl Into<Vec<u8>>) -> Ref<ByteArray> {
     vm.alloc(ByteArray::new(bytes))
 }
 
-binary_textual!(Bytes, immutable: true, hold: borrowed, new: Vm::bytes);
-binary_textual!(ByteArray, immutable: false, hold: ByteArray::data, new: new_byte_array);
+binary_textual!(Bytes, immutable: true, hold: borrowed, copy: Vm::part_of_bytes, new: Vm::bytes);
+binary_textual!(ByteArray, immutable: false, hold: ByteArray::data, copy: |vm, _, part| new_byte_array(vm, part), new: new_byte_array);
 
 /// A receiver and its contents. A `bytearray` keeps its size while the other arguments are converted.
 pub(super) struct This<'a, T: Textual> {
@@ -292,12 +292,19 @@ impl<T: Textual> This<'_, T> {
         let operand = |separator| T::operand(vm, separator, |kind| format!("must be str or None, not {kind}"));
         let (separator, mut parts) =
             (separator.map(operand).transpose()?, Ok(Vec::with_capacity(self.text().raw().len().min(15) + 1)));
-        let emit = |part| self.gather(vm, &mut parts, part);
         if from_right {
-            ops::rsplit(self.text(), separator.as_deref(), limit(cuts), emit).or_raise(vm)?;
+            ops::rsplit(self.text(), separator.as_deref(), limit(cuts), |part| self.gather(vm, &mut parts, part))
+                .or_raise(vm)?;
             parts.iter_mut().for_each(|parts| parts.reverse());
         } else {
-            ops::split(self.text(), separator.as_deref(), limit(cuts), emit).or_raise(vm)?;
+            ops::split(
+                self.text(),
+                separator.as_deref(),
+                limit(cuts),
+                #[inline(always)]
+                |part| self.gather(vm, &mut parts, part),
+            )
+            .or_raise(vm)?;
         }
         parts
     }

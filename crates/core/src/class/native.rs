@@ -152,7 +152,7 @@ impl Class {
         let add = |name: &str, value: Value| self.dict.set_str(&vm.intern(name), value);
         match member {
             Member::Method(def) => add(def.name, vm.alloc(MethodDescriptor { def, owner }).into()),
-            Member::ClassMethod(def) => add(def.name, vm.alloc(ClassMethodDescriptor { def, owner }).into()),
+            Member::ClassMethod(def) => add(def.name, vm.alloc(ClassMethodDescriptor::new(def, owner)).into()),
             Member::StaticMethod(def) | Member::Function(def) => {
                 let function = Value::from(vm.native_function(def, owner.into())).into();
                 add(def.name, vm.alloc(StaticMethod { function }).into());

@@ -10,7 +10,9 @@ use super::handlers::attributes::store_plainly;
 use crate::class::{Place, Shape, boxed_defaults};
 use crate::native::GetterDef;
 use crate::object::Header;
-use crate::objects::{ClassMethod, GetSet, MemberDescriptor, Property, StaticMethod, TupleGetter};
+use crate::objects::{
+    ClassMethod, ClassMethodDescriptor, GetSet, MemberDescriptor, Property, StaticMethod, TupleGetter,
+};
 use crate::ops::is_unbound_method;
 use crate::value::Word;
 use crate::{Class, Field, Object, PyResult, Ref, Slot, Str, Tuple, Value, Vm};
@@ -373,6 +375,12 @@ fn resolve_on_class(vm: &Vm, metaclass: &Class, class: &Class, name: &Ref<Str>) 
     let Some((found, place)) = locate(class, name) else {
         return metaclass.locate(name).is_none().then(|| access(Kind::Absent, class.ensure_version(), 0));
     };
+    if let Some(method) = found.downcast::<ClassMethodDescriptor>()
+        && std::ptr::eq(&*method.owner, class)
+        && !class.is_heap()
+    {
+        return Some(access(Kind::OnClass, class.ensure_version(), method.bound_place(vm)));
+    }
     let kind = if vm.is_plain(found) || is_unbound_method(found) {
         Kind::OnClass
     } else if is_wrapper(found) {

@@ -111,11 +111,8 @@ impl Signature {
 
     #[inline]
     fn keyword_position(&self, name: &Str) -> Option<usize> {
-        // Names are short, so this beats a call to `memcmp`.
-        let is_same =
-            |known: &[u8], name: &[u8]| known.len() == name.len() && known.iter().zip(name).all(|(a, b)| a == b);
         (self.positional_only..self.parameters.len())
-            .find(|&index| is_same(self.parameters[index].as_bytes(), name.as_bytes()))
+            .find(|&index| keelback_text::scan::same_bytes(self.parameters[index].as_bytes(), name.as_bytes()))
     }
 
     fn least_positional(&self) -> usize {

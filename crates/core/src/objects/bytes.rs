@@ -82,32 +82,45 @@ impl Vm {
     }
 
     fn short_bytes(&self, data: &[u8]) -> Ref<Bytes> {
-        self.inline_bytes(data.len(), |room| room.push(data))
+        self.inline_bytes(data.len(), data.len(), |room| room.push(data))
+    }
+
+    /// A copy of `part`, which is quickest if that lies within `whole`.
+    #[inline(always)]
+    pub fn part_of_bytes(&self, whole: &Bytes, part: &[u8]) -> Ref<Bytes> {
+        let start = part.as_ptr().addr().wrapping_sub(whole.data.addr());
+        // Words are of unpredictable lengths, and copying eight bytes for each takes no branch on that.
+        match whole.as_slice().get(start..).and_then(<[u8]>::first_chunk::<8>) {
+            Some(word) if (1..=8).contains(&part.len()) => self.inline_bytes(part.len(), 8, |room| room.push(word)),
+            _ => self.bytes(part),
+        }
     }
 
     /// The `len` bytes that `write` pushes.
     #[inline(always)]
     pub fn build_bytes(&self, len: usize, write: impl FnOnce(&mut Room)) -> PyResult<Ref<Bytes>> {
         if len <= LONGEST_INLINE {
-            return Ok(self.inline_bytes(len, write));
+            return Ok(self.inline_bytes(len, len, write));
         }
         Room::fill_vec(self, len, write).map(|data| self.adopt_bytes(data))
     }
 
+    /// The first `len` of the `size` bytes that `write` pushes.
     #[inline(always)]
-    fn inline_bytes(&self, len: usize, write: impl FnOnce(&mut Room)) -> Ref<Bytes> {
+    fn inline_bytes(&self, len: usize, size: usize, write: impl FnOnce(&mut Room)) -> Ref<Bytes> {
+        assert!(len <= size);
         if len == 0 {
             return self.state::<Empty>().0.get_or_init(|| self.adopt_bytes(Vec::new())).clone();
         }
         let start = HEADER_SIZE + size_of::<Bytes>();
-        // SAFETY: the block has room for the payload and `len` bytes. The collector does not track it, so nothing
+        // SAFETY: the block has room for the payload and `size` bytes. The collector does not track it, so nothing
         // reads them before they are written.
         unsafe {
-            let object = self.allocate(self.native_shape::<Bytes>(), start + len.next_multiple_of(8), false);
+            let object = self.allocate(self.native_shape::<Bytes>(), start + size.next_multiple_of(8), false);
             let object = object.unwrap_or_else(|| out_of_memory());
             let data = object.at::<u8>(start);
             object.at::<Bytes>(HEADER_SIZE).write(Bytes { data, len, capacity: 0, hash: NO_HASH.into() });
-            Room::fill(data, len, write);
+            Room::fill(data, size, write);
             Ref::own(object.word())
         }
     }

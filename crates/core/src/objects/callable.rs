@@ -136,6 +136,23 @@ impl Vm {
 pub struct ClassMethodDescriptor {
     pub def: &'static NativeDef,
     pub owner: Ref<Class>,
+    /// The method bound to its owner, once a cache has asked for it.
+    bound: Field<Option<Value>>,
+}
+
+impl ClassMethodDescriptor {
+    pub fn new(def: &'static NativeDef, owner: Ref<Class>) -> Self {
+        Self { def, owner, bound: Field::default() }
+    }
+
+    /// The address of a word that holds the method bound to its owner, for as long as the descriptor lives.
+    pub(crate) fn bound_place(&self, vm: &Vm) -> usize {
+        if !self.bound.is_set() {
+            self.bound.set(Some(vm.native_function(self.def, self.owner.to_value()).into()));
+        }
+        // SAFETY: the borrow ends at once.
+        std::ptr::from_ref(unsafe { self.bound.peek() }) as usize
+    }
 }
 
 #[class("wrapper_descriptor")]

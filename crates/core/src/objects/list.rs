@@ -330,7 +330,7 @@ impl List {
         }
     }
 
-    /// Takes the items of an exact set, dict or dict view without an iterator.
+    /// Takes the items of an exact set, string, `bytes`, dict or dict view without an iterator.
     fn extend_from_table(&self, vm: &Vm, iterable: &Value) -> Option<PyResult<()>> {
         if let Some(set) = iterable.downcast_exact::<Set>() {
             return Some(self.extend_plainly(vm, set.len(), set.iter()));
@@ -341,6 +341,9 @@ impl List {
                 text.len(),
                 text.as_bytes().iter().map(|&byte| vm.latin1(byte).to_value()),
             ));
+        }
+        if let Some(bytes) = iterable.downcast_exact::<crate::Bytes>().map(|bytes| bytes.as_slice()) {
+            return Some(self.extend_plainly(vm, bytes.len(), bytes.iter().map(|&byte| Value::small(byte.into()))));
         }
         // Each of these characters may be a new object, and a long run of them has to notice the limits.
         if let Some(text) = iterable.downcast_exact::<crate::Str>().filter(|text| text.len() < 1 << 14) {

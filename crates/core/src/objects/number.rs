@@ -94,23 +94,36 @@ impl Value {
 impl Vm {
     #[inline(always)]
     pub fn int(&self, number: i64) -> Value {
-        Word::int(number).map_or_else(|| self.box_int(number.into()), Value::immediate)
+        #[inline(never)]
+        fn wide(vm: &Vm, number: i64) -> Value {
+            vm.box_int(number.into())
+        }
+        Word::int(number).map_or_else(|| wide(self, number), Value::immediate)
     }
 
     #[inline]
     pub fn big(&self, number: IBig) -> Value {
-        i64::try_from(&number).ok().and_then(Word::int).map_or_else(|| self.box_int(number), Value::immediate)
+        if let Some(word) = i64::try_from(&number).ok().and_then(Word::int) {
+            return Value::immediate(word);
+        }
+        self.box_int(number)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn box_int(&self, number: IBig) -> Value {
-        type Words = [MaybeUninit<usize>; size_of::<IBig>() / size_of::<usize>()];
+        type Part = MaybeUninit<usize>;
+        /// # Safety
+        /// The parts are those of an `IBig` that nothing else owns.
+        #[inline(never)]
+        unsafe fn assemble(vm: &Vm, first: Part, second: Part, third: Part) -> Value {
+            // SAFETY: the caller's promise.
+            vm.alloc(Int(unsafe { transmute::<[Part; 3], IBig>([first, second, third]) })).into()
+        }
         // Its words have just been stored one by one, and a wider load of them would stall the processor.
         let number = ManuallyDrop::new(number);
-        let words = (&raw const *number).cast::<MaybeUninit<usize>>();
+        let parts = (&raw const *number).cast::<Part>();
         // SAFETY: this is a move, since every word is copied and the original is forgotten.
-        let number = unsafe { transmute::<Words, IBig>(std::array::from_fn(|index| words.add(index).read_volatile())) };
-        self.alloc(Int(number)).into()
+        unsafe { assemble(self, parts.read(), parts.add(1).read(), parts.add(2).read()) }
     }
 
     #[inline(always)]

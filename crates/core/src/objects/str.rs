@@ -13,6 +13,7 @@ use std::ops::Range;
 
 pub use builder::TextBuilder;
 use hashbrown::HashTable;
+use keelback_text::Text;
 use keelback_text::scan::{count_code_points, find_surrogate, offset_of_code_point, same_bytes};
 use siphasher::sip::SipHasher13;
 
@@ -21,6 +22,8 @@ use crate::{CodePoint, IntoValue, PyResult, Ref, Slot, Trace, Visitor, Vm, Wtf8,
 
 const INDEX_STRIDE: usize = 32;
 const NEAR_THE_END: usize = 8;
+/// Counting this many bytes is as quick as asking the index.
+const NEARBY: usize = 128;
 const NO_HASH: i64 = -1;
 
 const ASCII: usize = 1;
@@ -177,6 +180,7 @@ impl Str {
         }
         let (at, offset) = match spill.cursor.get() {
             (at, offset) if index.wrapping_sub(at) <= index % INDEX_STRIDE => (at, offset),
+            (at, offset) if at == index + 1 => (index, offset - self.as_wtf8().unit_before(offset).1),
             _ if stride == 0 => (0, 0),
             _ => (stride * INDEX_STRIDE, self.index()[stride]),
         };
@@ -196,8 +200,20 @@ impl Str {
         if self.is_ascii() {
             return offset;
         }
-        let landmark = self.index().partition_point(|&start| start <= offset) - 1;
-        landmark * INDEX_STRIDE + count_code_points(&self.as_bytes()[self.index()[landmark]..offset])
+        let count = |range: Range<usize>| count_code_points(&self.as_bytes()[range]);
+        let Some(spill) = self.spill() else { return count(0..offset) };
+        let index = match spill.cursor.get() {
+            (at, known) if known <= offset && (offset - known < NEARBY || spill.index.get().is_none()) => {
+                at + count(known..offset)
+            }
+            (at, known) if known.wrapping_sub(offset) < NEARBY => at - count(offset..known),
+            _ => {
+                let landmark = self.index().partition_point(|&start| start <= offset) - 1;
+                landmark * INDEX_STRIDE + count(self.index()[landmark]..offset)
+            }
+        };
+        spill.cursor.set((index, offset));
+        index
     }
 
     /// The text of the code point at an index, which is in range.

@@ -121,6 +121,12 @@ impl Vm {
         self.has_slot(value, Slot::Call)
     }
 
+    /// The class, if it is a native one whose call comes down to `instantiate`.
+    #[inline(always)]
+    pub(crate) fn as_native_maker<'a>(&self, callable: &'a Value) -> Option<&'a Ref<Class>> {
+        callable.downcast_exact::<Class>().filter(|class| !class.is_heap() && !class.is(self.class::<Class>()))
+    }
+
     /// What `type.__call__` does for any class but `type` with one argument: `__new__`, then `__init__`.
     pub fn instantiate(&self, class: &Ref<Class>, args: Args) -> PyResult {
         self.during(Activity::Call { class, args }, || self.new_then_init(class, args))
@@ -143,12 +149,19 @@ impl Vm {
     #[inline(always)]
     pub(crate) fn initialise(&self, class: &Ref<Class>, instance: Value, args: Args) -> PyResult {
         // `object.__init__` only objects to arguments that a class with its `__new__` has refused already.
-        let has_init = !self.shape_of(&instance).class().shares_slot(self.class::<crate::Object>(), Slot::Init);
-        if has_init && self.is_of_class(&instance, class) && self.has_slot(&instance, Slot::Init) {
-            self.tell(Event::Initialising(&instance));
-            self.check_init_result(&self.call_slot_with(Slot::Init, &instance, args)?)?;
+        let actual = self.shape_of(&instance).class();
+        if actual.shares_slot(self.class::<crate::Object>(), Slot::Init)
+            || !(actual.is(class) || self.is_of_class(&instance, class))
+            || !actual.has(Slot::Init)
+        {
+            return Ok(instance);
         }
-        Ok(instance)
+        self.tell(Event::Initialising(&instance));
+        let result = match self.shape_of(&instance).class().native_slot(Slot::Init) {
+            Some(SlotFn::Call(init, _)) => init(self, &instance, args),
+            _ => self.call_slot_with(Slot::Init, &instance, args),
+        };
+        self.check_init_result(&result?).map(|()| instance)
     }
 
     #[inline]

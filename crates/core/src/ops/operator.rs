@@ -26,6 +26,22 @@ impl Vm {
         if op == BinaryOp::Subscr {
             return self.get_item(left, right);
         }
+        let (ours, theirs) = (self.shape_of(left).class(), self.shape_of(right).class());
+        let (slot, plain) = (Slot::of_operator(op), Slot::of_operator(op.plain()));
+        if !ours.has(slot) && !ours.has(plain) && !theirs.has(plain.reflected()) {
+            return self.binary_on_sequences(op, left, right);
+        }
+        // Unless the right operand is of a subclass, a native method of the left one has the first word.
+        if let Some(SlotFn::Operator(operator)) = ours.native_slot(plain)
+            && (slot == plain || !ours.has(slot))
+            && (ours.is(theirs) || !theirs.is_subclass(ours))
+        {
+            let is_shared = ours.packed(plain) == theirs.packed(plain.reflected());
+            return answered(operator(self, left, right)).unwrap_or_else(|| match is_shared {
+                true => self.binary_on_sequences(op, left, right),
+                false => self.binary_after_left(op, left, right),
+            });
+        }
         if op.is_inplace()
             && let Some(result) = self.ask(Slot::of_operator(op), left, right, Value::NONE_REF)
         {

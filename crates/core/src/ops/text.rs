@@ -43,6 +43,7 @@ impl Vm {
     pub fn to_str(&self, value: &Value) -> PyResult<Ref<Str>> {
         match value.downcast_exact::<Str>() {
             Some(text) => Ok(text.clone()),
+            None if let Some(number) = value.as_small_int() => Ok(self.decimal(number)),
             None => self.text_from_slot(Slot::Str, value, " while getting the str of an object"),
         }
     }

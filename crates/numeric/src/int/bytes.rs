@@ -29,12 +29,15 @@ pub fn write_bytes(value: &IBig, out: &mut [u8], endian: Endian, signed: bool) -
     if negative && !signed {
         return Err(Error::NegativeToUnsigned);
     }
-    let (complement, flip) = if negative { (&!value, 0xff) } else { (value, 0) };
+    let (complement, flip) = if negative { (&!value, u64::MAX) } else { (value, 0) };
     if !value.is_zero() && (bit_length(complement) + usize::from(signed)).div_ceil(8) > out.len() {
         return Err(Error::IntTooBigForBytes);
     }
-    let mut magnitude = complement.as_sign_words().1.iter().flat_map(|word| word.to_le_bytes());
-    out.fill_with(|| magnitude.next().unwrap_or(0) ^ flip);
+    let mut words = complement.as_sign_words().1.iter();
+    let mut next = || (words.next().unwrap_or(&0) ^ flip).to_le_bytes();
+    let (whole, rest) = out.as_chunks_mut();
+    whole.fill_with(&mut next);
+    rest.iter_mut().zip(next()).for_each(|(place, byte)| *place = byte);
     if endian == Endian::Big {
         out.reverse();
     }

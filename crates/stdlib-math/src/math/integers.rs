@@ -55,6 +55,10 @@ pub(super) mod functions {
     /// The least common multiple.
     #[function]
     fn lcm(vm: &Vm, integers: &[Value]) -> PyResult<IBig> {
+        if let Some(multiple) = integers.iter().try_fold(1, |multiple, each| small::lcm(multiple, each.as_small_int()?))
+        {
+            return Ok(multiple.into());
+        }
         integers.iter().try_for_each(|each| vm.ensure_copies(10, each))?;
         integers.iter().try_fold(IBig::ONE, |multiple, each| match receiver::<IBig>(vm, each)?.abs() {
             each if each.is_zero() => Ok(each),

@@ -301,7 +301,15 @@ pub(super) mod named {
     /// Reverse the bytes of each item.
     #[method]
     fn byteswap(this: &Array) {
-        this.store.write(|bytes| bytes.chunks_mut(this.element.size()).for_each(<[u8]>::reverse));
+        fn swap<const SIZE: usize>(bytes: &mut [u8]) {
+            bytes.as_chunks_mut::<SIZE>().0.iter_mut().for_each(|item| item.reverse());
+        }
+        this.store.write(|bytes| match this.element.size() {
+            1 => {}
+            2 => swap::<2>(bytes),
+            4 => swap::<4>(bytes),
+            _ => swap::<8>(bytes),
+        });
     }
 
     /// The address of the items, and their number.

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::hash::BuildHasher;
 
+use keelback_core::objects::TextBuilder;
 use keelback_core::prelude::*;
 use keelback_core::{CodePoint, refusably};
+use keelback_text::binary::armor::hex_pair;
 use keelback_text::scan::same_bytes;
 
 use super::{find_special, first_argument};
@@ -335,19 +337,22 @@ impl<'a> Reader<'a> {
     /// Goes on with a string that has escapes, or a fault.
     #[inline(never)]
     fn rest_of_string(&mut self, start: usize, strict: bool) -> PyResult<Ref<Str>> {
-        let (mut plain_from, mut text) = (start, Wtf8Buf::new());
-        while let Some(distance) = find_special(&self.bytes[self.offset..], false) {
+        let (mut plain_from, mut text) = (start, TextBuilder::default());
+        'string: while let Some(distance) = find_special(&self.bytes[self.offset..], false) {
             self.offset += distance;
             let plain = self.since(plain_from);
             if self.accept("\"") {
-                text.make_room(self.vm, plain.len())?;
-                text.push_wtf8(plain);
-                return Ok(self.vm.str_from(text));
+                return text.push(self.vm, plain).map(|()| text.finish(self.vm));
             } else if self.accept("\\") {
-                let Some(letter) = self.peek() else { break };
-                text.make_room(self.vm, plain.len() + 4)?;
-                text.push_wtf8(plain);
-                text.push(self.escape(letter)?);
+                text.push(self.vm, plain)?;
+                // Text beyond ASCII is one escape after another.
+                loop {
+                    let Some(letter) = self.peek() else { break 'string };
+                    text.push_code_point(self.vm, self.escape(letter)?)?;
+                    if !self.accept("\\") {
+                        break;
+                    }
+                }
                 plain_from = self.offset;
             } else if strict {
                 return Err(self.fail_at("Invalid control character at", self.offset));
@@ -358,6 +363,7 @@ impl<'a> Reader<'a> {
         Err(self.fail("Unterminated string starting at", self.document.index_of_offset(start) as isize - 1))
     }
 
+    #[inline(always)]
     fn escape(&mut self, letter: u8) -> PyResult<CodePoint> {
         let byte = match letter {
             b'u' => return self.unicode_escape(),
@@ -374,6 +380,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads from the `u`. Two escapes that make a surrogate pair are one character.
+    #[inline(always)]
     fn unicode_escape(&mut self) -> PyResult<CodePoint> {
         let unit = self.code_unit_at(self.offset)?;
         self.offset += 5;
@@ -388,9 +395,14 @@ impl<'a> Reader<'a> {
     }
 
     /// The four digits after the `u` at an offset. The string must go on after them.
+    #[inline(always)]
     fn code_unit_at(&self, offset: usize) -> PyResult<u16> {
-        let add = |unit: u16, &digit: &u8| Some(unit << 4 | char::from(digit).to_digit(16)? as u16);
-        let unit = self.bytes.get(offset + 1..offset + 6).and_then(|digits| digits[..4].iter().try_fold(0, add));
+        let unit = match self.bytes.get(offset + 1..offset + 6) {
+            Some(&[a, b, c, d, _]) => {
+                hex_pair(a, b).zip(hex_pair(c, d)).map(|(high, low)| u16::from_be_bytes([high, low]))
+            }
+            _ => None,
+        };
         unit.ok_or_else(|| self.fail_at("Invalid \\uXXXX escape", offset))
     }
 }

@@ -24,7 +24,9 @@ fn write_escaped(vm: &Vm, out: &mut TextBuilder, mut text: &Wtf8, ascii_only: bo
         find_special(text.as_bytes(), ascii_only)
     } {
         let (special, size) = text.unit_at(offset);
-        out.push(vm, &text[..offset])?;
+        if offset > 0 {
+            out.push(vm, &text[..offset])?;
+        }
         text = &text[offset + size..];
         match special {
             0x22 | 0x5c => out.push_ascii(vm, [b'\\', special as u8]),
@@ -351,7 +353,7 @@ impl Writer<'_> {
         if let Some(number) = key.as_small_int() {
             return Ok(Some(self.vm.decimal(number)));
         } else if Self::write_scalar(self.vm, self.encoder, &mut name, key)? {
-            return Ok(name.into_value(self.vm).into_ref().ok());
+            return Ok(Some(name.finish(self.vm)));
         }
         let complaint = || format!("keys must be str, int, float, bool or None, not {}", self.vm.type_name(key));
         if self.encoder.skip_keys { Ok(None) } else { Err(self.vm.type_error(complaint())) }

@@ -5,7 +5,7 @@ use base64::Engine;
 type Result<T> = std::result::Result<T, String>;
 
 #[inline]
-pub(super) fn hex_pair(high: u8, low: u8) -> Option<u8> {
+pub fn hex_pair(high: u8, low: u8) -> Option<u8> {
     // A table has no branch between figures and letters, which come in no order.
     static VALUES: [u8; 256] = {
         let (mut values, mut byte) = ([u8::MAX; _], 0);

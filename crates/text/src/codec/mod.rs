@@ -3,6 +3,7 @@
 //! A codec converts until it meets a fault, and stops. [`decode`] and [`encode`] then ask the error handler what to
 //! put there and where to go on, so no codec knows about handlers.
 
+mod blocks;
 mod charmap;
 mod escape;
 mod policy;
@@ -19,6 +20,9 @@ pub use utf::{ByteOrder, Utf8, Wide};
 pub use utf7::{Utf7, encode_utf7};
 
 use crate::{Text, Wtf8, Wtf8Buf};
+
+/// The most input that [`Decoder::run_through_faults`] takes at once.
+const FAULTY_STRETCH: usize = 512;
 
 /// Input that a codec cannot convert.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,6 +65,11 @@ pub trait Decoder<E> {
     fn most(&self, len: usize) -> usize {
         3 * len
     }
+
+    /// Goes on after a fault for as long as more come close together, if it can apply the policy to them itself.
+    fn run_through_faults(&mut self, _: Policy, _input: &[u8], start: usize, _out: &mut Wtf8Buf) -> usize {
+        start
+    }
 }
 
 pub trait Encoder<E> {
@@ -69,6 +78,11 @@ pub trait Encoder<E> {
     /// The most bytes that so many bytes of text give.
     fn most(&self, len: usize) -> usize {
         4 * len
+    }
+
+    /// Encodes all of the text and says so, if it can apply the policy itself.
+    fn run_through_faults(&mut self, _: Policy, _text: &Wtf8, _out: &mut Vec<u8>) -> bool {
+        false
     }
 
     /// Whether this codec takes a handler's replacement.
@@ -149,12 +163,14 @@ pub fn decode<E>(
             Err(Stop::Fault(fault)) => fault,
         };
         // No policy makes more than four bytes of one.
-        let most = decoder.most(input.len().saturating_sub(fault.range.end)) + 4 * fault.range.len();
+        let most = decoder.most(input.len().saturating_sub(fault.range.end)) + 4 * (fault.range.len() + FAULTY_STRETCH);
         out.reserve(growth((out.len(), out.capacity()), most, handler)?);
         let repaired =
             handler.policy().and_then(|policy| policy.decode(fault.encoding, &input, &fault.range, &mut out));
         start = match repaired {
-            Some(position) => position,
+            Some(position) => handler
+                .policy()
+                .map_or(position, |policy| decoder.run_through_faults(policy, &input, position, &mut out)),
             None => {
                 let recovery = handler.decoding_fault(&input, &fault)?;
                 input = recovery.input.map_or(input, Cow::Owned);
@@ -183,6 +199,9 @@ pub fn encode<E>(
             Err(Stop::Failed(error)) => return Err(error),
             Err(Stop::Fault(fault)) => fault,
         };
+        if handler.policy().is_some_and(|policy| encoder.run_through_faults(policy, &rest[fault.range.start..], out)) {
+            return Ok(());
+        }
         let mut bad = &rest[fault.range.clone()];
         index += rest[..fault.range.start].count_units();
         rest = &rest[fault.range.start..];

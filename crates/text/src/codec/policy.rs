@@ -99,7 +99,11 @@ impl Policy {
             Self::Ignore => String::new(),
             Self::Replace => "?".repeat(bad.count_units()),
             Self::BackslashReplace => hex_escapes(bad),
-            Self::XmlCharRefReplace => bad.units().map(|unit| format!("&#{unit};")).collect(),
+            Self::XmlCharRefReplace => {
+                let mut out = String::with_capacity(4 * bad.len());
+                bad.units().for_each(|unit| out.extend(["&#", itoa::Buffer::new().format(unit), ";"]));
+                out
+            }
             Self::NameReplace => {
                 let mut out = String::new();
                 for unit in bad.units() {

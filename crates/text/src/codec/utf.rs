@@ -1,16 +1,13 @@
 //! UTF-8, UTF-16 and UTF-32.
 
-use std::hint::select_unpredictable;
-
-use super::{Decoder, Encoder, Replacement, Stop, fault, fault_run};
-use crate::scan::{find_surrogate, run_without};
+use super::blocks::{Block, push_basic};
+use super::{Decoder, Encoder, FAULTY_STRETCH, Policy, Replacement, Stop, fault, fault_run};
+use crate::scan::find_surrogate;
 use crate::unicode::is_surrogate;
 use crate::{Buffer, Text, Wtf8, Wtf8Buf};
 
 const NO_SURROGATES: &str = "surrogates not allowed";
 const BYTE_ORDER_MARK: u32 = 0xfeff;
-/// By its top two bits, the bits that a byte gives to a character of at most three bytes.
-const PAYLOAD: [u8; 4] = [0x7f, 0x7f, 0x3f, 0x1f];
 
 pub(super) fn is_high_surrogate(unit: u32) -> bool {
     matches!(unit, 0xd800..0xdc00)
@@ -28,9 +25,7 @@ impl<E> Decoder<E> for Utf8 {
     }
 
     fn run(&mut self, input: &[u8], start: usize, last: bool, out: &mut Wtf8Buf) -> Result<usize, Stop<E>> {
-        // The quick check reads to the end whatever it finds, so it is not repeated after each fault.
-        let whole = (start == 0).then(|| crate::as_utf8(input)).flatten();
-        let error = match whole.map_or_else(|| str::from_utf8(&input[start..]), Ok) {
+        let error = match simdutf8::compat::from_utf8(&input[start..]) {
             Ok(text) => {
                 out.push_str(text);
                 return Ok(input.len());
@@ -38,7 +33,7 @@ impl<E> Decoder<E> for Utf8 {
             Err(error) => error,
         };
         let at = start + error.valid_up_to();
-        out.push_str(str::from_utf8(&input[start..at]).unwrap_or_default());
+        out.push_str(crate::as_utf8(&input[start..at]).unwrap_or_default());
         match (error.error_len(), &input[at..]) {
             // The start of a surrogate waits too, since `surrogatepass` may want the whole of it.
             (None, _) | (_, [0xed, 0xa0..=0xbf]) if !last => Ok(at),
@@ -46,6 +41,25 @@ impl<E> Decoder<E> for Utf8 {
             (Some(size), [0xc2..=0xf4, ..]) => fault("utf-8", at..at + size, "invalid continuation byte"),
             (Some(size), _) => fault("utf-8", at..at + size, "invalid start byte"),
         }
+    }
+
+    fn run_through_faults(&mut self, policy: Policy, input: &[u8], mut at: usize, out: &mut Wtf8Buf) -> usize {
+        let stretch = &input[at..input.len().min(at + FAULTY_STRETCH)];
+        // A sequence near the end may only be unfinished.
+        let end = (at + stretch.len()).saturating_sub(4);
+        for chunk in stretch.utf8_chunks() {
+            out.push_text(Wtf8::new(chunk.valid()));
+            at += chunk.valid().len();
+            match policy {
+                _ if at >= end => break,
+                Policy::Ignore => {}
+                Policy::Replace => out.push_str("\u{fffd}"),
+                Policy::SurrogateEscape => chunk.invalid().units().for_each(|byte| out.push_unit(0xdc00 + byte)),
+                _ => break,
+            }
+            at += chunk.invalid().len();
+        }
+        at
     }
 }
 
@@ -152,6 +166,10 @@ impl<E> Decoder<E> for Wide {
         let name = self.name(Some(self.order()));
         let unfinished = |at, reason| if last { fault(name, at..input.len(), reason) } else { Ok(at) };
         while at < input.len() {
+            at += self.decode_basic(&input[at..], out);
+            if at == input.len() {
+                break;
+            }
             let Some(unit) = self.read(&input[at..]) else { return unfinished(at, "truncated data") };
             let bad = |reason| fault(name, at..at + self.size, reason);
             let (code_point, size) = match unit {
@@ -173,47 +191,68 @@ impl<E> Decoder<E> for Wide {
 }
 
 impl Wide {
+    /// Decodes up to the first surrogate or character beyond U+FFFF, and gives the size of that input.
+    fn decode_basic(self, input: &[u8], out: &mut Wtf8Buf) -> usize {
+        let (pairs, fours) = (input.as_chunks().0, input.as_chunks().0);
+        self.size
+            * match (self.size, self.order()) {
+                _ if self.read(input).is_none_or(|unit| unit > 0xffff || is_surrogate(unit)) => 0,
+                (2, ByteOrder::Little) => push_basic(out, pairs, |pair| u16::from_le_bytes(pair).into()),
+                (2, ByteOrder::Big) => push_basic(out, pairs, |pair| u16::from_be_bytes(pair).into()),
+                (_, ByteOrder::Little) => push_basic(out, fours, u32::from_le_bytes),
+                (_, ByteOrder::Big) => push_basic(out, fours, u32::from_be_bytes),
+            }
+    }
+
     fn encode_units<const SIZE: usize, const IS_BIG: bool, E>(
         self,
         text: &Wtf8,
         out: &mut Vec<u8>,
     ) -> Result<(), Stop<E>> {
+        /// Less text than this is not worth a block.
+        const SHORT: usize = 48;
         let bytes_of = |unit: u32| {
             std::array::from_fn::<u8, SIZE, _>(|index| {
                 (unit >> (8 * if IS_BIG { SIZE - 1 - index } else { index })) as u8
             })
         };
         if crate::is_ascii(text.raw()) {
-            out.extend(text.raw().iter().flat_map(|&byte| bytes_of(byte.into())));
+            extend_with(out, text.raw(), |byte| bytes_of(byte.into()));
             return Ok(());
         }
-        // No character has more code units than bytes.
-        let start = out.len();
-        out.resize(start + SIZE * text.len(), 0);
-        let (units, mut at, mut count) = (out[start..].as_chunks_mut::<SIZE>().0, 0, 0);
-        loop {
-            let run = &text.raw()[at..][..run_without(&text.raw()[at..], |byte| (byte == 0xed) | (byte >= 0xf0))];
-            // Each byte rewrites the unit that it is part of, so no branch depends on the lengths of the characters.
-            let mut unit = 0;
-            for &byte in run {
-                let is_start = byte as i8 >= -0x40;
-                unit = select_unpredictable(is_start, 0, unit << 6) | u32::from(byte & PAYLOAD[usize::from(byte >> 6)]);
-                count += usize::from(is_start);
-                units[count - 1] = bytes_of(unit);
+        let mut at = 0;
+        while at < text.len() {
+            if text.len() - at >= SHORT {
+                let block = Block::read(&text.raw()[at..]);
+                extend_with(out, block.units(), |unit| bytes_of(unit.into()));
+                at += block.size;
+                if block.size >= SHORT {
+                    continue;
+                }
             }
-            at += run.len();
-            let next = (at < text.len()).then(|| text.unit_at(at));
-            let Some((mut unit, size)) = next.filter(|&(unit, _)| !is_surrogate(unit)) else { break };
-            if SIZE == 2 && unit > 0xffff {
-                units[count] = bytes_of(0xd7c0 + (unit >> 10));
-                (unit, count) = (0xdc00 | unit & 0x3ff, count + 1);
+            let end = text.len().min(at + 2 * SHORT);
+            while at < end {
+                let (mut unit, size) = text.unit_at(at);
+                if is_surrogate(unit) {
+                    return fault(self.name(self.order), at..at + size, NO_SURROGATES);
+                } else if SIZE == 2 && unit > 0xffff {
+                    out.extend_from_slice(&bytes_of(0xd7c0 + (unit >> 10)));
+                    unit = 0xdc00 | unit & 0x3ff;
+                }
+                out.extend_from_slice(&bytes_of(unit));
+                at += size;
             }
-            units[count] = bytes_of(unit);
-            (at, count) = (at + size, count + 1);
         }
-        out.truncate(start + SIZE * count);
-        if at < text.len() { fault(self.name(self.order), at..at + 3, NO_SURROGATES) } else { Ok(()) }
+        Ok(())
     }
+}
+
+/// Appends the bytes of each item, in a loop that can run on vectors.
+#[inline(always)]
+fn extend_with<T: Copy, const SIZE: usize>(out: &mut Vec<u8>, items: &[T], bytes_of: impl Fn(T) -> [u8; SIZE]) {
+    let start = out.len();
+    out.resize(start + SIZE * items.len(), 0);
+    out[start..].as_chunks_mut().0.iter_mut().zip(items).for_each(|(place, &item)| *place = bytes_of(item));
 }
 
 impl<E> Encoder<E> for Wide {

@@ -97,7 +97,10 @@ impl Style {
         out.extend((!rest.is_empty() || min_digits > 1 || self.alternate).then_some('.'));
         out.push_str(rest);
         push_zeros(out, min_digits.saturating_sub(decimal.digits.len()));
-        out.push_str(&format!("e{:+03}", decimal.point - 1));
+        let exponent = decimal.point - 1;
+        out.push_str(if exponent < 0 { "e-" } else { "e+" });
+        push_zeros(out, usize::from(exponent.abs() < 10));
+        out.push_str(itoa::Buffer::new().format(exponent.unsigned_abs()));
     }
 }
 
@@ -137,7 +140,27 @@ struct Decimal {
 
 impl Decimal {
     fn rounded(value: f64, digits: usize) -> Self {
-        Self::read(&format!("{value:.*e}", digits.min(EXACT_DIGITS) - 1))
+        let is_coarse = value.is_normal() && digits <= f64::DIGITS as usize;
+        let quick = is_coarse.then(|| Self::read(zmij::Buffer::new().format_finite(value)).shortened(digits)).flatten();
+        quick.unwrap_or_else(|| Self::read(&format!("{value:.*e}", digits.min(EXACT_DIGITS) - 1)))
+    }
+
+    /// Rounds a number's shortest digits. They lie on the same side of a halfway point as it does, unless they are one.
+    fn shortened(mut self, count: usize) -> Option<Self> {
+        let last = match self.digits.as_bytes().get(count..).unwrap_or_default() {
+            [] => return Some(self),
+            [b'5'] => return None,
+            [..b'5', ..] => self.digits[..count].trim_end_matches('0').len(),
+            _ => {
+                self.digits.truncate(self.digits[..count].trim_end_matches('9').len());
+                self.point += i32::from(self.digits.is_empty());
+                let raised = self.digits.pop().map_or(b'1', |digit| digit as u8 + 1);
+                self.digits.push(raised.into());
+                return Some(self);
+            }
+        };
+        self.digits.truncate(last);
+        Some(self)
     }
 
     fn read(text: &str) -> Self {

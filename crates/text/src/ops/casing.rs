@@ -62,7 +62,11 @@ fn recase_unicode<T: Text + ?Sized>(text: &T, how: Recase) -> T::Owned {
             Recase::Title if !in_word => Some(Case::Title),
             Recase::Lower | Recase::Capitalize | Recase::Title => Some(Case::Lower),
         };
-        match case.filter(|_| size > 1).and_then(|case| unicode::case_form(unit, case)) {
+        let form = match case {
+            Some(case) if size > 1 => unicode::case_form(unit, case),
+            _ => None,
+        };
+        match form {
             Some(_) if unit == 'Σ'.into() && case == Some(Case::Lower) && ends_word(text, offset, size) => {
                 out.extend_from_slice("ς".as_bytes());
             }

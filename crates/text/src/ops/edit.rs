@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::search::{count, occurrences};
+use super::search::{count, find, for_each_occurrence};
+use crate::scan::same_bytes;
 use crate::{Buffer, Error, Result, Text};
 
 /// A size in bytes, unless computing it overflowed or no object could have it.
@@ -35,10 +36,9 @@ pub fn replace<'a, T: Text + ?Sized>(text: &'a T, old: &T, new: &T, limit: usize
     /// For such text, the worst case is cheaper to allow for than the real one is to count.
     const SHORT: usize = 60;
     let (len, old_len) = (text.raw().len(), old.raw().len());
-    let mut found = occurrences(text.raw(), old.raw()).take(limit).peekable();
-    if found.peek().is_none() || old.raw() == new.raw() {
+    let Some(first) = find(text.raw(), old.raw()).filter(|_| limit > 0 && !same_bytes(old.raw(), new.raw())) else {
         return Ok(Cow::Borrowed(text));
-    }
+    };
     if let (&[old], &[new], true) = (old.raw(), new.raw(), limit >= len) {
         return Ok(Cow::Owned(T::from_raw(
             text.raw().iter().map(|&byte| if byte == old { new } else { byte }).collect(),
@@ -61,9 +61,9 @@ pub fn replace<'a, T: Text + ?Sized>(text: &'a T, old: &T, new: &T, limit: usize
         let boundaries = std::iter::successors(Some(0), |&at| (at < len).then(|| at + text.unit_at(at).1));
         boundaries.take(limit).for_each(&mut substitute);
     } else {
-        for start in found {
-            substitute(start);
-        }
+        substitute(first);
+        let rest = first + old_len;
+        for_each_occurrence(&text.raw()[rest..], old.raw(), limit - 1, |start| substitute(rest + start));
     }
     out.push_text(&text[copied..]);
     Ok(Cow::Owned(out))

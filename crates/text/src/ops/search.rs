@@ -3,10 +3,11 @@
 use memchr::{memchr_iter, memmem, memrchr};
 
 use crate::Text;
-use crate::scan::find_byte;
+use crate::scan::{find_byte, same_bytes, scan_each};
 
 /// Below this size, preparing a vector search costs more than it saves.
 const SHORT_HAYSTACK: usize = 64;
+const WINDOW: usize = 128;
 
 #[inline(always)]
 pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
@@ -18,11 +19,12 @@ pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     }
 }
 
+/// It looks for the last byte, since in many scripts every character begins with the same one.
 fn find_in_short(haystack: &[u8], needle: &[u8]) -> Option<usize> {
-    let (starts, mut at) = (&haystack[..(haystack.len() + 1).checked_sub(needle.len())?], 0);
+    let (ends, mut at) = (haystack.get(needle.len() - 1..)?, 0);
     loop {
-        at += find_byte(&starts[at..], needle[0])?;
-        if haystack[at..].iter().zip(needle).all(|(ours, theirs)| ours == theirs) {
+        at += find_byte(&ends[at..], needle[needle.len() - 1])?;
+        if same_bytes(&haystack[at..at + needle.len()], needle) {
             return Some(at);
         }
         at += 1;
@@ -32,9 +34,27 @@ fn find_in_short(haystack: &[u8], needle: &[u8]) -> Option<usize> {
 #[inline]
 pub fn rfind(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     match *needle {
+        [] => Some(haystack.len()),
         [byte] => memrchr(byte, haystack),
-        _ => memmem::rfind(haystack, needle),
+        _ => rfind_several(haystack, needle),
     }
+}
+
+/// `memmem` has no vector search backwards, so it takes over only if the last byte keeps turning up in vain.
+fn rfind_several(mut haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    let len = haystack.len();
+    for misses in 0.. {
+        if misses * needle.len().max(16) > SHORT_HAYSTACK + len - haystack.len() {
+            break;
+        }
+        let end = memrchr(needle[needle.len() - 1], haystack)? + 1;
+        let start = end.checked_sub(needle.len())?;
+        if same_bytes(&haystack[start..end], needle) {
+            return Some(start);
+        }
+        haystack = &haystack[..end - 1];
+    }
+    memmem::rfind(haystack, needle)
 }
 
 /// How many times `needle` occurs without overlapping.
@@ -42,36 +62,45 @@ pub fn count<T: Text + ?Sized>(haystack: &T, needle: &T) -> usize {
     match *needle.raw() {
         [] => haystack.count_units() + 1,
         [byte] => memchr_iter(byte, haystack.raw()).count(),
-        _ => occurrences(haystack.raw(), needle.raw()).count(),
+        _ => {
+            let mut count = 0;
+            for_each_occurrence(haystack.raw(), needle.raw(), usize::MAX, |_| count += 1);
+            count
+        }
     }
 }
 
-/// Where a non-empty `needle` occurs without overlapping.
-#[inline]
-pub(super) fn occurrences<'a>(haystack: &'a [u8], needle: &'a [u8]) -> impl Iterator<Item = usize> {
-    let finder = (needle.len() > 1 && haystack.len() >= SHORT_HAYSTACK).then(|| Box::new(memmem::Finder::new(needle)));
-    Occurrences { haystack, needle, finder, from: 0 }
-}
-
-struct Occurrences<'a> {
-    haystack: &'a [u8],
-    needle: &'a [u8],
-    finder: Option<Box<memmem::Finder<'a>>>,
-    from: usize,
-}
-
-impl Iterator for Occurrences<'_> {
-    type Item = usize;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<usize> {
-        let rest = &self.haystack[self.from..];
-        let distance = match &self.finder {
+/// Gives `visit` the first `limit` places where a non-empty `needle` occurs without overlapping.
+#[inline(always)]
+pub(super) fn for_each_occurrence(haystack: &[u8], needle: &[u8], mut limit: usize, mut visit: impl FnMut(usize)) {
+    let finder = (needle.len() > 2 && haystack.len() >= SHORT_HAYSTACK).then(|| Box::new(memmem::Finder::new(needle)));
+    let (last, mut from) = (needle.len() - 1, 0);
+    // A search finds the first of a cluster, and a scan of the window after it finds the others more cheaply.
+    while limit > 0 {
+        let rest = &haystack[from..];
+        let found = match &finder {
             Some(finder) => finder.find(rest),
-            None => find(rest, self.needle),
+            None if rest.len() < SHORT_HAYSTACK => Some(0).filter(|_| rest.len() > last),
+            None => find(rest, needle),
         };
-        let start = self.from + distance?;
-        self.from = start + self.needle.len();
-        Some(start)
+        let Some(base) = found.map(|distance| from + distance) else { return };
+        let width = if finder.is_some() { 1 } else { WINDOW };
+        let window = &haystack[base + last..haystack.len().min(base + last + width)];
+        scan_each(
+            window,
+            |lanes| lanes.equal(needle[last]),
+            #[inline(always)]
+            |offset| {
+                let start = base + offset;
+                if window[offset] == needle[last]
+                    && (last == 0 || start >= from && same_bytes(&haystack[start..=start + last], needle))
+                {
+                    visit(start);
+                    (from, limit) = (start + needle.len(), limit - 1);
+                }
+                limit > 0
+            },
+        );
+        from = from.max(base + window.len());
     }
 }

@@ -1,8 +1,8 @@
 //! Cutting text into pieces, which are handed to `emit` in the order in which they are found.
 
-use super::search::{find, occurrences, rfind};
+use super::search::{find, for_each_occurrence, rfind};
 use crate::error::invalid;
-use crate::scan::{Lanes, run_without, scan};
+use crate::scan::{Lanes, run_without, scan_each};
 use crate::{Result, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,17 +26,31 @@ fn skip_forward<T: Text + ?Sized>(text: &T, mut offset: usize, skip: impl Fn(u32
 }
 
 #[inline(always)]
-fn end_of_word<T: Text + ?Sized>(text: &T, mut offset: usize) -> usize {
+fn split_at_spaces<'a, T: Text + ?Sized>(text: &'a T, mut limit: usize, mut emit: impl FnMut(&'a T)) {
     // Every space starts with one of these.
     let is_suspect = |lanes: Lanes| {
         lanes.below(b'!') | if T::UNICODE { lanes.equal(0xc2) | lanes.masked(0xfc).equal(0xe0) } else { 0 }
     };
-    loop {
-        offset += scan(&text.raw()[offset..], is_suspect);
-        match (offset < text.raw().len()).then(|| text.unit_at(offset)) {
-            Some((unit, size)) if !T::is_space(unit) => offset += size,
-            _ => return offset,
-        }
+    let mut start = 0;
+    scan_each(
+        if limit > 0 { text.raw() } else { &[] },
+        is_suspect,
+        #[inline(always)]
+        |offset| {
+            let (unit, size) = text.unit_at(offset);
+            if T::is_space(unit) {
+                if start < offset {
+                    emit(&text[start..offset]);
+                    limit -= 1;
+                }
+                start = offset + size;
+            }
+            limit > 0
+        },
+    );
+    let rest = &text[skip_forward(text, start, T::is_space)..];
+    if !rest.raw().is_empty() {
+        emit(rest);
     }
 }
 
@@ -82,20 +96,21 @@ pub fn split<'a, T: Text + ?Sized>(
     mut emit: impl FnMut(&'a T),
 ) -> Result<()> {
     let Some(separator) = separator else {
-        let (mut start, mut cuts) = (skip_forward(text, 0, T::is_space), 0);
-        while start < text.raw().len() {
-            let end = if cuts == limit { text.raw().len() } else { end_of_word(text, start) };
-            emit(&text[start..end]);
-            (start, cuts) = (skip_forward(text, end, T::is_space), cuts + 1);
-        }
+        split_at_spaces(text, limit, emit);
         return Ok(());
     };
     let separator = non_empty(separator)?;
     let mut start = 0;
-    for end in occurrences(text.raw(), separator).take(limit) {
-        emit(&text[start..end]);
-        start = end + separator.len();
-    }
+    for_each_occurrence(
+        text.raw(),
+        separator,
+        limit,
+        #[inline(always)]
+        |end| {
+            emit(&text[start..end]);
+            start = end + separator.len();
+        },
+    );
     emit(&text[start..]);
     Ok(())
 }

@@ -30,6 +30,7 @@ impl Database {
         }
     }
 
+    #[inline(always)]
     fn properties(self, c: u32) -> &'static Properties {
         match self {
             Self::Current => PROPERTIES.get(c),
@@ -37,6 +38,7 @@ impl Database {
         }
     }
 
+    #[inline]
     pub fn is_assigned(self, c: u32) -> bool {
         self.properties(c).category != *b"Cn"
     }
@@ -53,6 +55,7 @@ impl Database {
         unpadded(&self.properties(c).width)
     }
 
+    #[inline]
     pub fn combining(self, c: u32) -> u8 {
         self.properties(c).combining
     }

@@ -108,11 +108,11 @@ pub enum Case {
 }
 
 /// The full mapping of `c`, or `None` if it is the same in every case.
-#[inline]
+#[inline(always)]
 pub fn case_form(c: u32, case: Case) -> Option<&'static str> {
     let bounds = CASING.get(c);
-    let form = &CASE_FORMS[bounds[case as usize] as usize..bounds[case as usize + 1] as usize];
-    (!form.is_empty()).then_some(form)
+    let form = usize::from(bounds[case as usize])..usize::from(bounds[case as usize + 1]);
+    if form.is_empty() { None } else { Some(&CASE_FORMS[form]) }
 }
 
 fn first_of_form(c: u32, case: Case) -> u32 {

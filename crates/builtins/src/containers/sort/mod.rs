@@ -6,6 +6,7 @@
 mod merge;
 
 use keelback_core::prelude::*;
+use keelback_text::scan::leading_word;
 
 use super::sequence::is_less;
 
@@ -113,9 +114,7 @@ fn rank<'a>(keys: impl Iterator<Item = &'a Value> + Clone, order: &mut [Ranked])
         return true;
     }
     let texts = keys.map(|key| key.downcast_exact::<Str>().map(|text| text.as_bytes()));
-    if let Some(skipped) =
-        common_prefix(texts.clone().map(|text| text.map(|text| &text[..text.len().min(LONGEST_PREFIX)])))
-    {
+    if let Some(skipped) = common_prefix(texts.clone()) {
         assign(order, texts.map(|text| Some(rank_of_text(&text?[skipped..]))));
     }
     false
@@ -144,12 +143,13 @@ fn rank_of_real(key: &Value) -> Option<i64> {
 
 #[inline]
 fn rank_of_text(text: &[u8]) -> i64 {
-    let padded = || std::array::from_fn(|index| text.get(index).copied().unwrap_or(0));
-    i64::from_be_bytes(text.first_chunk().copied().unwrap_or_else(padded)) ^ i64::MIN
+    leading_word(text).swap_bytes() as i64 ^ i64::MIN
 }
 
 /// How many bytes all the texts begin with, if all are texts.
 fn common_prefix<'a>(mut texts: impl Iterator<Item = Option<&'a [u8]>>) -> Option<usize> {
     let first = texts.next()??;
-    texts.try_fold(first.len(), |len, text| Some(first[..len].iter().zip(text?).take_while(|(a, b)| a == b).count()))
+    texts.try_fold(first.len().min(LONGEST_PREFIX), |len, text| {
+        Some(first[..len].iter().zip(text?).take_while(|(a, b)| a == b).count())
+    })
 }

@@ -61,6 +61,11 @@ impl View {
         let Some((axis, inner)) = axes.split_first() else { return self.item(vm, offset) };
         let mut items = Vec::new();
         items.make_exact_room(vm, axis.len)?;
+        if inner.is_empty() && axis.stride == self.item_size as isize && axis.len > 0 {
+            let (scalar, row) = (self.scalar(vm)?, self.read(offset..offset + axis.len * self.item_size));
+            items.extend(row.chunks_exact(self.item_size).map(|item| unpack(vm, scalar, item)));
+            return Ok(items.into_value(vm));
+        }
         for index in 0..axis.len {
             items.push(self.nested_list(vm, offset.wrapping_add_signed(index as isize * axis.stride), inner)?);
         }

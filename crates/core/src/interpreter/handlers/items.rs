@@ -267,6 +267,16 @@ fn build_list(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
 
 /// Exactly `before` items, or with `after` at least as many as both, the surplus in a list between them.
 pub fn unpacked(vm: &Vm, source: &Value, before: usize, after: Option<usize>) -> PyResult<Vec<Value>> {
+    if let Some(after) = after
+        && let Some(all) = items(vm, source.word()).filter(|all| all.len() >= before + after)
+        && vm.has_room(size_of_val(all))
+    {
+        let (mut values, end) = (Vec::with_capacity(before + 1 + after), all.len() - after);
+        values.extend_from_slice(&all[..before]);
+        values.push(vm.list_with(all[before..end].iter().cloned()).into());
+        values.extend_from_slice(&all[end..]);
+        return Ok(values);
+    }
     if !vm.is_iterable(source) {
         return Err(vm.type_error(format!("cannot unpack non-iterable {} object", vm.type_name(source))));
     }
@@ -332,7 +342,7 @@ pub fn plain_bounds(start: &Value, stop: &Value, step: &Value) -> Option<SliceIn
     Some(SliceIndices { start: bound(start, first)?, stop: bound(stop, last)?, step })
 }
 
-/// A slice of an exact list or tuple, or a stretch of a string.
+/// A slice of an exact list or tuple, or a stretch of a string or of `bytes`.
 #[inline(always)]
 pub fn slice_plainly(vm: &Vm, container: &Value, bounds: SliceIndices) -> Option<Value> {
     let fits = |len: usize| len <= 1 << 12 || vm.has_room(8 * bounds.adjust(len).1);
@@ -343,13 +353,26 @@ pub fn slice_plainly(vm: &Vm, container: &Value, bounds: SliceIndices) -> Option
         let is_whole = bounds.step == 1 && bounds.adjust(tuple.len()).1 == tuple.len();
         return Some(if is_whole { container.clone() } else { vm.tuple_slice(tuple.items(), bounds).into() });
     }
-    let text = container.word().exact::<Str>(vm).filter(|_| bounds.step == 1)?;
+    if bounds.step != 1 {
+        return None;
+    }
+    let Some(text) = container.word().exact::<Str>(vm) else { return slice_of_bytes(vm, container, bounds) };
     let (SliceIndices { start, .. }, count) = bounds.adjust(text.len());
     if count == text.len() {
         return Some(container.clone());
     }
-    let part = text.substring(start as usize..start as usize + count);
-    vm.has_room(part.len()).then(|| vm.part_of(text, part).into())
+    vm.has_room(text.as_bytes().len().min(4 * count))
+        .then(|| vm.substring(text, start as usize..start as usize + count).into())
+}
+
+#[inline(never)]
+fn slice_of_bytes(vm: &Vm, container: &Value, bounds: SliceIndices) -> Option<Value> {
+    let bytes = container.downcast_exact::<crate::Bytes>()?;
+    let (SliceIndices { start, .. }, count) = bounds.adjust(bytes.as_slice().len());
+    if count == bytes.as_slice().len() {
+        return Some(container.clone());
+    }
+    vm.has_room(count).then(|| vm.part_of_bytes(bytes, &bytes.as_slice()[start as usize..][..count]).into())
 }
 
 /// Assigns an exact list or tuple to a slice of another exact list.

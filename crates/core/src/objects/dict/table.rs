@@ -36,6 +36,16 @@ enum Index {
     Buckets(Box<[u32]>),
 }
 
+impl Index {
+    #[inline(always)]
+    fn link(&mut self, hash: i64, position: usize) {
+        match self {
+            Self::Tags(tags) => *tags |= tag(hash) << (position * 8),
+            Self::Buckets(buckets) => buckets[Probe::find_bucket(hash, buckets, |at| at >= VACATED)] = position as u32,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Table {
     pub entries: Vec<Entry>,
@@ -211,7 +221,8 @@ impl Table {
             self.entries[0].hash = gap as i64;
         }
         self.index = if buckets.is_empty() { Index::Tags(0) } else { Index::Buckets(buckets.into()) };
-        (gap..self.entries.len()).for_each(|position| self.link(self.entries[position].hash, position));
+        let hashes = self.entries.iter().map(|entry| entry.hash).enumerate().skip(gap);
+        hashes.for_each(|(position, hash)| self.index.link(hash, position));
         self.room = (usable - self.entries.len()) as u32;
         Ok(())
     }
@@ -225,20 +236,20 @@ impl Table {
         copy
     }
 
-    #[inline(always)]
-    fn link(&mut self, hash: i64, position: usize) {
-        match &mut self.index {
-            Index::Tags(tags) => *tags |= tag(hash) << (position * 8),
-            Index::Buckets(buckets) => buckets[Probe::find_bucket(hash, buckets, |at| at >= VACATED)] = position as u32,
-        }
-    }
-
     /// Adds a key that is not there, after `reserve`.
     #[inline(always)]
     pub fn push(&mut self, hash: i64, key: Value, value: Value) {
-        self.link(hash, self.entries.len());
-        self.entries.push(Entry { hash, key: Some(key), value });
+        self.index.link(hash, self.entries.len());
+        self.append(hash, Some(key), value);
         self.live += 1;
+    }
+
+    /// The entry is made in its place. `Vec::push` would make it on the stack, and copying it from there stalls.
+    #[inline(always)]
+    fn append(&mut self, hash: i64, key: Option<Value>, value: Value) {
+        self.entries.spare_capacity_mut()[0].write(Entry { hash, key, value });
+        // SAFETY: that entry was just written.
+        unsafe { self.entries.set_len(self.entries.len() + 1) };
         self.room -= 1;
     }
 
@@ -305,9 +316,8 @@ impl Table {
             position = self.rank(position);
         }
         self.reserve(1)?;
-        let entry = self.displace(position, self.entries.len() as u32);
-        self.entries.push(entry);
-        self.room -= 1;
+        let Entry { hash, key, value } = self.displace(position, self.entries.len() as u32);
+        self.append(hash, key, value);
         Ok(true)
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use keelback_text::{Text, as_utf8, count_code_points, is_ascii};
 
-use super::{COUNT_SHIFT, NO_HASH, Str, starts_code_point};
+use super::{ASCII, COUNT_SHIFT, NO_HASH, Str, starts_code_point};
 use crate::heap::out_of_memory;
 use crate::native::Core;
 use crate::object::HEADER_SIZE;
@@ -129,6 +129,19 @@ impl Vm {
         }
     }
 
+    /// Allocating this does not wait for the length to be known.
+    ///
+    /// # Safety
+    /// The first `len` bytes are ASCII, and they are two to eight.
+    #[inline(always)]
+    unsafe fn str_of_word(&self, word: [u8; 8], len: usize) -> Ref<Str> {
+        // SAFETY: the word is cut to its text at once.
+        let text = unsafe { self.inline_str(8, 8, |room| room.push(&word)) };
+        text.len.set(len);
+        text.meta.set(len << COUNT_SHIFT | ASCII);
+        text
+    }
+
     /// A string that is written where it will stay, with no second look at its text.
     ///
     /// # Safety
@@ -163,8 +176,8 @@ impl Vm {
             && (2..=8).contains(&len)
             && let Some(&word) = whole.as_bytes().get(start..).and_then(<[u8]>::first_chunk::<8>)
         {
-            // SAFETY: the part is ASCII, and inline text has a whole number of words to itself.
-            return unsafe { self.inline_str(len, len, |room| room.take(len).cast::<[u8; 8]>().write(word)) };
+            // SAFETY: the part is ASCII.
+            return unsafe { self.str_of_word(word, len) };
         }
         self.any_part_of(whole, start, part)
     }
@@ -186,6 +199,9 @@ impl Vm {
     /// A copy of a range of code points.
     #[inline]
     pub fn substring(&self, text: &Str, range: Range<usize>) -> Ref<Str> {
+        if text.is_ascii() {
+            return self.part_of(text, text.substring(range));
+        }
         // SAFETY: that much of the range lies within the text.
         unsafe { self.copy_counted(text.substring(range.clone()), text.count_within(range)) }
     }
@@ -268,8 +284,8 @@ impl Vm {
         let digits = tens | (pairs - 10 * tens) << 8;
         let zeros = digits.trailing_zeros() as usize / 8;
         let (len, word) = (8 - zeros, ((digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros)).to_le_bytes());
-        // SAFETY: digits are ASCII, and inline text has a whole number of words to itself.
-        unsafe { self.inline_str(len, len, |room| room.take(len).cast::<[u8; 8]>().write(word)) }
+        // SAFETY: digits are ASCII, and there are at least two.
+        unsafe { self.str_of_word(word, len) }
     }
 
     /// Takes over a long buffer instead of copying it.

@@ -1,7 +1,7 @@
 //! Text that is put together from many short pieces.
 
 use crate::objects::room::copy_bytes;
-use crate::{IntoValue, OrRaise, PyResult, Value, Vm, Wtf8, Wtf8Buf, refusably};
+use crate::{CodePoint, IntoValue, OrRaise, PyResult, Ref, Str, Value, Vm, Wtf8, Wtf8Buf, refusably};
 
 /// It grows fallibly, and copies a short piece without a call.
 #[derive(Default)]
@@ -33,6 +33,23 @@ impl TextBuilder {
         Ok(())
     }
 
+    #[inline(always)]
+    pub fn push_code_point(&mut self, vm: &Vm, code_point: CodePoint) -> PyResult<()> {
+        if self.0.capacity() - self.0.len() < 4 {
+            self.grow(vm, 4)?;
+        }
+        let (bytes, size) = keelback_text::encode_unit(code_point.to_u32());
+        let len = self.0.len() + size;
+        self.0.extend_from_slice(&bytes);
+        self.0.truncate(len);
+        Ok(())
+    }
+
+    pub fn finish(self, vm: &Vm) -> Ref<Str> {
+        // SAFETY: only whole pieces of WTF-8 were pushed.
+        vm.str_from(unsafe { Wtf8Buf::from_bytes_unchecked(self.0) })
+    }
+
     /// Pushes the low seven bits of each byte.
     #[inline(always)]
     pub fn push_ascii<const N: usize>(&mut self, vm: &Vm, bytes: [u8; N]) -> PyResult<()> {
@@ -54,7 +71,6 @@ impl TextBuilder {
 impl IntoValue for TextBuilder {
     #[inline]
     fn into_value(self, vm: &Vm) -> Value {
-        // SAFETY: only whole pieces of WTF-8 were pushed.
-        vm.str_from(unsafe { Wtf8Buf::from_bytes_unchecked(self.0) }).into()
+        self.finish(vm).into()
     }
 }

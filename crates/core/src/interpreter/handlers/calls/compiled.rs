@@ -24,6 +24,8 @@ pub fn call_for_compiled_code(vm: &Vm, caller: Fp, site: Window, count: usize, n
         (native.def.call)(vm, &native.receiver, args)
     } else if let Some((method, receiver)) = callable.downcast::<MethodDescriptor>().zip(args.positional().first()) {
         method.call(vm, receiver, args.skip(1))
+    } else if let Some(class) = vm.as_native_maker(&callable.value()) {
+        vm.instantiate(class, args)
     } else if !has_receiver(site, 0)
         && let Some(result) = call_with_receiver(vm, caller, site, count, names)
     {
