@@ -18,6 +18,7 @@ use std::rc::Rc;
 
 use keelback_core::Vm;
 pub use report::Report;
+pub use worker::is_worker_thread;
 
 #[derive(Clone, Copy, PartialEq, Default, Debug)]
 pub enum Mode {

@@ -1,10 +1,11 @@
 //! Runs Cranelift on a thread that lives for one unit, so that there is none to wait for at exit or in a fork.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crate::emit::{Plan, Toolchain, Workbench};
+use crate::emit::{Plan, Toolchain};
 use crate::memory::Executable;
 
 /// Machine code, with the helpers that it calls.
@@ -17,26 +18,36 @@ pub struct Outcome {
     pub compiled: Result<Compiled, String>,
     pub time: Duration,
     /// Absent if this machine can have none.
-    bench: Option<Workbench>,
+    toolchain: Option<Arc<Toolchain>>,
 }
 
 #[derive(Default)]
 pub struct Worker {
-    bench: Option<Workbench>,
+    toolchain: Option<Arc<Toolchain>>,
     running: Option<JoinHandle<Outcome>>,
     finished: Option<Outcome>,
     pub is_unavailable: bool,
 }
 
-fn work(bench: Option<Workbench>, plan: &Plan, verifies: bool) -> Outcome {
+thread_local! {
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
+}
+
+/// For an allocator that treats the compiler's working memory apart.
+#[inline]
+pub fn is_worker_thread() -> bool {
+    IS_WORKER.get()
+}
+
+fn work(toolchain: Option<Arc<Toolchain>>, plan: &Plan, verifies: bool) -> Outcome {
     let start = Instant::now();
-    let (compiled, bench) = match bench.map_or_else(|| Workbench::new(verifies), Ok) {
-        Ok(mut bench) => {
-            (bench.compile(plan).map(|code| Compiled { code, _toolchain: bench.toolchain.clone() }), Some(bench))
+    let (compiled, toolchain) = match toolchain.map_or_else(|| Toolchain::new(verifies).map(Arc::new), Ok) {
+        Ok(toolchain) => {
+            (toolchain.compile(plan).map(|code| Compiled { code, _toolchain: toolchain.clone() }), Some(toolchain))
         }
         Err(reason) => (Err(reason), None),
     };
-    Outcome { compiled, time: start.elapsed(), bench }
+    Outcome { compiled, time: start.elapsed(), toolchain }
 }
 
 /// Starts a thread that no signal is delivered to, since signals must interrupt the program's own system calls.
@@ -54,21 +65,26 @@ fn spawn_deaf(job: impl FnOnce() -> Outcome + Send + 'static) -> std::io::Result
 
 impl Worker {
     pub fn start(&mut self, plan: Plan) {
-        let bench = self.bench.take();
-        match spawn_deaf(move || work(bench, &plan, false)) {
+        let toolchain = self.toolchain.take();
+        let job = move || {
+            IS_WORKER.set(true);
+            work(toolchain, &plan, false)
+        };
+        match spawn_deaf(job) {
             Ok(handle) => self.running = Some(handle),
             Err(error) => {
-                self.finished = Some(Outcome { compiled: Err(error.to_string()), time: Duration::ZERO, bench: None })
+                self.finished =
+                    Some(Outcome { compiled: Err(error.to_string()), time: Duration::ZERO, toolchain: None })
             }
         }
     }
 
     pub fn run_here(&mut self, plan: &Plan, verifies: bool) {
-        self.finished = Some(stacker::maybe_grow(1 << 20, 4 << 20, || work(self.bench.take(), plan, verifies)));
+        self.finished = Some(stacker::maybe_grow(1 << 20, 4 << 20, || work(self.toolchain.take(), plan, verifies)));
     }
 
     pub fn wait(&mut self) {
-        let failure = |_| Outcome { compiled: Err("Cranelift panicked".into()), time: Duration::ZERO, bench: None };
+        let failure = |_| Outcome { compiled: Err("Cranelift panicked".into()), time: Duration::ZERO, toolchain: None };
         self.finished =
             self.running.take().map(|handle| handle.join().unwrap_or_else(failure)).or(self.finished.take());
     }
@@ -78,8 +94,8 @@ impl Worker {
             self.wait();
         }
         let mut outcome = self.finished.take()?;
-        self.bench = outcome.bench.take();
-        self.is_unavailable = self.bench.is_none();
+        self.toolchain = outcome.toolchain.take();
+        self.is_unavailable = self.toolchain.is_none();
         Some(outcome)
     }
 }

@@ -1,4 +1,4 @@
-//! mimalloc, except for huge blocks, and with a reserve for when memory runs out.
+//! mimalloc, except for huge blocks and the compiler's, and with a reserve for when memory runs out.
 //!
 //! mimalloc reserves address space without committing to it, so it would grant terabytes and leave the process to be
 //! killed when they are touched. The system's allocator refuses what cannot be had, which becomes a `MemoryError`.
@@ -12,6 +12,7 @@ use keelback_core::heap::Reserve;
 use keelback_core::{Interrupt, Vm};
 use mimalloc::MiMalloc;
 
+const MIDDLING: usize = 1024;
 const HUGE: usize = 256 << 20;
 const PIECE: Layout = Layout::new::<[u8; 4 << 20]>();
 
@@ -31,6 +32,12 @@ pub fn start() {
         RESERVE[0].store(first, SeqCst);
     }
     refill();
+}
+
+/// Keeps mimalloc from giving back its pages one by one, just before the system takes them all.
+pub fn finish() {
+    // SAFETY: an option is a word that mimalloc may read at any time.
+    unsafe { libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_purge_delay, -1) }
 }
 
 /// Has a shortage raise `MemoryError` in this interpreter.
@@ -91,30 +98,53 @@ fn spend_reserve(size: usize, allocate: impl Fn() -> *mut u8) -> *mut u8 {
     attempts.find(|block| !block.is_null()).unwrap_or(null_mut())
 }
 
+/// Cranelift makes short-lived blocks of every size. The system's allocator merges them, where mimalloc would keep a
+/// page for each size, which adds 2 to 8 MB to the peak.
+#[inline(always)]
+fn suits_system(size: usize) -> bool {
+    size >= MIDDLING && (size >= HUGE || keelback_jit::is_worker_thread())
+}
+
+#[inline(always)]
+fn allocate(layout: Layout, system: impl Fn() -> *mut u8, mimalloc: impl Fn() -> *mut u8) -> *mut u8 {
+    let size = layout.size();
+    if suits_system(size) {
+        let block = system();
+        if !block.is_null() || size >= HUGE {
+            return block;
+        }
+    }
+    with_reserve(size, mimalloc)
+}
+
+#[inline(always)]
+fn is_mimallocs(block: *mut u8, layout: Layout) -> bool {
+    // SAFETY: it only looks the address up.
+    layout.size() < MIDDLING || unsafe { libmimalloc_sys::mi_any_heap_contains(block.cast()) }
+}
+
 pub struct Allocator;
 
-// SAFETY: a block's size says which allocator made it, and only that one is ever given it back.
+// SAFETY: a block is only ever given back to the allocator that made it.
 unsafe impl GlobalAlloc for Allocator {
     #[inline(always)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
-        with_reserve(layout.size(), move || unsafe {
-            if layout.size() < HUGE { MiMalloc.alloc(layout) } else { System.alloc(layout) }
-        })
+        unsafe { allocate(layout, move || System.alloc(layout), move || MiMalloc.alloc(layout)) }
     }
 
     #[inline(always)]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
-        with_reserve(layout.size(), move || unsafe {
-            if layout.size() < HUGE { MiMalloc.alloc_zeroed(layout) } else { System.alloc_zeroed(layout) }
-        })
+        unsafe { allocate(layout, move || System.alloc_zeroed(layout), move || MiMalloc.alloc_zeroed(layout)) }
     }
 
     #[inline(always)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the caller's promise.
-        unsafe { if layout.size() < HUGE { MiMalloc.dealloc(block, layout) } else { System.dealloc(block, layout) } }
+        unsafe {
+            if is_mimallocs(block, layout) { MiMalloc.dealloc(block, layout) } else { System.dealloc(block, layout) }
+        }
     }
 
     #[inline]
@@ -122,18 +152,20 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: the caller's promise, which covers the new size. A block that changes allocators is copied, and a
         // failure leaves it as it was.
         unsafe {
-            match (layout.size() < HUGE, size < HUGE) {
-                (true, true) => with_reserve(size, move || MiMalloc.realloc(block, layout, size)),
-                (false, false) => System.realloc(block, layout, size),
-                _ => {
-                    let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
-                    if !moved.is_null() {
-                        moved.copy_from_nonoverlapping(block, size.min(layout.size()));
-                        self.dealloc(block, layout);
-                    }
-                    moved
-                }
+            match (is_mimallocs(block, layout), suits_system(size)) {
+                (true, false) => return with_reserve(size, move || MiMalloc.realloc(block, layout, size)),
+                (false, true) => match System.realloc(block, layout, size) {
+                    refused if refused.is_null() && size < HUGE => {}
+                    resized => return resized,
+                },
+                _ => {}
             }
+            let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+            if !moved.is_null() {
+                moved.copy_from_nonoverlapping(block, size.min(layout.size()));
+                self.dealloc(block, layout);
+            }
+            moved
         }
     }
 }

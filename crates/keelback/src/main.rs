@@ -41,7 +41,10 @@ unsafe extern "C" fn main(count: c_int, arguments: *const *const c_char) -> c_in
     spares::keep();
     // SAFETY: the caller's promise.
     let argument = |index| unsafe { CStr::from_ptr(*arguments.add(index)) };
-    command((0..count as usize).map(|index| OsStr::from_bytes(argument(index).to_bytes()).into()).collect()).into()
+    let status =
+        command((0..count as usize).map(|index| OsStr::from_bytes(argument(index).to_bytes()).into()).collect());
+    allocator::finish();
+    status.into()
 }
 
 fn command(arguments: Vec<OsString>) -> u8 {

@@ -17,6 +17,10 @@ const CHUNK: Layout = match Layout::from_size_align(64 * PAGE_SIZE, PAGE_SIZE) {
     Err(_) => panic!("pages are a power of two in size"),
 };
 pub(crate) const LARGEST_SMALL: usize = 1024;
+
+/// Once a heap has this many pages it is likely to grow further, and its memory is mapped a batch at a time.
+const BEFORE_BATCHES: usize = 64;
+const BATCH: usize = 8 * PAGE_SIZE;
 const BINS: usize = (LARGEST_SMALL / 8 + 1) * 2;
 
 /// A size class, either of trackable objects or of others.
@@ -122,6 +126,16 @@ fn new_page(bin: Bin) -> Page {
     Page { free, countdown, state, parts_cut, bin, previous: link.clone(), next: link }
 }
 
+/// One system call costs much less than a fault for each page. Where it fails, the faults do the work.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+fn map_in(start: *mut u8, len: usize) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: this advice changes no contents.
+    unsafe {
+        libc::madvise(start.cast(), len, libc::MADV_POPULATE_WRITE);
+    }
+}
+
 impl Default for Pages {
     fn default() -> Self {
         let exhausted = Box::new(new_page(Bin(4)));
@@ -215,6 +229,9 @@ impl Pages {
         }
         let page = (chunks[chunks.len() - 1].as_ptr() as usize + offset) as *mut Page;
         all.push(page);
+        if all.len() > BEFORE_BATCHES && offset.is_multiple_of(BATCH) {
+            map_in(page.cast(), BATCH);
+        }
         page
     }
 

@@ -376,10 +376,15 @@ impl Vm {
         text.hash.set(hash);
         text.meta.set(text.meta.get() | INTERNED);
         // SAFETY: the table holds live strings.
-        self.interned
-            .0
-            .borrow_mut()
-            .insert_unique(hash as u64, &raw const *text, |&known| unsafe { &*known }.hash.get() as u64);
+        let hash_of = |&known: &*const Str| unsafe { &*known }.hash.get() as u64;
+        let mut table = self.interned.0.borrow_mut();
+        // Growing visits every string, so it is done seldom while imports are filling the table.
+        if let len @ 1024..8192 = table.len()
+            && len == table.capacity()
+        {
+            table.reserve(3 * len, hash_of);
+        }
+        table.insert_unique(hash as u64, &raw const *text, hash_of);
         text
     }
 
@@ -395,6 +400,12 @@ impl Vm {
     fn intern_text(&self, text: &Wtf8) -> Ref<Str> {
         let hash = self.hash_bytes(text.as_bytes());
         self.interned_text(hash, text.as_bytes()).unwrap_or_else(|| self.enter_interned(self.fresh_str(text), hash))
+    }
+
+    /// Only text that is new needs checking.
+    pub fn intern_utf8(&self, bytes: &[u8]) -> Option<Ref<Str>> {
+        let hash = self.hash_bytes(bytes);
+        self.interned_text(hash, bytes).or_else(|| Some(self.enter_interned(self.str_from_utf8(bytes)?, hash)))
     }
 
     /// The interned equal of a string. An instance of a subclass comes back as it is.

@@ -7,7 +7,7 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder, MemFlagsData, types};
 use cranelift_codegen::isa::CallConv;
 use keelback_core::interpreter::tier::{self, Layout, Site};
-pub use toolchain::{Toolchain, Workbench};
+pub use toolchain::Toolchain;
 
 use crate::ir::{End, Graph, Homes, Liveness, Op, Repr, SiteId, V};
 

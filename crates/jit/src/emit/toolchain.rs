@@ -1,7 +1,5 @@
 //! Cranelift's set-up for this machine, and the two helpers that all units share.
 
-use std::sync::Arc;
-
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
@@ -36,7 +34,7 @@ impl Toolchain {
         self.isa.default_call_conv()
     }
 
-    fn assemble(&self, context: &mut Context) -> Result<Executable, String> {
+    fn assemble(&self, mut context: Context) -> Result<Executable, String> {
         let compiled =
             context.compile(&*self.isa, &mut ControlPlane::default()).map_err(|error| format!("{:?}", error.inner));
         let is_placeable = |code: &&cranelift_codegen::CompiledCode| code.buffer.relocs().is_empty();
@@ -44,8 +42,8 @@ impl Toolchain {
         Executable::holding(code.code_buffer()).map_err(|error| error.to_string())
     }
 
-    fn preserving(&mut self, context: &mut Context, helper: usize) -> Result<usize, String> {
-        context.clear();
+    fn preserving(&mut self, helper: usize) -> Result<usize, String> {
+        let mut context = Context::new();
         let function = &mut context.func;
         function.signature = signature(CallConv::PreserveAll, &[types::I64; 4], None);
         let (block, inner) = (
@@ -61,20 +59,13 @@ impl Toolchain {
         self.helpers.push(self.assemble(context)?);
         Ok(self.helpers[self.helpers.len() - 1].address())
     }
-}
 
-/// What is kept from one compilation to the next.
-pub struct Workbench {
-    pub toolchain: Arc<Toolchain>,
-    context: Context,
-}
-
-impl Workbench {
     /// Fails where Cranelift has no back end, or executable memory is refused.
     pub fn new(verifies: bool) -> Result<Self, String> {
         let mut flags = settings::builder();
         let choices = [
-            ("opt_level", "speed"),
+            // Our own passes have done that work, and Cranelift's only make the code later.
+            ("opt_level", "none"),
             ("preserve_frame_pointers", "true"),
             ("unwind_info", "false"),
             ("enable_alias_analysis", "false"),
@@ -85,16 +76,16 @@ impl Workbench {
         }
         let isa =
             cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())?;
-        let (mut toolchain, mut context) =
-            (Toolchain { isa, release: 0, poll: 0, helpers: Vec::new() }, Context::new());
-        toolchain.release = toolchain.preserving(&mut context, tier::release as *const () as usize)?;
-        toolchain.poll = toolchain.preserving(&mut context, tier::poll as *const () as usize)?;
-        Ok(Self { toolchain: Arc::new(toolchain), context })
+        let mut toolchain = Self { isa, release: 0, poll: 0, helpers: Vec::new() };
+        toolchain.release = toolchain.preserving(tier::release as *const () as usize)?;
+        toolchain.poll = toolchain.preserving(tier::poll as *const () as usize)?;
+        Ok(toolchain)
     }
 
-    pub fn compile(&mut self, plan: &Plan) -> Result<Executable, String> {
-        self.context.clear();
-        super::translate(plan, &self.toolchain, &mut self.context.func);
-        self.toolchain.assemble(&mut self.context)
+    /// Keeps none of Cranelift's working memory, which the program can use meanwhile.
+    pub fn compile(&self, plan: &Plan) -> Result<Executable, String> {
+        let mut context = Context::new();
+        super::translate(plan, self, &mut context.func);
+        self.assemble(context)
     }
 }

@@ -256,11 +256,11 @@ impl<'a, S: Source> Reader<'a, S> {
     fn text(&mut self, tag: u8, len: usize) -> PyResult {
         let (vm, bytes) = (self.vm, self.take(len)?);
         let is_interned = matches!(tag, tag::SHORT_ASCII_INTERNED | tag::ASCII_INTERNED | tag::INTERNED);
-        let make = |text: &Wtf8| if is_interned { vm.intern(text) } else { vm.str(text) }.into();
-        match Wtf8::from_bytes(bytes) {
-            Some(text) => Ok(make(text)),
-            None => Ok(make(codecs::decode(vm, bytes, "utf-8", "surrogatepass")?.as_wtf8())),
+        if let Some(text) = if is_interned { vm.intern_utf8(bytes) } else { vm.str_from_utf8(bytes) } {
+            return Ok(text.into());
         }
+        let text = codecs::decode(vm, bytes, "utf-8", "surrogatepass")?;
+        Ok(if is_interned { vm.intern_str(&text) } else { text }.into())
     }
 
     fn part<T: keelback_core::Payload>(&mut self) -> PyResult<Ref<T>> {

@@ -259,10 +259,11 @@ impl Emitter {
 
     /// The finished code and its sites, given each step's position.
     pub fn finish(self, positions: &[u32]) -> (Box<[Cell<u64>]>, Box<[Site]>) {
-        let words: Box<[_]> = self.words.into_iter().map(Cell::new).collect();
+        // Copies, since an allocator may keep the spare room of a block that shrinks.
+        let words: Box<[_]> = self.words.iter().copied().map(Cell::new).collect();
         for jump in self.jumps {
             words[jump].set(words.as_ptr() as u64 + 8 * u64::from(positions[words[jump].get() as usize]));
         }
-        (words, self.sites.into())
+        (words, self.sites[..].into())
     }
 }

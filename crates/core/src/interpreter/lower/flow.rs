@@ -122,7 +122,8 @@ impl Flow {
 
     fn loops_without_polling(&self) -> bool {
         let may_go_back = |step: &Step| step.opcode == Opcode::JumpBackwardNoInterrupt;
-        if self.handlers.is_empty() && !self.steps.iter().any(may_go_back) {
+        let is_behind = |entry: &exceptions::Entry| self.steps[entry.target as usize].offset < entry.end;
+        if !self.handlers.iter().any(is_behind) && !self.steps.iter().any(may_go_back) {
             return false;
         }
         // Steps that nothing leads to are taken away, until only loops are left.
