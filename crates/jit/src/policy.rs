@@ -35,6 +35,9 @@ const FREQUENT: Duration = Duration::from_micros(8);
 const A_GREAT_MANY: u32 = 40_000;
 /// In steps.
 const USUAL_LOOP: u32 = 100;
+
+/// In samples.
+const WEIGHED_AFTER: u32 = 6;
 /// Between crossings, on average.
 const BRISK: Duration = Duration::from_nanos(1500);
 const MOST_SLOW_LAPS: u8 = 24;
@@ -190,11 +193,7 @@ impl Policy {
 
     /// Each crossing of a gate before much code stands for much time.
     fn pace_of(&self, gate: &Gate) -> Pace {
-        let steps = gate.code().profile().filter(|_| gate.samples.get() > 0).map_or(&[][..], |profile| profile.steps());
-        let goes_round = |step: &Step| step.opcode == Opcode::JumpBackward && step.arg == gate.start;
-        let end = steps.iter().rposition(goes_round).filter(|_| gate.kind == GateKind::Loop);
-        let weight =
-            end.map_or(1, |end| (end as u32 - gate.start) / USUAL_LOOP).clamp(1, self.pace.samples.div_ceil(6));
+        let weight = u32::from(gate.weight.get());
         Pace { samples: self.pace.samples / weight, hot: self.pace.hot / weight.pow(2).min(30), ..self.pace }
     }
 
@@ -295,6 +294,16 @@ impl Policy {
     }
 }
 
+/// How many usual loops' worth of steps a round has taken so far.
+fn weight_of(gate: &Gate) -> Option<u8> {
+    let profile = gate.code().profile().filter(|_| gate.kind == GateKind::Loop)?;
+    let goes_round = |step: &Step| step.opcode == Opcode::JumpBackward && step.arg == gate.start;
+    let body = &profile.feedback()[gate.start as usize..=profile.steps().iter().rposition(goes_round)?];
+    let rounds = body.iter().map(|step| step.count).find(|&count| count > 0)?;
+    let steps = body.iter().map(|step| step.count.min(rounds)).sum::<u32>() / rounds;
+    Some((steps / USUAL_LOOP).clamp(1, NORMAL.samples / WEIGHED_AFTER) as u8)
+}
+
 /// Code that mostly calls out runs no faster than the interpreter, and entering it costs a little.
 fn is_profitable(gate: &Gate, tally: Tally) -> bool {
     let entering = match gate.kind {
@@ -340,6 +349,10 @@ impl Compiler for Policy {
             gate.crossings.update(|crossings| crossings.saturating_add(interval));
         }
         gate.samples.update(|count| count.saturating_add(1));
+
+        if gate.samples.get() == WEIGHED_AFTER && self.settings.mode == Mode::Normal {
+            gate.weight.set(weight_of(gate).unwrap_or(1));
+        }
         gate.samples.get() <= 3 * samples
     }
 
@@ -365,8 +378,11 @@ impl Compiler for Policy {
         unit.exits.update(|exits| exits.saturating_add(1));
         self.install();
         let Some(gate) = unit.gate().filter(|gate| gate.leads_to(unit)) else { return wants_sample };
-        let due = (self.pace.exits << gate.attempts.get().saturating_sub(1)) * (1 + self.compiled.get() / FEW_UNITS);
-        if unit.exits.get() >= due && self.is_ready(unit.exits.get() >= due + 20 * self.pace.exits) {
+        // In a flat profile a large unit's exits must first cost about what building it again would.
+        let flatness = self.compiled.get() / FEW_UNITS;
+        let first_due = self.pace.exits.max(flatness.min(1) * unit.sites.len() as u32);
+        let due = (first_due << gate.attempts.get().saturating_sub(1)) * (1 + flatness);
+        if unit.exits.get() >= due && self.is_ready(unit.exits.get() >= due + 20 * first_due) {
             if gate.attempts.get() < MOST_ATTEMPTS {
                 Self::note_failures(unit, gate.attempts.get());
                 unit.exits.set(0);

@@ -25,6 +25,13 @@ use crate::options::Request;
 #[global_allocator]
 static ALLOCATOR: spares::Sparing<allocator::Allocator> = spares::Sparing(allocator::Allocator);
 
+// The unwinder is linked in, since loading `libgcc_s` would take a twentieth of start-up.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[expect(unsafe_code)]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+#[link(name = "gcc", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
+
 /// The main thread's native stack. Pages that are never reached cost nothing, and unoptimised frames are large.
 const STACK_SIZE: usize = if cfg!(debug_assertions) { 48 << 20 } else { 16 << 20 };
 

@@ -34,7 +34,7 @@ class LibraryFinder:
     """Finds the modules in one folder of the embedded library."""
 
     def __init__(self, path: str) -> None:
-        if not _library.list(path):
+        if not _library.is_folder(path):
             raise ImportError("not a folder of the embedded library", path=path)
         self.path = path.rstrip("/")
 

@@ -43,11 +43,14 @@ pub fn file(path: &str) -> Option<&'static File> {
 }
 
 /// The names of what a folder holds, or nothing if there is no such folder. The root is `""`.
-pub fn list(folder: &str) -> Vec<&'static str> {
+pub fn list(folder: &str) -> impl Iterator<Item = &'static str> + use<> {
     let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-    let first = FILES.partition_point(|file| file.path() < prefix.as_str());
-    let inside = FILES[first..].iter().map_while(|file| file.path().strip_prefix(&prefix));
-    let mut names: Vec<_> = inside.filter_map(|path| path.split('/').next()).collect();
-    names.dedup();
-    names
+    let mut rest = &FILES[FILES.partition_point(|file| file.path() < prefix.as_str())..];
+    std::iter::from_fn(move || {
+        let path = rest.split_off_first()?.path();
+        let inside = path.strip_prefix(&prefix)?;
+        let Some((name, _)) = inside.split_once('/') else { return Some(inside) };
+        rest = &rest[rest.partition_point(|file| file.path().starts_with(&path[..=prefix.len() + name.len()]))..];
+        Some(name)
+    })
 }

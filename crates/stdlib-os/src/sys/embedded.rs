@@ -34,7 +34,8 @@ pub fn find(path: Text, refusal: Errno) -> SysResult<Node> {
         }
     }
     let path = parts.join("/");
-    let folder = || Some(keelback_library::list(&path)).filter(|names| !names.is_empty()).map(Node::Folder);
+    let folder =
+        || Some(keelback_library::list(&path).collect::<Vec<_>>()).filter(|names| !names.is_empty()).map(Node::Folder);
     keelback_library::file(&path).map(Node::File).or_else(folder).ok_or(Errno(libc::ENOENT))
 }
 

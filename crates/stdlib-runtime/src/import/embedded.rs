@@ -91,6 +91,12 @@ pub mod library {
         embedded_file(vm, path).is_some()
     }
 
+    /// Whether there is an embedded folder at `path`.
+    #[function]
+    fn is_folder(vm: &Vm, path: &Str) -> bool {
+        inside(vm, path).is_some_and(|folder| keelback_library::list(folder).next().is_some())
+    }
+
     /// The names in an embedded folder; none if there is no such folder.
     #[function]
     fn list(vm: &Vm, path: &Str) -> Vec<Value> {

@@ -26,7 +26,7 @@ const OTHER_STANDARD_MODULES: &str = "_frozen_importlib _frozen_importlib_extern
 
 /// Those that are not native. A host may start thousands of interpreters, so they are listed once.
 static STANDARD_MODULES: LazyLock<Vec<&str>> = LazyLock::new(|| {
-    let in_library = keelback_library::list("").into_iter().map(|name| name.trim_end_matches(".py"));
+    let in_library = keelback_library::list("").map(|name| name.trim_end_matches(".py"));
     let in_library = in_library.filter(|name| !name.contains('.') && !name.ends_with("hello__"));
     OTHER_STANDARD_MODULES.split_ascii_whitespace().chain(in_library).collect()
 });

@@ -55,6 +55,8 @@ pub struct Gate {
     pub samples: Cell<u32>,
     pub window_start: Cell<Option<std::time::Instant>>,
     pub slow_laps: Cell<u8>,
+
+    pub weight: Cell<u8>,
     pub attempts: Cell<u8>,
     pub is_declined: Cell<bool>,
 }
@@ -74,6 +76,8 @@ impl Gate {
             samples: Cell::new(0),
             window_start: Cell::new(None),
             slow_laps: Cell::new(0),
+
+            weight: Cell::new(1),
             attempts: Cell::new(0),
             is_declined: Cell::new(false),
         }
