@@ -112,7 +112,7 @@ fn prepare(vm: &Vm, metaclass: &Value, name: &Value, bases: &Ref<Tuple>, keyword
     const USUAL_SIZE: usize = 10;
     let is_type = metaclass.is(vm.class::<Class>().as_value());
     let method = if is_type { None } else { vm.find_attr(metaclass, name!(vm, "__prepare__"))? };
-    let Some(method) = method else { return Ok(vm.alloc(Dict::with_capacity(USUAL_SIZE)).into()) };
+    let Some(method) = method else { return Ok(vm.dict_with_room(USUAL_SIZE).into()) };
     let namespace = keywords.call(vm, &method, &[name.clone(), bases.to_value()])?;
     if !vm.has_slot(&namespace, Slot::GetItem) {
         let owner = metaclass.downcast::<Class>().map_or_else(|| "<metaclass>".into(), |class| class.name());

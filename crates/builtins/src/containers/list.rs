@@ -133,7 +133,7 @@ pub mod methods {
         let Some(other) = other.downcast::<List>() else {
             return Err(vm.type_error(format!("can only concatenate list (not \"{}\") to list", vm.type_name(other))));
         };
-        Ok(vm.list(this.joined(vm, other)?))
+        this.joined(vm, other)
     }
 
     #[slot(iconcat)]

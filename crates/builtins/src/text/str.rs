@@ -205,7 +205,8 @@ pub(super) mod str_methods {
     #[method("old, new, /, count=-1")]
     fn replace(vm: &Vm, this: This<Str>, old: &Wtf8, new: &Wtf8, count: isize) -> PyResult {
         match (old.as_bytes(), new.as_bytes()) {
-            (&[old], &[new]) if count < 0 && ops::find(this.text().as_bytes(), &[old]).is_some() => {
+            (&[old], _) if ops::find(this.text().as_bytes(), &[old]).is_none() => Ok(exact(vm, this.object).into()),
+            (&[old], &[new]) if count < 0 => {
                 vm.map_ascii(this.object, |byte| if byte == old { new } else { byte }).map(Value::from)
             }
             _ => this.edited(vm, ops::replace(this.text(), old, new, limit(count))),

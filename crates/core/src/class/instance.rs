@@ -303,7 +303,7 @@ impl Vm {
     pub fn instance_dict(&self, value: &Value) -> Option<Ref<Dict>> {
         let object = value.header().filter(|object| object.shape().allows_attributes)?;
         object.dict().or_else(|| {
-            let dict = self.alloc(Dict::from_distinct_names(object.drain_attributes()));
+            let dict = self.dict_of_distinct_names(object.drain_attributes());
             object.adopt_dict(dict.clone());
             Some(dict)
         })

@@ -72,6 +72,9 @@ fn find_reachable(candidates: &[*const Header], held: u32) {
         object.mark.set(mark.moved_to(State::Candidate, count.min(Mark::MAX_NUMBER)));
     }
     each(candidates).for_each(|object| object.trace_all(&mut Visitor(Visit::Subtract)));
+    if each(candidates).all(|object| object.mark.get().number() > 0) {
+        return each(candidates).for_each(|object| _ = object.rescue());
+    }
     let mut reached = Objects::new();
     for root in each(candidates) {
         if root.mark.get().number() > 0 && root.rescue() {

@@ -7,6 +7,7 @@ use std::cell::{Cell, UnsafeCell};
 use std::ops::Range;
 
 use super::set::Set;
+use super::vector::room_for;
 use super::{Dict, DictPart, DictView, Generator, RangeIterator, SliceIndices};
 use crate::native::Core;
 use crate::value::Word;
@@ -19,7 +20,10 @@ pub struct List {
     items: UnsafeCell<Vec<Value>>,
 }
 
-/// An empty vector for `count` items. The program may have chosen that, but small ones need no check.
+/// Room for this many items is taken without asking.
+const UNCHECKED: usize = 1024;
+
+/// An empty vector for `count` items, which the program may have chosen.
 #[inline(always)]
 fn with_room(vm: &Vm, count: usize) -> PyResult<Vec<Value>> {
     #[inline(never)]
@@ -27,7 +31,7 @@ fn with_room(vm: &Vm, count: usize) -> PyResult<Vec<Value>> {
         let mut items = Vec::new();
         refusably(|| items.try_reserve_exact(count)).or_raise(vm).map(|()| items)
     }
-    if count <= 1024 { Ok(Vec::with_capacity(count)) } else { large(vm, count) }
+    if count <= UNCHECKED { Ok(room_for(count)) } else { large(vm, count) }
 }
 
 /// Whether it pays to handle the items as plain words. They are all immediates if some tag bit is set in each.
@@ -50,7 +54,11 @@ fn push_in_room(items: &mut Vec<Value>, item: Value) {
 /// Appends items for which there is room.
 #[inline(always)]
 fn push_all(items: &mut Vec<Value>, more: impl Iterator<Item = Value>) {
-    let count = items.spare_capacity_mut().iter_mut().zip(more).map(|(slot, item)| _ = slot.write(item)).count();
+    let mut count = 0;
+    for (slot, item) in items.spare_capacity_mut().iter_mut().zip(more) {
+        slot.write(item);
+        count += 1;
+    }
     // SAFETY: those items were just written.
     unsafe { items.set_len(items.len() + count) };
 }
@@ -193,7 +201,7 @@ impl List {
 
     #[inline(always)]
     pub fn to_vec(&self) -> Vec<Value> {
-        let mut copy = Vec::with_capacity(self.len());
+        let mut copy = room_for(self.len());
         self.with(|items| push_clones(&mut copy, items));
         copy
     }
@@ -203,7 +211,7 @@ impl List {
     pub fn slice(&self, vm: &Vm, bounds: SliceIndices) -> Ref<Self> {
         let (SliceIndices { start, step, .. }, count) = bounds.adjust(self.len());
         // It is filled in place, since moving a vector that has just been written stalls the processor.
-        let part = vm.list(Vec::with_capacity(count));
+        let part = vm.list(room_for(count));
         self.with(
             #[inline(always)]
             |items| {
@@ -211,6 +219,7 @@ impl List {
                     #[inline(always)]
                     |part| match step {
                         1 => push_clones(part, &items[start as usize..][..count]),
+                        -1 => push_all(part, items[..(start + 1) as usize].iter().rev().take(count).cloned()),
                         _ => {
                             push_all(part, (0..count as isize).map(|nth| items[(start + nth * step) as usize].clone()))
                         }
@@ -266,10 +275,14 @@ impl List {
 
     /// These items and then the other list's.
     #[inline(always)]
-    pub fn joined(&self, vm: &Vm, other: &Self) -> PyResult<Vec<Value>> {
-        let mut both = with_room(vm, self.len() + other.len())?;
-        self.with(|items| push_clones(&mut both, items));
-        other.with(|items| push_clones(&mut both, items));
+    pub fn joined(&self, vm: &Vm, other: &Self) -> PyResult<Ref<Self>> {
+        let both = match self.len() + other.len() {
+            count @ ..=UNCHECKED => vm.list(room_for(count)),
+            count => vm.list(with_room(vm, count)?),
+        };
+        for part in [self, other] {
+            both.with(|both| part.with(|items| push_clones(both, items)));
+        }
         Ok(both)
     }
 
@@ -426,7 +439,7 @@ impl Drop for List {
 impl Vm {
     #[inline(always)]
     pub(crate) fn list_with(&self, items: impl ExactSizeIterator<Item = Value>) -> Ref<List> {
-        let list = self.list(Vec::with_capacity(items.len()));
+        let list = self.list(room_for(items.len()));
         list.with(
             #[inline(always)]
             |room| push_all(room, items),

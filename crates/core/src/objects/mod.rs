@@ -13,6 +13,7 @@ mod room;
 pub mod set;
 mod str;
 mod tuple;
+mod vector;
 
 pub use adapters::{Enumerate, Lockstep, Zip};
 pub use bytes::Bytes;

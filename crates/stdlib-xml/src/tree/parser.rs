@@ -66,7 +66,7 @@ impl Job {
     fn attributes(&self, vm: &Vm, attributes: &Attributes) -> PyResult<Option<Ref<Dict>>> {
         let (mut pairs, dict) = match attributes.iter() {
             pairs if pairs.len() == 0 => return Ok(None),
-            pairs => (attributes.iter(), vm.alloc(Dict::with_capacity(pairs.len()))),
+            pairs => (attributes.iter(), vm.dict_with_room(pairs.len())),
         };
         pairs
             .try_for_each(|(name, value)| dict.set(vm, &self.name(vm, name)?, value.into_value(vm)))

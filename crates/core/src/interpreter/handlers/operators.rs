@@ -79,6 +79,9 @@ fn operator(ip: Ip) -> BinaryOp {
 fn binary_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let (op, (left, right)) = (operator(ip), ip.operands(fp));
     let (class, plain) = (vm.shape_of(&left).class(), Slot::of_operator(op.plain()));
+    if let (Some(left), Some(right), Slot::Add) = (left.downcast_exact::<Str>(), right.downcast_exact::<Str>(), plain) {
+        return finish(vm, ip, fp, WORDS, concatenate(vm, ip, fp, left, right));
+    }
     if let Some(result) = vm.binary_on_numbers(plain, &left, &right) {
         return finish(vm, ip, fp, WORDS, result);
     }
@@ -89,11 +92,7 @@ fn binary_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         let then = if is_inplace { op_after_inplace_method } else { op_after_plain_method };
         return call_for_instruction(vm, fp, method, &[left.word(), right.word()], then);
     }
-    let result = match (left.downcast_exact::<Str>(), right.downcast_exact::<Str>()) {
-        (Some(left), Some(right)) if plain == Slot::Add => concatenate(vm, ip, fp, left, right),
-        _ => vm.binary_by_slots(op, &left, &right),
-    };
-    finish(vm, ip, fp, WORDS, result)
+    finish(vm, ip, fp, WORDS, vm.binary_by_slots(op, &left, &right))
 }
 
 /// `s += x` grows the string in place when the result is about to replace the only reference to it.

@@ -38,7 +38,7 @@ pub fn build_set(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
 }
 
 pub fn build_map(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
-    let dict = vm.alloc(Dict::with_capacity(operands.len() / 2));
+    let dict = vm.dict_with_room(operands.len() / 2);
     operands.chunks_exact(2).try_for_each(|pair| dict.set(vm, &pair[0], pair[1].clone())).map(|()| dict.into())
 }
 

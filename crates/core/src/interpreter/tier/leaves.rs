@@ -144,8 +144,7 @@ pub unsafe extern "C" fn join(vm: &Vm, parts: *const Value, count: usize) -> Wor
 /// For an exact set.
 pub unsafe extern "C" fn add(vm: &Vm, set: Word, item: Word) -> Word {
     let (set, item) = (set.payload::<Set>(), item.value());
-    let hash = vm.hash_plainly(&item).filter(|&hash| set.contains_plainly(&item, hash).is_some());
-    answer(hash.and_then(|hash| vm.quietly(|| set.add_hashed(vm, &item, hash))).map(|()| Value::NONE))
+    answer(vm.hash_plainly(&item).and_then(|hash| set.add_plainly(&item, hash)).map(|()| Value::NONE))
 }
 
 pub unsafe extern "C" fn compare(vm: &Vm, left: Word, right: Word, op: usize) -> Word {
@@ -347,6 +346,7 @@ impl Vm {
         match (key.as_small_int(), key.word().exact::<Str>(self)) {
             (Some(number), _) => Some(keelback_numeric::hash::int(number)),
             (_, Some(text)) => Some(text.hash()),
+            _ if key.is_exactly::<crate::Class>() => Some(self.hash_identity(key)),
             _ => self.hash_other_plainly(key),
         }
     }
@@ -372,6 +372,9 @@ impl Vm {
         let is_unique = |value| self.compares_by_identity(value);
         let is_atom = |value: &Value| value.is_none() || value.word().is_int() || value.is_exactly::<Str>();
         let differ = || is_unique(left) && is_unique(right) || is_atom(left) && is_atom(right);
-        crate::objects::plainly_equal(left, right).or_else(|| differ().then_some(false))
+        match crate::objects::plainly_equal(left, right) {
+            None if differ() => Some(false),
+            answer => answer,
+        }
     }
 }

@@ -33,7 +33,7 @@ impl Vm {
                     .into(),
                 Recipe::Dict => {
                     let pairs = fields.chunks_exact(2).map(|pair| (Ref::own(pair[0]), pair[1].owned()));
-                    self.alloc(crate::Dict::from_distinct_names(pairs)).into()
+                    self.dict_of_distinct_names(pairs).into()
                 }
                 Recipe::Range => {
                     let (class, bounds) = (field(0), [field(1), field(2), field(3)]);

@@ -50,12 +50,6 @@ impl Dict {
         step(unsafe { &mut *self.table.get() })
     }
 
-    /// The capacity is only a hint: insertions report a lack of memory.
-    #[inline(always)]
-    pub fn with_capacity(capacity: usize) -> Self {
-        Self { table: Table::with_capacity(capacity).into(), keys_version: Cell::new(0), watcher: Cell::new(None) }
-    }
-
     /// Makes room for `count` more keys.
     #[inline]
     pub fn reserve(&self, vm: &Vm, count: usize) -> PyResult<()> {
@@ -75,13 +69,6 @@ impl Dict {
                 ),
             }
         }
-    }
-
-    #[inline]
-    pub fn from_distinct_names(pairs: impl ExactSizeIterator<Item = (Ref<Str>, Value)>) -> Self {
-        let dict = Self::with_capacity(pairs.len());
-        pairs.for_each(|(name, value)| dict.with(|table| table.push_name(name, value)));
-        dict
     }
 
     #[inline(always)]
@@ -530,6 +517,26 @@ impl Vm {
     #[inline]
     pub fn new_dict(&self) -> Ref<Dict> {
         self.alloc(Dict::default())
+    }
+
+    /// It is prepared in its object, since moving a table that has just been written stalls the processor.
+    #[inline(always)]
+    pub fn dict_with_room(&self, capacity: usize) -> Ref<Dict> {
+        let dict = self.new_dict();
+        dict.with(
+            #[inline(always)]
+            |table| table.prepare(capacity),
+        );
+        dict
+    }
+
+    #[inline(always)]
+    pub fn dict_of_distinct_names(&self, pairs: impl ExactSizeIterator<Item = (Ref<Str>, Value)>) -> Ref<Dict> {
+        let dict = self.dict_with_room(pairs.len());
+        for (name, value) in pairs {
+            dict.with(|table| table.push_name(name, value));
+        }
+        dict
     }
 
     /// The dict, unless its class iterates in a way of its own.

@@ -7,6 +7,7 @@ use std::collections::TryReserveError;
 use keelback_meter::refusably;
 
 use crate::heap::out_of_memory;
+use crate::objects::vector::room_for;
 use crate::value::Word;
 use crate::{Ref, Str, Value};
 
@@ -101,18 +102,15 @@ impl Probe {
 }
 
 impl Table {
+    /// For a new table. The capacity is only a hint: insertions report a lack of memory.
     #[inline(always)]
-    pub fn with_capacity(capacity: usize) -> Self {
-        #[inline(never)]
-        fn large(capacity: usize) -> Table {
-            let mut table = Table::default();
-            drop(table.reserve(capacity));
-            table
-        }
+    pub fn prepare(&mut self, capacity: usize) {
         if capacity > SMALL {
-            return large(capacity);
+            drop(self.grow(capacity));
+        } else {
+            // There was no buffer to free.
+            std::mem::forget(std::mem::replace(&mut self.entries, room_for(capacity)));
         }
-        Self { entries: Vec::with_capacity(capacity), index: Index::Tags(0), live: 0, room: SMALL as u32 }
     }
 
     /// Whether this is a small table that can take one more entry, and has no key that could have this hash.
@@ -188,7 +186,7 @@ impl Table {
     #[inline(never)]
     fn grow(&mut self, count: usize) -> Result<(), TryReserveError> {
         if self.entries.capacity() == 0 && count <= SMALL.min(self.room as usize) {
-            self.entries = Vec::with_capacity(if count > 1 { count } else { 4 });
+            self.entries = room_for(if count > 1 { count } else { 4 });
             return Ok(());
         }
         if count <= self.room as usize {

@@ -161,6 +161,16 @@ impl Set {
         .or_raise(vm)
     }
 
+    /// `add_hashed`, unless that would run Python code or fail.
+    #[inline(always)]
+    pub(crate) fn add_plainly(&self, item: &Value, hash: i64) -> Option<()> {
+        let Place::Free(position) = self.search_plainly(item, hash)? else { return Some(()) };
+        self.with(
+            #[inline(always)]
+            |table| table.insert(position, hash, item.clone()).ok(),
+        )
+    }
+
     /// Takes out an item that is there, and adds one that is not.
     #[inline(always)]
     pub fn toggle_hashed(&self, vm: &Vm, item: &Value, hash: i64) -> PyResult<()> {
