@@ -1,6 +1,6 @@
-//! Converting between WTF-8 and 16-bit code points a block at a time, with no branch on the size of a character.
+//! Converting between WTF-8 and 16-bit code points a block at a time, which spares a check of the output's room
+//! for each character.
 
-use crate::scan::run_without;
 use crate::unicode::is_surrogate;
 use crate::{Wtf8Buf, encode_unit};
 
@@ -48,29 +48,24 @@ pub(super) struct Block {
 }
 
 impl Block {
-    /// Stops short of U+D000 to U+DFFF, where the surrogates are, and of anything beyond U+FFFF.
+    /// Stops short of a surrogate, and of anything beyond U+FFFF.
     #[inline(always)]
     pub fn read(text: &[u8]) -> Self {
-        let is_start = |byte: u8| byte as i8 >= -0x40;
-        let mut size = run_without(&text[..text.len().min(BLOCK)], |byte| (byte == 0xed) | (byte >= 0xf0));
-        while text.get(size).is_some_and(|&byte| !is_start(byte)) {
-            size -= 1;
+        let bits = |byte: u8| u16::from(byte & 0x3f);
+        let (mut units, mut count, mut rest) = ([0; BLOCK], 0, text);
+        for place in &mut units {
+            (*place, rest) = match *rest {
+                [byte @ ..0x80, ref after @ ..] => (byte.into(), after),
+                [lead @ ..0xe0, last, ref after @ ..] => (bits(lead) << 6 | bits(last), after),
+                [0xed, 0xa0..=0xbf, ..] => break,
+                [lead @ ..0xf0, middle, last, ref after @ ..] => {
+                    (u16::from(lead) << 12 | bits(middle) << 6 | bits(last), after)
+                }
+                _ => break,
+            };
+            count += 1;
         }
-        let mut padded = [0; 2 + BLOCK];
-        padded[2..][..size].copy_from_slice(&text[..size]);
-        // What each byte's character is if it ends there. This loop runs on vectors.
-        let ends: [u16; BLOCK] = std::array::from_fn(|at| {
-            let [first, second, last] = [at, at + 1, at + 2].map(|at| u16::from(padded[at]));
-            let high = if second < 0xc0 { first << 12 } else { 0 };
-            if last < 0x80 { last } else { high | (second & 0x3f) << 6 | last & 0x3f }
-        });
-        // Of the bytes that write to a character's place, its last comes last.
-        let (mut units, mut place) = ([0; BLOCK], usize::MAX);
-        for (&byte, unit) in text[..size].iter().zip(ends) {
-            place = place.wrapping_add(is_start(byte).into());
-            units[place % BLOCK] = unit;
-        }
-        Self { units, count: place.wrapping_add(1), size }
+        Self { units, count, size: text.len() - rest.len() }
     }
 
     #[inline(always)]
