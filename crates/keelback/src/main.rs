@@ -27,7 +27,7 @@ static ALLOCATOR: spares::Sparing<allocator::Allocator> = spares::Sparing(alloca
 
 // The unwinder is linked in, since loading `libgcc_s` would take a twentieth of start-up.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[expect(unsafe_code)]
+#[expect(unsafe_code, clippy::duplicated_attributes)]
 #[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
 #[link(name = "gcc", kind = "static", modifiers = "-bundle")]
 unsafe extern "C" {}
