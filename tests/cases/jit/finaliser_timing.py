@@ -111,3 +111,26 @@ def orders(case):
 cases = rebinding, arguments, in_removed_objects, borrowed, abandoned_generator, operands, generator_result, star_call
 for case in *cases, callback:
     print(case.__name__, orders(case))
+
+
+class Sliced:
+    order = []
+
+    def __init__(self, name):
+        self.name = name
+
+    def __del__(self):
+        self.order.append(self.name)
+
+    def __getitem__(self, key):
+        pass
+
+
+def replaces_an_operand():
+    for _ in range(12):
+        bound = (Sliced("old"), 1)
+        bound = Sliced("container")[bound : Sliced("stop")]
+
+
+replaces_an_operand()
+print(Sliced.order[:3], Sliced.order == Sliced.order[:3] * 12)

@@ -231,28 +231,32 @@ pub(super) fn take(operand: Word, is_temp: u8) -> Word {
 /// and its operators from the left.
 #[inline(always)]
 pub(super) fn release_operands_from_top(ip: Ip, fp: Fp) {
-    if ip.mode() & mode::B_TEMP != 0 {
-        drop(fp.get(ip.b()).owned());
-    }
-    if ip.mode() & mode::A_TEMP != 0 {
-        drop(fp.get(ip.a()).owned());
-    }
+    release_both(fp, [(ip.b(), ip.mode() & mode::B_TEMP), (ip.a(), ip.mode() & mode::A_TEMP)]);
 }
 
 #[inline(always)]
 pub(super) fn release_operands(ip: Ip, fp: Fp) {
-    if ip.mode() & mode::A_TEMP != 0 {
-        drop(fp.get(ip.a()).owned());
-    }
-    if ip.mode() & mode::B_TEMP != 0 {
-        drop(fp.get(ip.b()).owned());
-    }
+    release_both(fp, [(ip.a(), ip.mode() & mode::A_TEMP), (ip.b(), ip.mode() & mode::B_TEMP)]);
+}
+
+#[inline(always)]
+fn release_both(fp: Fp, [first, second]: [(Reg, u8); 2]) {
+    let owned = |(reg, is_temp)| if is_temp != 0 { fp.get(reg) } else { Word::NONE };
+    // SAFETY: temporaries own their values.
+    unsafe { crate::heap::release_in_order([owned(first), owned(second)].into_iter()) }
 }
 
 /// Ends a slow path whose operands are already released.
 #[inline(always)]
 pub(super) fn deliver(vm: &Vm, ip: Ip, fp: Fp, result: Value, to: Ip) -> Resume {
-    drop(store(ip, fp, ip.mode(), result.into_word()).owned());
+    let displaced = store(ip, fp, ip.mode(), result.into_word());
+    if vm.heap.deferred.is_deferring() {
+        // It waits its turn behind the operands, one of which may be the same object.
+        // SAFETY: `store` gives an owned value.
+        unsafe { vm.heap.deferred.push_all(std::iter::once(displaced)) }
+    } else {
+        drop(displaced.owned());
+    }
     vm.run_deferred();
     Resume(to, fp)
 }
