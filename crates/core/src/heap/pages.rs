@@ -18,8 +18,8 @@ const CHUNK: Layout = match Layout::from_size_align(64 * PAGE_SIZE, PAGE_SIZE) {
 };
 pub(crate) const LARGEST_SMALL: usize = 1024;
 
-/// Once a heap has this many pages it is likely to grow further, and its memory is mapped a batch at a time.
-const BEFORE_BATCHES: usize = 64;
+/// Past this many pages, memory is mapped a batch at a time. Earlier ones are mostly first pages, which go partly unused.
+const BEFORE_BATCHES: usize = 192;
 const BATCH: usize = 8 * PAGE_SIZE;
 const BINS: usize = (LARGEST_SMALL / 8 + 1) * 2;
 
