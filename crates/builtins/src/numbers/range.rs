@@ -57,10 +57,21 @@ impl Progression<i64, u64> {
     }
 }
 
+/// Comes before any arithmetic on these numbers.
+fn ensure_room<const N: usize>(vm: &Vm, numbers: [&IBig; N]) -> PyResult<()> {
+    vm.ensure_room(numbers.into_iter().map(keelback_numeric::int::heap_size).sum::<usize>().saturating_mul(12))
+}
+
 impl Big {
-    fn new(start: IBig, stop: IBig, step: IBig) -> Self {
+    fn new(vm: &Vm, start: IBig, stop: IBig, step: IBig) -> PyResult<Self> {
+        ensure_room(vm, [&start, &stop, &step])?;
         let len = ((&stop - &start + &step - step.signum()) / &step).max(IBig::ZERO);
-        Self { start, stop, step, len }
+        Ok(Self { start, stop, step, len })
+    }
+
+    /// Itself, with room left to work on it.
+    fn workable(&self, vm: &Vm) -> PyResult<&Self> {
+        ensure_room(vm, [&self.start, &self.stop, &self.step]).map(|()| self)
     }
 
     fn at(&self, index: &IBig) -> IBig {
@@ -104,19 +115,19 @@ impl Range {
         Self(Form::Small(Progression { start, stop, step, len }))
     }
 
-    fn new(start: IBig, stop: IBig, step: IBig) -> Self {
-        match [&start, &stop, &step].map(i64::try_from) {
+    fn new(vm: &Vm, start: IBig, stop: IBig, step: IBig) -> PyResult<Ref<Self>> {
+        Ok(vm.alloc(match [&start, &stop, &step].map(i64::try_from) {
             [Ok(start), Ok(stop), Ok(step)] => Self::small(start, stop, step),
-            _ => Self(Form::Big(Box::new(Big::new(start, stop, step)))),
-        }
+            _ => Self(Form::Big(Box::new(Big::new(vm, start, stop, step)?))),
+        }))
     }
 
-    fn big(&self) -> Big {
+    fn big(&self, vm: &Vm) -> PyResult<Big> {
         match self.0 {
             Form::Small(Progression { start, stop, step, len }) => {
-                Big { start: start.into(), stop: stop.into(), step: step.into(), len: len.into() }
+                Ok(Big { start: start.into(), stop: stop.into(), step: step.into(), len: len.into() })
             }
-            Form::Big(ref big) => (**big).clone(),
+            Form::Big(ref big) => big.workable(vm).cloned(),
         }
     }
 
@@ -124,7 +135,7 @@ impl Range {
     fn search(this: &Ref<Self>, vm: &Vm, item: &Value, stop_at_first: bool) -> PyResult<(Option<IBig>, usize)> {
         if let Some(number) = plain_integer(vm, item) {
             vm.ensure_copies(12, item)?;
-            let position = this.big().position(&number.as_big());
+            let position = this.big(vm)?.position(&number.as_big());
             let count = position.iter().count();
             return Ok((position, count));
         }
@@ -148,7 +159,7 @@ fn plain_integer<'a>(vm: &Vm, value: &'a Value) -> Option<Integer<'a>> {
 
 /// How an iterator over the numbers still to come is pickled.
 fn reduce_iterator(vm: &Vm, start: IBig, step: IBig, len: IBig) -> PyResult {
-    let rest = vm.alloc(Range::new(start.clone(), start + len * &step, step));
+    let rest = Range::new(vm, start.clone(), start + len * &step, step)?;
     Ok((builtin(vm, name!(vm, "iter"))?, (rest,), ()).into_value(vm))
 }
 
@@ -172,27 +183,27 @@ mod methods {
         if step.is_zero() {
             return Err(vm.value_error("range() arg 3 must not be zero"));
         }
-        Ok(vm.alloc(Range::new(start, stop, step)))
+        Range::new(vm, start, stop, step)
     }
 
     #[member]
-    fn start(this: &Range) -> IBig {
-        this.big().start
+    fn start(vm: &Vm, this: &Range) -> PyResult<IBig> {
+        Ok(this.big(vm)?.start)
     }
 
     #[member]
-    fn stop(this: &Range) -> IBig {
-        this.big().stop
+    fn stop(vm: &Vm, this: &Range) -> PyResult<IBig> {
+        Ok(this.big(vm)?.stop)
     }
 
     #[member]
-    fn step(this: &Range) -> IBig {
-        this.big().step
+    fn step(vm: &Vm, this: &Range) -> PyResult<IBig> {
+        Ok(this.big(vm)?.step)
     }
 
     #[slot(repr)]
     fn repr(vm: &Vm, this: &Range) -> PyResult<String> {
-        let (range, show) = (this.big(), |number| int_text::repr(vm, Integer::Big(number)));
+        let (range, show) = (this.big(vm)?, |number| int_text::repr(vm, Integer::Big(number)));
         let step = if range.step.is_one() { String::new() } else { format!(", {}", show(&range.step)?) };
         Ok(format!("range({}, {}{step})", show(&range.start)?, show(&range.stop)?))
     }
@@ -208,30 +219,33 @@ mod methods {
 
     #[slot(bool)]
     fn is_true(this: &Range) -> bool {
-        !this.big().len.is_zero()
+        match &this.0 {
+            Form::Small(range) => range.len != 0,
+            Form::Big(range) => !range.len.is_zero(),
+        }
     }
 
     #[slot(iter)]
-    fn iter(vm: &Vm, this: &Range) -> Value {
+    fn iter(vm: &Vm, this: &Range) -> PyResult {
         if let Form::Small(range) = &this.0
             && let Some(iterator) = RangeIterator::new(range.start, range.step, range.len)
         {
-            return vm.alloc(iterator).into();
+            return Ok(vm.alloc(iterator).into());
         }
-        this.big().iterator(vm)
+        Ok(this.big(vm)?.iterator(vm))
     }
 
     /// An iterator from the last number to the first.
     #[method]
-    fn __reversed__(vm: &Vm, this: &Range) -> Value {
+    fn __reversed__(vm: &Vm, this: &Range) -> PyResult {
         if let Form::Small(range) = &this.0
             && let Some(iterator) = range.reversed()
         {
-            return vm.alloc(iterator).into();
+            return Ok(vm.alloc(iterator).into());
         }
-        let range = this.big();
-        Big { start: range.at(&(&range.len - 1)), stop: &range.start - &range.step, step: -range.step, len: range.len }
-            .iterator(vm)
+        let range = this.big(vm)?;
+        let (start, stop) = (range.at(&(&range.len - 1)), &range.start - &range.step);
+        Ok(Big { start, stop, step: -range.step, len: range.len }.iterator(vm))
     }
 
     #[slot(getitem)]
@@ -244,10 +258,11 @@ mod methods {
                 return Ok(vm.alloc(part).into());
             }
         }
-        let range = this.big();
+        let range = this.big(vm)?;
         if let Some(key) = key.downcast::<Slice>() {
             let [start, stop, step] = slice::clip(vm, key, &range.len)?;
-            return Ok(vm.alloc(Range::new(range.at(&start), range.at(&stop), range.step * step)).into());
+            ensure_room(vm, [&step])?;
+            return Ok(Range::new(vm, range.at(&start), range.at(&stop), range.step * step)?.into());
         }
         if !vm.has_slot(key, Slot::Index) {
             return Err(vm.type_error(format!("range indices must be integers or slices, not {}", vm.type_name(key))));
@@ -284,24 +299,24 @@ mod methods {
     }
 
     #[slot(compare)]
-    fn compare(this: &Range, other: &Value, op: CompareOp) -> Value {
-        match (other.downcast::<Range>(), op) {
+    fn compare(vm: &Vm, this: &Range, other: &Value, op: CompareOp) -> PyResult {
+        Ok(match (other.downcast::<Range>(), op) {
             (Some(other), CompareOp::Eq | CompareOp::Ne) => {
-                ((this.big().identity() == other.big().identity()) == (op == CompareOp::Eq)).into()
+                ((this.big(vm)?.identity() == other.big(vm)?.identity()) == (op == CompareOp::Eq)).into()
             }
             _ => Value::NOT_IMPLEMENTED,
-        }
+        })
     }
 
     #[slot(hash)]
     fn hash(vm: &Vm, this: &Range) -> PyResult<i64> {
-        vm.hash(&this.big().identity().into_value(vm))
+        vm.hash(&this.big(vm)?.identity().into_value(vm))
     }
 
     #[method]
-    fn __reduce__(vm: &Vm, this: &Range) -> Value {
-        let Big { start, stop, step, .. } = this.big();
-        (vm.class::<Range>(), (start, stop, step)).into_value(vm)
+    fn __reduce__(vm: &Vm, this: &Range) -> PyResult {
+        let Big { start, stop, step, .. } = this.big(vm)?;
+        Ok((vm.class::<Range>(), (start, stop, step)).into_value(vm))
     }
 }
 
@@ -348,22 +363,25 @@ mod long_iterator {
     }
 
     #[slot(next)]
-    fn next(vm: &Vm, this: &LongRangeIterator) -> Option<Value> {
+    fn next(vm: &Vm, this: &LongRangeIterator) -> PyResult<Option<Value>> {
         let mut rest = this.0.borrow_mut();
-        let number = (!rest.len.is_zero()).then(|| rest.start.clone())?;
+        if rest.workable(vm)?.len.is_zero() {
+            return Ok(None);
+        }
+        let number = rest.start.clone();
         rest.skip(&IBig::ONE);
-        Some(vm.big(number))
+        Ok(Some(vm.big(number)))
     }
 
     /// How many numbers are left.
     #[method]
-    fn __length_hint__(this: &LongRangeIterator) -> IBig {
-        this.0.borrow().len.clone()
+    fn __length_hint__(vm: &Vm, this: &LongRangeIterator) -> PyResult<IBig> {
+        Ok(this.0.borrow().workable(vm)?.len.clone())
     }
 
     #[method]
     fn __reduce__(vm: &Vm, this: &LongRangeIterator) -> PyResult {
-        let Big { start, step, len, .. } = (**this.0.borrow()).clone();
+        let Big { start, step, len, .. } = this.0.borrow().workable(vm)?.clone();
         reduce_iterator(vm, start, step, len)
     }
 
@@ -373,7 +391,8 @@ mod long_iterator {
             return Err(vm.type_error(format!("state must be an int, not {}", vm.type_name(state))));
         };
         let mut rest = this.0.borrow_mut();
-        let count = count.to_big().clamp(IBig::ZERO, rest.len.clone());
+        vm.ensure_copies(1, state)?;
+        let count = count.to_big().clamp(IBig::ZERO, rest.workable(vm)?.len.clone());
         rest.skip(&count);
         Ok(())
     }

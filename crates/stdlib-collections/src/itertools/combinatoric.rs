@@ -32,17 +32,19 @@ impl Selection {
     #[inline(always)]
     fn next(
         &self,
+        vm: &Vm,
         advance: impl FnOnce(&mut [usize]) -> Option<()>,
         pick: impl FnOnce(&[usize]) -> Ref<Tuple>,
-    ) -> Option<Value> {
+    ) -> PyResult<Option<Value>> {
         let indices = &mut self.indices.borrow_mut()[..];
-        match self.stage.replace(Stage::Finished) {
-            Stage::Fresh => {}
-            Stage::Running => advance(indices)?,
-            Stage::Finished => return None,
-        }
-        self.stage.set(Stage::Running);
-        Some(pick(indices).into())
+        vm.ensure_room(size_of_val(indices))?;
+        let has_next = match self.stage.get() {
+            Stage::Fresh => true,
+            Stage::Running => advance(indices).is_some(),
+            Stage::Finished => false,
+        };
+        self.stage.set(if has_next { Stage::Running } else { Stage::Finished });
+        Ok(has_next.then(|| pick(indices).into()))
     }
 }
 
@@ -79,14 +81,14 @@ mod product {
     }
 
     #[slot(next)]
-    fn next(vm: &Vm, Product { pools, selection }: &Product) -> Option<Value> {
+    fn next(vm: &Vm, Product { pools, selection }: &Product) -> PyResult<Option<Value>> {
         let advance = |indices: &mut [usize]| {
             indices.iter_mut().zip(pools).rev().find_map(|(index, pool)| {
                 *index = if *index + 1 < pool.len() { *index + 1 } else { 0 };
                 (*index > 0).then_some(())
             })
         };
-        selection.next(advance, |indices| vm.tuple_picked(indices.len(), |at| &pools[at].items()[indices[at]]))
+        selection.next(vm, advance, |indices| vm.tuple_picked(indices.len(), |at| &pools[at].items()[indices[at]]))
     }
 }
 
@@ -107,14 +109,14 @@ mod combinations {
     }
 
     #[slot(next)]
-    fn next(vm: &Vm, Combinations { pool, selection }: &Combinations) -> Option<Value> {
+    fn next(vm: &Vm, Combinations { pool, selection }: &Combinations) -> PyResult<Option<Value>> {
         let advance = |indices: &mut [usize]| {
             let at = (0..indices.len()).rfind(|&at| indices[at] < at + pool.len() - indices.len())?;
             let first = indices[at] + 1;
             indices[at..].iter_mut().zip(first..).for_each(|(index, next)| *index = next);
             Some(())
         };
-        selection.next(advance, |indices| pick(vm, pool, indices))
+        selection.next(vm, advance, |indices| pick(vm, pool, indices))
     }
 }
 
@@ -141,14 +143,17 @@ mod with_replacement {
     }
 
     #[slot(next)]
-    fn next(vm: &Vm, CombinationsWithReplacement { pool, selection }: &CombinationsWithReplacement) -> Option<Value> {
+    fn next(
+        vm: &Vm,
+        CombinationsWithReplacement { pool, selection }: &CombinationsWithReplacement,
+    ) -> PyResult<Option<Value>> {
         let advance = |indices: &mut [usize]| {
             let at = indices.iter().rposition(|&index| index + 1 < pool.len())?;
             let next = indices[at] + 1;
             indices[at..].fill(next);
             Some(())
         };
-        selection.next(advance, |indices| pick(vm, pool, indices))
+        selection.next(vm, advance, |indices| pick(vm, pool, indices))
     }
 }
 
@@ -177,7 +182,7 @@ mod permutations {
     }
 
     #[slot(next)]
-    fn next(vm: &Vm, Permutations { pool, len, selection }: &Permutations) -> Option<Value> {
+    fn next(vm: &Vm, Permutations { pool, len, selection }: &Permutations) -> PyResult<Option<Value>> {
         // Each position in turn takes the next greater index from those after it, which are in order.
         let advance = |indices: &mut [usize]| {
             (0..*len).rev().find_map(|at| {
@@ -190,6 +195,6 @@ mod permutations {
                 None
             })
         };
-        selection.next(advance, |indices| pick(vm, pool, &indices[..*len]))
+        selection.next(vm, advance, |indices| pick(vm, pool, &indices[..*len]))
     }
 }

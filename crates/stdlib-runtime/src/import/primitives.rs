@@ -235,10 +235,11 @@ pub mod imp {
 
     /// A cache's contents, with a checksum after them. The checksum holds only for this build.
     #[function]
-    fn _seal_cache(cache: BytesLike) -> Vec<u8> {
+    fn _seal_cache(vm: &Vm, cache: BytesLike) -> PyResult<Vec<u8>> {
+        vm.ensure_room(2 * cache.with(<[u8]>::len))?;
         cache.with(|cache| {
             let code = cache.get(CACHE_HEADER_SIZE..).unwrap_or_default();
-            [cache, SEAL, &hash(keelback_library::FINGERPRINT, code)].concat()
+            Ok([cache, SEAL, &hash(keelback_library::FINGERPRINT, code)].concat())
         })
     }
 
