@@ -7,6 +7,7 @@ use keelback_numeric::IBig;
 use rustpython_wtf8::Wtf8Buf;
 
 use crate::object::Header;
+use crate::value::Word;
 use crate::{Ref, Value};
 
 /// Reports each owned reference exactly once. Derive it.
@@ -34,15 +35,46 @@ pub(crate) enum Visit<'a> {
     List(&'a mut Vec<Value>),
 }
 
+const BLOCK: usize = 16;
+
 impl Visitor<'_> {
     #[inline(always)]
     pub fn visit(&mut self, value: &Value) {
+        self.visit_copies(value, 1);
+    }
+
+    #[inline(always)]
+    fn visit_copies(&mut self, value: &Value, count: u32) {
         match (&mut self.0, value.header()) {
-            (Visit::Subtract, Some(header)) => header.subtract_internal_reference(),
+            (Visit::Subtract, Some(header)) => header.subtract_internal_references(count),
             (Visit::Rescue(reached), Some(header)) if header.rescue() => reached.push(header),
-            (Visit::List(values), _) => values.push(value.clone()),
+            (Visit::List(values), _) => values.extend(std::iter::repeat_n(value, count as usize).cloned()),
             _ => {}
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn visit_all(&mut self, values: &[Value]) {
+        if values.len() >= BLOCK && !matches!(self.0, Visit::List(_)) {
+            return self.visit_blocks(values);
+        }
+        values.iter().for_each(|value| self.visit(value));
+    }
+
+    /// Long sequences are often all numbers, or filled with one object.
+    #[inline(never)]
+    fn visit_blocks(&mut self, values: &[Value]) {
+        let (blocks, rest) = values.as_chunks::<BLOCK>();
+        for block in blocks {
+            let words = block.iter().map(|value| value.word().0);
+            let (in_all, in_any) = words.fold((u64::MAX, 0), |(all, any), word| (all & word, any | word));
+            if in_all == in_any {
+                self.visit_copies(&block[0], BLOCK as u32);
+            } else if Word(in_all).is_object() {
+                block.iter().for_each(|value| self.visit(value));
+            }
+        }
+        rest.iter().for_each(|value| self.visit(value));
     }
 }
 

@@ -45,6 +45,10 @@ const FEW_GATES: u32 = 24;
 const FEW_UNITS: u32 = 10;
 const MOST_HEAT: u32 = 30;
 
+const LOOKS_IN_A_LAP: u32 = 1000;
+/// On average. It is a few times what leaving and entering again costs.
+const BETWEEN_LOOKS: Duration = Duration::from_nanos(200);
+
 const MOST_ATTEMPTS: u8 = 10;
 const FEW_SHAPES: usize = 4;
 /// The largest function, in steps that have run, that is better compiled as part of its caller.
@@ -231,6 +235,21 @@ impl Policy {
         profile.is_some_and(|profile| profile.is_often_looked_at() || profile.often_raises())
     }
 
+    /// Times a lap of the exits that rebuilt frames caused. A loop that does little else is better interpreted.
+    fn weigh_looks(&self, unit: &Unit) {
+        if unit.looks.get() >= LOOKS_IN_A_LAP
+            && self.settings.mode == Mode::Normal
+            && let Some(gate) = unit.gate().filter(|gate| gate.leads_to(unit))
+        {
+            unit.looks.set(0);
+            let now = Instant::now();
+            if gate.window_start.replace(Some(now)).is_some_and(|start| now - start < BETWEEN_LOOKS * LOOKS_IN_A_LAP) {
+                gate.retire_unit();
+                self.decline(gate, "its frames are often needed");
+            }
+        }
+    }
+
     fn is_candidate(&self, gate: &Gate) -> bool {
         !gate.is_open()
             && !gate.is_declined.get()
@@ -361,6 +380,7 @@ impl Compiler for Policy {
             self.report.note_exit(unit, site, is_to_blame);
         }
         if !is_to_blame {
+            self.weigh_looks(unit);
             return false;
         }
         let wants_sample = site.exits.get() <= self.pace.samples / 2;

@@ -4,7 +4,8 @@
 //! killed when they are touched. The system's allocator refuses what cannot be had, which becomes a `MemoryError`.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::ptr::{self, null_mut};
+use std::ops::Range;
+use std::ptr::{self, NonNull, null_mut};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -13,6 +14,7 @@ use keelback_core::{Interrupt, Vm};
 use mimalloc::MiMalloc;
 
 const MIDDLING: usize = 1024;
+const SPARSE: usize = 2 << 20;
 const HUGE: usize = 256 << 20;
 const PIECE: Layout = Layout::new::<[u8; 4 << 20]>();
 
@@ -38,6 +40,27 @@ pub fn start() {
 pub fn finish() {
     // SAFETY: an option is a word that mimalloc may read at any time.
     unsafe { libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_purge_delay, -1) }
+}
+
+/// Unmaps the whole pages among some bytes, and tells which bytes those were.
+///
+/// # Safety
+/// What is read there next may be what the mapping began with.
+unsafe fn give_back(bytes: *const [u8]) -> Option<Range<usize>> {
+    // SAFETY: the caller's promise. The range lies among the bytes.
+    unsafe {
+        let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        let start = bytes.cast::<u8>().align_offset(page);
+        let len = bytes.len().checked_sub(start)? / page * page;
+        (libc::madvise(bytes.byte_add(start).cast_mut().cast(), len, libc::MADV_DONTNEED) == 0)
+            .then_some(start..start + len)
+    }
+}
+
+/// Unmaps the embedded library's bytecode, each part of which is read once.
+pub fn unmap_bytecode() {
+    // SAFETY: it is a constant of the executable, so it comes back from the file as it is.
+    unsafe { give_back(keelback_library::BYTECODE) };
 }
 
 /// Has a shortage raise `MemoryError` in this interpreter.
@@ -123,6 +146,25 @@ fn is_mimallocs(block: *mut u8, layout: Layout) -> bool {
     layout.size() < MIDDLING || unsafe { libmimalloc_sys::mi_any_heap_contains(block.cast()) }
 }
 
+/// Codecs ask for tables of megabytes, of which short input touches little, so the system clears those as they are used.
+///
+/// # Safety
+/// The layout is not empty.
+unsafe fn zeroed(layout: Layout) -> *mut u8 {
+    // SAFETY: the caller's promise. The block is private memory, and that advice makes it read as zeros on Linux.
+    unsafe {
+        if layout.size() < SPARSE || !cfg!(target_os = "linux") {
+            return MiMalloc.alloc_zeroed(layout);
+        }
+        let Some(block) = NonNull::new(MiMalloc.alloc(layout)) else { return null_mut() };
+        let whole = ptr::slice_from_raw_parts(block.as_ptr(), layout.size());
+        let given_back = give_back(whole).unwrap_or_default();
+        block.write_bytes(0, given_back.start);
+        block.add(given_back.end).write_bytes(0, layout.size() - given_back.end);
+        block.as_ptr()
+    }
+}
+
 pub struct Allocator;
 
 // SAFETY: a block is only ever given back to the allocator that made it.
@@ -136,7 +178,7 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline(always)]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
-        unsafe { allocate(layout, move || System.alloc_zeroed(layout), move || MiMalloc.alloc_zeroed(layout)) }
+        unsafe { allocate(layout, move || System.alloc_zeroed(layout), move || zeroed(layout)) }
     }
 
     #[inline(always)]

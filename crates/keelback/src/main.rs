@@ -64,7 +64,10 @@ fn command(arguments: Vec<OsString>) -> u8 {
         }
         // Signals interrupt the process's first thread, so Python stays on it and only changes stacks.
         Ok(Request::Run(options)) => match environment::apply(*options) {
-            Ok(options) => stacker::grow(STACK_SIZE, || lifecycle::run(&options)),
+            Ok(mut options) => {
+                options.settings.unmap_bytecode = Some(allocator::unmap_bytecode);
+                stacker::grow(STACK_SIZE, || lifecycle::run(&options))
+            }
             Err(complaint) => {
                 let _ = writeln!(std::io::stderr(), "Fatal Python error: {complaint}");
                 1

@@ -88,7 +88,8 @@ fn write_out(files: impl Iterator<Item = Packed>) -> io::Result<()> {
     let index = format!(
         "static FILES: [File; {count}] = [{rows}];
         static PATHS: &str = include_str!(\"paths\");
-        static BYTECODE: &[u8] = include_bytes!(\"bytecode\");
+        /// That of all the files.
+        pub static BYTECODE: &[u8] = include_bytes!(\"bytecode\");
         static CONTENTS: &[u8] = include_bytes!(\"contents\");
         /// Changes with the version and with the compiler's output for the library, so it tells builds apart.
         pub static FINGERPRINT: u64 = {};",

@@ -52,6 +52,8 @@ pub struct Settings {
     pub cpu_count: Option<usize>,
     /// `always`, `never` or, when absent, `default`.
     pub check_hash_based_pycs: Option<String>,
+    /// Called now and then while the embedded library is imported from.
+    pub unmap_bytecode: Option<fn()>,
 }
 
 impl Settings {

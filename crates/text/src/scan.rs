@@ -163,6 +163,26 @@ fn count_continuations(bytes: &[u8]) -> usize {
         )
 }
 
+/// The most bytes that `mirror_characters` takes at once.
+pub const STRETCH: usize = 128;
+
+/// A stretch of some WTF-8 with each character's bytes in reverse order. It may begin and end inside characters.
+#[inline]
+pub fn mirror_characters(text: &[u8], stretch: std::ops::Range<usize>) -> [u8; STRETCH] {
+    let (mut padded, mut mirrored) = ([0; STRETCH + 6], [0; STRETCH]);
+    let (before, end) = (stretch.start.min(3), text.len().min(stretch.end + 3));
+    padded[3 - before..][..end - stretch.start + before].copy_from_slice(&text[stretch.start - before..end]);
+    // Each byte is one of its neighbours. Choosing by masks lets the loop run on vectors.
+    for (place, near) in mirrored[..stretch.len().next_multiple_of(16)].iter_mut().zip(padded.array_windows::<7>()) {
+        let continues = |at: usize| (near[at] as i8) < -0x40;
+        let run = |[a, b, c]: [bool; 3]| u8::from(a) + u8::from(a & b) + u8::from(a & b & c);
+        let source =
+            3 + run([continues(4), continues(5), continues(6)]) - run([continues(3), continues(2), continues(1)]);
+        *place = (0..7).fold(0, |byte, at| byte | near[usize::from(at)] & u8::from(at == source).wrapping_neg());
+    }
+    mirrored
+}
+
 /// Several times as fast as the standard library on long text that is not ASCII.
 #[inline]
 pub fn as_utf8(bytes: &[u8]) -> Option<&str> {

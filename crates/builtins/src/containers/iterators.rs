@@ -183,7 +183,7 @@ mod reversed_list_iterator {
     #[slot(next)]
     fn next(this: &ReversedListIterator) -> Option<Value> {
         let index = this.remaining.get().wrapping_sub(1);
-        let item = this.list.get()?.get(index);
+        let item = this.list.item(index);
         match item {
             Some(_) => this.remaining.set(index),
             None => this.list.set(None),

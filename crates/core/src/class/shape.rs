@@ -37,7 +37,7 @@ pub(crate) struct Shape {
     pub layout: &'static TypeDef,
     /// The class's description, if it is native.
     pub native: Option<&'static TypeDef>,
-    pub free: unsafe fn(Word),
+    pub free: heap::Free,
     /// Borrowed: the class owns this shape. Unset only while the first classes are being made.
     pub(super) class: Cell<Option<ManuallyDrop<Ref<Class>>>>,
     vm: NonNull<Vm>,

@@ -58,12 +58,12 @@ impl Mark {
 }
 
 impl Header {
-    /// Notes a reference from another candidate. A saturated number stays so, which keeps the object alive.
+    /// Notes references from another candidate. A saturated number stays so, which keeps the object alive.
     #[inline(always)]
-    pub fn subtract_internal_reference(&self) {
+    pub fn subtract_internal_references(&self, count: u32) {
         let mark = self.mark.get();
-        if mark.is(State::Candidate) && mark.number().wrapping_sub(1) < Mark::MAX_NUMBER - 1 {
-            self.mark.set(Mark(mark.0 - (1 << Mark::SHIFT)));
+        if mark.is(State::Candidate) && (count..Mark::MAX_NUMBER).contains(&mark.number()) {
+            self.mark.set(Mark(mark.0 - (count << Mark::SHIFT)));
         }
     }
 

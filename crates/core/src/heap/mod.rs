@@ -20,7 +20,7 @@ pub(crate) use pages::Bin;
 use pages::Pages;
 use release::Deferred;
 pub(crate) use release::{
-    free, free_extensible, free_instance, free_leaf, free_payload, free_plain_instance, release_in_order,
+    Free, free, free_extensible, free_instance, free_leaf, free_payload, free_plain_instance, release_in_order,
 };
 pub(crate) use reserve::address_space;
 pub use reserve::{Reserve, can_allocate};
@@ -182,7 +182,7 @@ impl Vm {
 
 /// For allocations whose size the program does not choose.
 #[cold]
-pub(crate) fn out_of_memory() -> ! {
+pub(crate) extern "C" fn out_of_memory() -> ! {
     std::alloc::handle_alloc_error(std::alloc::Layout::new::<Header>())
 }
 

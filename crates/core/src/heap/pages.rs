@@ -25,6 +25,7 @@ const BINS: usize = (LARGEST_SMALL / 8 + 1) * 2;
 
 /// A size class, either of trackable objects or of others.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub(crate) struct Bin(u16);
 
 impl Bin {
@@ -176,8 +177,9 @@ impl Pages {
         self.pop(bin).unwrap_or_else(|| self.allocate_from_another_page(bin))
     }
 
+    /// It cannot unwind, so what is about to go in the block may wait in registers.
     #[cold]
-    fn allocate_from_another_page(&self, bin: Bin) -> NonNull<Header> {
+    extern "C" fn allocate_from_another_page(&self, bin: Bin) -> NonNull<Header> {
         let index = usize::from(bin.0);
         // SAFETY: pages on these lists are live.
         let (full, available) = unsafe { (&*self.current[index].get(), self.available[index].get().as_ref()) };

@@ -14,6 +14,9 @@ use crate::{Value, Vm};
 
 const DEEPEST_TEARDOWN: u32 = 64;
 
+/// It cannot unwind, which spares every function that drops a value its clean-up paths.
+pub(crate) type Free = unsafe extern "C" fn(Word);
+
 #[derive(Default)]
 pub(crate) struct Deferred {
     /// The depth of the teardown under way, plus `DEEPEST_TEARDOWN` while anything is queued, so that one comparison
@@ -131,7 +134,7 @@ impl Heap {
 ///
 /// # Safety
 /// As for `free`.
-pub(crate) unsafe fn free_leaf<T>(word: Word) {
+pub(crate) unsafe extern "C" fn free_leaf<T>(word: Word) {
     // SAFETY: the caller's promise; this function is only installed in shapes with payload `T`.
     unsafe {
         let (object, mark) = (word.header(), word.header().mark.get());
@@ -146,7 +149,7 @@ pub(crate) unsafe fn free_leaf<T>(word: Word) {
 ///
 /// # Safety
 /// As for `free_leaf`.
-pub(crate) unsafe fn free_payload<T>(word: Word) {
+pub(crate) unsafe extern "C" fn free_payload<T>(word: Word) {
     // SAFETY: the caller's promise; this function is only installed in shapes with payload `T`.
     unsafe {
         let object = word.header();
@@ -158,7 +161,7 @@ pub(crate) unsafe fn free_payload<T>(word: Word) {
 ///
 /// # Safety
 /// As for `free_leaf`.
-pub(crate) unsafe fn free_extensible<T>(word: Word) {
+pub(crate) unsafe extern "C" fn free_extensible<T>(word: Word) {
     // SAFETY: the caller's promise; this function is only installed where the extra word follows a payload `T`.
     unsafe {
         let (object, shape) = (word.header(), word.header().shape());
@@ -171,7 +174,7 @@ pub(crate) unsafe fn free_extensible<T>(word: Word) {
 ///
 /// # Safety
 /// As for `free`.
-pub(crate) unsafe fn free_plain_instance(word: Word) {
+pub(crate) unsafe extern "C" fn free_plain_instance(word: Word) {
     // SAFETY: as in `free_instance`. With no extra, each of these words is a value or null.
     unsafe {
         let (object, shape) = (word.header(), &*word.header().shape.get().as_ptr());
@@ -194,7 +197,7 @@ pub(crate) unsafe fn free_plain_instance(word: Word) {
 /// # Safety
 /// As for `free`.
 #[inline(never)]
-pub(crate) unsafe fn free_instance(word: Word) {
+pub(crate) unsafe extern "C" fn free_instance(word: Word) {
     // SAFETY: the caller's promise. The shape outlives the teardown, because the class is released last.
     unsafe {
         let (object, shape) = (word.header(), &*word.header().shape.get().as_ptr());

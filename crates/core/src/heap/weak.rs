@@ -89,17 +89,30 @@ impl Value {
 }
 
 fn references_to(object: &Header) -> impl Iterator<Item = Ref<WeakRef>> {
-    successors(object.shape().extra(object).and_then(|extra| extra.weak.get()), |link| link.next.get())
+    successors(first_reference(object), |link| link.next.get())
+}
+
+#[inline(always)]
+fn first_reference(object: &Header) -> Option<Ref<WeakRef>> {
+    object.shape().extra(object)?.weak.get()
 }
 
 impl Vm {
     /// A weak reference or proxy of `class`. Those of native classes are shared, unless they have callbacks.
+    #[inline]
     pub fn weak_reference_as(
         &self,
         class: &Ref<Class>,
         referent: &Value,
         callback: Option<Value>,
     ) -> PyResult<Ref<WeakRef>> {
+        let is_wanted = |first: &Ref<WeakRef>| first.header().shape().class().is(class) && !first.callback.is_set();
+        let first =
+            (!class.is_heap() && callback.is_none()).then(|| referent.header().and_then(first_reference)).flatten();
+        first.filter(is_wanted).map_or_else(|| self.find_or_link(class, referent, callback), Ok)
+    }
+
+    fn find_or_link(&self, class: &Ref<Class>, referent: &Value, callback: Option<Value>) -> PyResult<Ref<WeakRef>> {
         let object = referent.header().filter(|object| object.shape().class().flags().contains(Flags::WEAKREFS));
         let Some((object, extra)) = object.and_then(|object| Some((object, object.shape().ensure_extra(object)?)))
         else {

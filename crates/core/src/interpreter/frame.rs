@@ -272,7 +272,7 @@ impl Vm {
 
     #[inline]
     pub fn current_globals(&self) -> Option<Ref<Dict>> {
-        self.thread.frame.get().map(|fp| fp.real().function().globals.clone())
+        self.thread.frame.get().map(|fp| fp.real_function().globals.clone())
     }
 
     pub fn current_code(&self) -> Option<Ref<Code>> {
@@ -284,7 +284,7 @@ impl Vm {
         self.thread
             .frame
             .get()
-            .map_or_else(|| self.builtins().dict().to_value(), |fp| fp.real().function().builtins.clone())
+            .map_or_else(|| self.builtins().dict().to_value(), |fp| fp.real_function().builtins.clone())
     }
 
     /// Gives an object to each frame that runs `code`, on any thread, so that the code outlives its function's hold.

@@ -14,7 +14,6 @@ pub use crate::class::{Flags, Slot, SlotFn};
 use crate::object::{HEADER_SIZE, Header};
 pub use crate::registry::Key;
 pub use crate::value::Value;
-use crate::value::Word;
 pub use crate::{CompareOp, PyResult, Ref, Str, Vm};
 use crate::{Dict, Trace, Visitor, heap};
 
@@ -92,9 +91,9 @@ pub struct Layout {
     pub(crate) clear: unsafe fn(&Header),
     pub(crate) drop: Option<unsafe fn(&Header)>,
     /// Frees an object that is nothing but this payload.
-    pub(crate) free: unsafe fn(Word),
+    pub(crate) free: heap::Free,
     /// Frees one that has the extra word too, and no slots.
-    pub(crate) free_extensible: unsafe fn(Word),
+    pub(crate) free_extensible: heap::Free,
 }
 
 impl Layout {

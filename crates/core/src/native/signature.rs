@@ -25,9 +25,13 @@ fn plural(count: usize) -> &'static str {
 impl Signature {
     #[inline(always)]
     pub fn bind<'a, const N: usize>(&self, vm: &Vm, args: Args<'a>) -> PyResult<[Option<&'a Value>; N]> {
-        let (values, mut bound) = (args.values(), [None; N]);
+        let passes_keywords_on = self.var_keyword && self.positional_only == self.parameters.len();
+        let (values, mut bound) = (if passes_keywords_on { args.positional() } else { args.values() }, [None; N]);
         let enough = values.len().min(self.positional) >= (u32::BITS - self.required.leading_zeros()) as usize;
-        if !args.has_keywords() && enough && (values.len() <= self.positional || self.var_positional) {
+        if (passes_keywords_on || !args.has_keywords())
+            && enough
+            && (values.len() <= self.positional || self.var_positional)
+        {
             let mut index = 0;
             while index < self.positional.min(N) {
                 bound[index] = values.get(index);

@@ -210,8 +210,7 @@ impl List {
     #[inline(always)]
     pub fn slice(&self, vm: &Vm, bounds: SliceIndices) -> Ref<Self> {
         let (SliceIndices { start, step, .. }, count) = bounds.adjust(self.len());
-        // It is filled in place, since moving a vector that has just been written stalls the processor.
-        let part = vm.list(room_for(count));
+        let part = vm.list_with_room(count);
         self.with(
             #[inline(always)]
             |items| {
@@ -219,7 +218,7 @@ impl List {
                     #[inline(always)]
                     |part| match step {
                         1 => push_clones(part, &items[start as usize..][..count]),
-                        -1 => push_all(part, items[..(start + 1) as usize].iter().rev().take(count).cloned()),
+                        -1 => push_all(part, items[(start + 1) as usize - count..][..count].iter().rev().cloned()),
                         _ => {
                             push_all(part, (0..count as isize).map(|nth| items[(start + nth * step) as usize].clone()))
                         }
@@ -277,7 +276,7 @@ impl List {
     #[inline(always)]
     pub fn joined(&self, vm: &Vm, other: &Self) -> PyResult<Ref<Self>> {
         let both = match self.len() + other.len() {
-            count @ ..=UNCHECKED => vm.list(room_for(count)),
+            count @ ..=UNCHECKED => vm.list_with_room(count),
             count => vm.list(with_room(vm, count)?),
         };
         for part in [self, other] {
@@ -394,7 +393,7 @@ impl List {
             return self.extend_plainly(vm, count as usize, numbers.map(Value::immediate));
         }
         if self.capacity() == 0 && expected <= 8 {
-            self.with(|items| *items = Vec::with_capacity(8));
+            self.with(|items| *items = room_for(8));
         } else if self.len().checked_add(expected).is_some_and(|total| isize::try_from(total).is_ok()) {
             self.with(|items| refusably(|| items.try_reserve(expected))).or_raise(vm)?;
         }
@@ -414,7 +413,7 @@ impl Trace for List {
 
     #[inline]
     fn trace(&self, visitor: &mut Visitor) {
-        self.with(|items| items.iter().for_each(|item| visitor.visit(item)));
+        self.with(|items| visitor.visit_all(items));
     }
 
     fn break_cycles(&self) {
@@ -437,9 +436,18 @@ impl Drop for List {
 }
 
 impl Vm {
+    /// It is prepared in its object, since moving a vector that has just been written stalls the processor.
+    #[inline(always)]
+    fn list_with_room(&self, count: usize) -> Ref<List> {
+        let list = self.list(Vec::new());
+        // There was no buffer to free.
+        std::mem::forget(list.replace_all(room_for(count)));
+        list
+    }
+
     #[inline(always)]
     pub(crate) fn list_with(&self, items: impl ExactSizeIterator<Item = Value>) -> Ref<List> {
-        let list = self.list(room_for(items.len()));
+        let list = self.list_with_room(items.len());
         list.with(
             #[inline(always)]
             |room| push_all(room, items),
@@ -450,6 +458,15 @@ impl Vm {
     #[inline(always)]
     pub fn list(&self, items: Vec<Value>) -> Ref<List> {
         self.alloc_with_shape(self.core_shape(Core::List), List::new(items))
+    }
+}
+
+impl Field<Option<Ref<List>>> {
+    /// An item of the list, if there are both.
+    #[inline(always)]
+    pub fn item(&self, index: usize) -> Option<Value> {
+        // SAFETY: nothing here writes to the field.
+        unsafe { self.peek() }.as_ref()?.get(index)
     }
 }
 
@@ -476,8 +493,7 @@ impl ListIterator {
     /// The next item, leaving the list in place at the end.
     #[inline(always)]
     pub(crate) fn advance(&self) -> Option<Value> {
-        // SAFETY: nothing here writes to the field.
-        let item = unsafe { self.list.peek() }.as_ref()?.get(self.position.get())?;
+        let item = self.list.item(self.position.get())?;
         self.position.set(self.position.get() + 1);
         Some(item)
     }

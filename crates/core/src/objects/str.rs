@@ -165,17 +165,22 @@ impl Str {
         self.spill().map_or(&[0], |spill| spill.index.get_or_init(landmarks))
     }
 
+    #[inline(always)]
     fn find_byte_offset(&self, index: usize) -> usize {
+        match self.spill().and_then(|spill| spill.index.get()?.get(index / INDEX_STRIDE..)) {
+            Some(&[start, end, ..]) if end - start == INDEX_STRIDE => start + index % INDEX_STRIDE,
+            _ => self.count_to_byte_offset(index),
+        }
+    }
+
+    #[inline(never)]
+    fn count_to_byte_offset(&self, index: usize) -> usize {
         let (stride, bytes) = (index / INDEX_STRIDE, self.as_bytes());
         if index >= self.len() {
             return bytes.len();
         }
         let Some(spill) = self.spill() else { return offset_of_code_point(bytes, index) };
-        if let Some(&[start, end, ..]) = spill.index.get().and_then(|index| index.get(stride..))
-            && end - start == INDEX_STRIDE
-        {
-            return start + index % INDEX_STRIDE;
-        } else if self.len() - index <= NEAR_THE_END {
+        if self.len() - index <= NEAR_THE_END {
             return starts(bytes).nth_back(self.len() - index - 1).unwrap_or(0);
         }
         let (at, offset) = match spill.cursor.get() {

@@ -77,7 +77,7 @@ impl Trace for Tuple {
 
     #[inline]
     fn trace(&self, visitor: &mut Visitor) {
-        self.items().iter().for_each(|item| visitor.visit(item));
+        visitor.visit_all(self.items());
     }
 }
 

@@ -5,8 +5,8 @@ use std::slice::from_ref;
 
 use super::is_unbound_method;
 use crate::class::{Resolved, SlotFn};
-use crate::objects::StaticMethod;
-use crate::{Args, Class, Function, Module, Object, PyResult, Raised, Ref, Slot, Str, Value, Vm, Wtf8Buf, exc};
+use crate::objects::{StaticMethod, TextBuilder};
+use crate::{Args, Class, Function, Module, Object, PyResult, Raised, Ref, Slot, Str, Value, Vm, exc};
 
 impl Vm {
     pub fn get_attr(&self, value: &Value, name: &Ref<Str>) -> PyResult {
@@ -47,14 +47,17 @@ impl Vm {
         if let Err(raised) = self.ensure_copies(3, name.as_value()) {
             return raised;
         }
-        let (start, owner, middle) = match value.downcast::<Class>() {
-            Some(class) => ("type object '", class.name(), "' has no attribute '"),
-            None => ("'", self.type_name(value), "' object has no attribute '"),
+        let (start, class, middle) = match value.downcast::<Class>() {
+            Some(class) => ("type object '", class, "' has no attribute '"),
+            None => ("'", self.shape_of(value).class(), "' object has no attribute '"),
         };
-        let mut message = Wtf8Buf::with_capacity(32 + owner.len() + name.as_bytes().len());
-        [start, &owner, middle].into_iter().for_each(|part| message.push_str(part));
-        message.push_wtf8(name.as_wtf8());
-        message.push_str("'");
+        let (own, mut message) = (class.name.get(), TextBuilder::default());
+        let owner = class.native().map_or(own.as_wtf8(), |native| native.name.as_ref());
+        if let Err(raised) =
+            message.push_all(self, [start.as_ref(), owner, middle.as_ref(), name.as_wtf8(), "'".as_ref()])
+        {
+            return raised;
+        }
         self.blame_attribute(self.attribute_error(message), value, name)
     }
 

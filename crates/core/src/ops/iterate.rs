@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use crate::class::SlotFn;
 use crate::objects::{ListIterator, RangeIterator, SequenceIterator, TupleIterator};
-use crate::{Dict, List, PyResult, Ref, Slot, Tuple, Value, Vm, exc};
+use crate::{Dict, Field, List, PyResult, Ref, Slot, Tuple, Value, Vm, exc};
 
 /// A native loop's view of an iterable. Each step polls.
 pub enum Iter {
@@ -103,6 +103,18 @@ impl Vm {
             Some(item) => Ok(Some(item)),
             None => self.next_of_any(iterator),
         }
+    }
+
+    /// `next`, for an iterator that is kept in a field, unless it is gone.
+    #[inline(always)]
+    pub fn next_in(&self, iterator: &Field<Option<Value>>) -> PyResult<Option<Value>> {
+        #[inline(never)]
+        fn slowly(vm: &Vm, iterator: &Field<Option<Value>>) -> PyResult<Option<Value>> {
+            iterator.get().map_or(Ok(None), |iterator| vm.next_of_any(&iterator))
+        }
+        // SAFETY: advancing writes to no field of another object.
+        let item = unsafe { iterator.peek() }.as_ref().and_then(|iterator| self.advance(iterator));
+        if item.is_some() { Ok(item) } else { slowly(self, iterator) }
     }
 
     #[inline(never)]

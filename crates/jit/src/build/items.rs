@@ -173,12 +173,12 @@ impl Builder<'_, '_> {
         {
             self.require_shapes(container, &shapes)?;
             let arguments = [self.word(container), self.as_int(key, Kinds::INT)?];
-            let kinds = match native_name(shapes[0]).filter(|_| shapes.len() == 1) {
-                Some("str") => Kinds::STR,
-                Some("bytes" | "bytearray") => Kinds::INT,
-                _ => Kinds::VALUE,
+            let (callee, kinds) = match native_name(shapes[0]).filter(|_| shapes.len() == 1) {
+                Some("str") => (leaf!(character), Kinds::STR),
+                Some("bytes" | "bytearray") => (leaf!(item), Kinds::INT),
+                _ => (leaf!(item), Kinds::VALUE),
             };
-            let item = self.try_owning_leaf(leaf!(item), &arguments, kinds);
+            let item = self.try_owning_leaf(callee, &arguments, kinds);
             return self.produce(2, item);
         }
         let constant_bounds =

@@ -168,6 +168,7 @@ impl Builder<'_, '_> {
             let leaf_result = match (def.name, arguments) {
                 ("len", &[sized]) => return self.plain_len(sized, 1, None),
                 ("isinstance", &[subject, classes]) => return self.is_instance(subject, classes),
+                ("issubclass", &[derived, class]) => return self.is_subclass(derived, class).map(Ok),
                 ("abs" | "min" | "max" | "divmod", _)
                     if let Some(result) = self.on_numbers(def.name, arguments, &kinds) =>
                 {
@@ -381,6 +382,14 @@ impl Builder<'_, '_> {
             let is_object = self.logic(Alu::And, is_object, fits);
             Ok(self.logic(Alu::Or, is_immediate, is_object))
         }))
+    }
+
+    fn is_subclass(&mut self, derived: V, class: V) -> Option<V> {
+        let is_plain = self.known_word(class)?.to_value().is_exactly::<Class>() && !self.has_failed(Failures::KIND);
+        is_plain.then(|| {
+            let arguments = [self.word(derived), self.word(class)];
+            self.try_leaf(leaf!(is_subclass), &arguments, Kinds::BOOL)
+        })
     }
 
     fn ask_each_class(&mut self, subject: V, classes: &[Word]) -> V {

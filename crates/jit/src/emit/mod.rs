@@ -30,6 +30,8 @@ const MEMORY: MemFlagsData = MemFlagsData::trusted();
 struct Emitter<'a> {
     plan: &'a Plan,
     toolchain: &'a Toolchain,
+    /// The helper that frees an object.
+    release: usize,
     cursor: FuncCursor<'a>,
     values: Vec<Option<clif::Value>>,
     blocks: Vec<clif::Block>,
@@ -66,6 +68,7 @@ fn translate(plan: &Plan, toolchain: &Toolchain, function: &mut clif::Function) 
     Emitter {
         plan,
         toolchain,
+        release: toolchain.release(&plan.graph),
         cursor,
         values,
         blocks,

@@ -88,7 +88,7 @@ impl Emitter<'_> {
             Op::Release => {
                 let address = self.object_or_sink(inputs[0], is_object);
                 let count = self.add_to_count(address, -1);
-                self.serve_unless(count, self.toolchain.release, site(), |_| inputs[0], is_cold);
+                self.serve_unless(count, self.release, site(), |_| inputs[0], is_cold);
                 return None;
             }
             Op::Poll(checks_room) => {

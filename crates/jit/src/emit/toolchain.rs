@@ -9,12 +9,13 @@ use cranelift_codegen::settings::{self, Configurable};
 use keelback_core::interpreter::tier;
 
 use super::Plan;
+use crate::ir::Graph;
 use crate::memory::Executable;
 
 pub struct Toolchain {
     isa: OwnedTargetIsa,
     /// These save every register, so that the rare calls of them cost the code around nothing.
-    pub(super) release: usize,
+    release: usize,
     pub(super) poll: usize,
     helpers: Vec<Executable>,
 }
@@ -29,9 +30,32 @@ pub(super) fn signature(
     clif::Signature { params, returns, call_conv: convention }
 }
 
+/// `release`, for code with no floats. It saves only the registers that hold words, which takes a third as long.
+#[cfg(all(target_arch = "x86_64", unix))]
+#[unsafe(naked)]
+unsafe extern "C" fn release_keeping_words() {
+    // Nine words and the return address keep the stack aligned.
+    std::arch::naked_asm!(
+        "push rax; push rcx; push rdx; push rsi; push rdi; push r8; push r9; push r10; push r11",
+        "call {release}",
+        "pop r11; pop r10; pop r9; pop r8; pop rdi; pop rsi; pop rdx; pop rcx; pop rax",
+        "ret",
+        release = sym tier::release,
+    )
+}
+
 impl Toolchain {
     pub(super) fn convention(&self) -> CallConv {
         self.isa.default_call_conv()
+    }
+
+    #[cfg_attr(not(all(target_arch = "x86_64", unix)), expect(unused_variables))]
+    pub(super) fn release(&self, graph: &Graph) -> usize {
+        #[cfg(all(target_arch = "x86_64", unix))]
+        if graph.nodes.iter().all(|node| node.repr != crate::ir::Repr::Float) {
+            return release_keeping_words as *const () as usize;
+        }
+        self.release
     }
 
     fn assemble(&self, mut context: Context) -> Result<Executable, String> {

@@ -56,20 +56,23 @@ impl Deque {
 
     #[inline(always)]
     fn push(&self, vm: &Vm, item: Value, end: End) -> PyResult<()> {
-        self.change(|items| {
-            if items.len() == items.capacity() {
-                refusably(|| items.try_reserve(1)).or_raise(vm)?;
-            }
-            if end == End::Left {
-                items.push_front(item)
-            } else {
-                items.push_back(item)
-            }
-            if items.len() > self.bound.get() {
-                drop(if end == End::Left { items.pop_back() } else { items.pop_front() });
-            }
-            Ok(())
-        })
+        self.change(
+            #[inline(always)]
+            |items| {
+                if items.len() == items.capacity() {
+                    refusably(|| items.try_reserve(1)).or_raise(vm)?;
+                }
+                if end == End::Left {
+                    items.push_front(item)
+                } else {
+                    items.push_back(item)
+                }
+                if items.len() > self.bound.get() {
+                    drop(if end == End::Left { items.pop_back() } else { items.pop_front() });
+                }
+                Ok(())
+            },
+        )
     }
 
     #[inline(always)]
@@ -77,12 +80,15 @@ impl Deque {
         if self.len() == 0 {
             return Err(vm.index_error("pop from an empty deque"));
         }
-        self.change(|items| {
-            if items.capacity() > 1024 && items.len() < items.capacity() / 8 {
-                items.shrink_to(items.capacity() / 4);
-            }
-            Ok(if end == End::Left { items.pop_front() } else { items.pop_back() }.unwrap_or_default())
-        })
+        self.change(
+            #[inline(always)]
+            |items| {
+                if items.capacity() > 1024 && items.len() < items.capacity() / 8 {
+                    items.shrink_to(items.capacity() / 4);
+                }
+                Ok(if end == End::Left { items.pop_front() } else { items.pop_back() }.unwrap_or_default())
+            },
+        )
     }
 
     fn clear(&self) {

@@ -33,11 +33,9 @@ mod chain {
     #[slot(next)]
     fn next(vm: &Vm, this: &Chain) -> PyResult<Option<Value>> {
         loop {
-            if let Some(current) = this.current.get() {
-                match vm.next(&current)? {
-                    None => this.current.set(None),
-                    item => return Ok(item),
-                }
+            match vm.next_in(&this.current)? {
+                None => this.current.set(None),
+                item => return Ok(item),
             }
             vm.poll()?;
             let Some(iterable) = this.iterables.next(vm)? else { return Ok(None) };

@@ -18,9 +18,9 @@ impl Source {
         Ok(Self(Some(vm.iter(iterable)?).into()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn next(&self, vm: &Vm) -> PyResult<Option<Value>> {
-        let item = self.0.get().map_or(Ok(None), |iterator| vm.next(&iterator));
+        let item = vm.next_in(&self.0);
         if !matches!(item, Ok(Some(_))) {
             self.close();
         }

@@ -77,6 +77,21 @@ pub fn embedded_file(vm: &Vm, path: &Str) -> Option<&'static File> {
     keelback_library::file(inside(vm, path)?)
 }
 
+/// About how many bytes of the library's bytecode are mapped.
+#[derive(Default)]
+struct Mapped(Cell<usize>);
+
+fn note_reading(vm: &Vm, bytecode: &[u8]) {
+    // The system maps this much around each fault.
+    const WINDOW: usize = 64 << 10;
+    let Mapped(mapped) = vm.state();
+    mapped.update(|bytes| bytes + bytecode.len() + WINDOW);
+    if let Some(unmap) = vm.state::<Started>().settings().unmap_bytecode.filter(|_| mapped.get() > 4 * WINDOW) {
+        mapped.set(0);
+        unmap();
+    }
+}
+
 fn not_found(vm: &Vm, path: &Ref<Str>) -> Raised {
     const ENOENT: i32 = 2;
     os_error(vm, ENOENT, Some(path.as_value()), None)
@@ -113,6 +128,6 @@ pub mod library {
     #[function]
     fn code(vm: &Vm, path: &Ref<Str>) -> PyResult<Ref<Code>> {
         let bytecode = embedded_file(vm, path).and_then(File::bytecode).ok_or_else(|| not_found(vm, path))?;
-        load_code(vm, bytecode, Some(path.clone()))
+        load_code(vm, bytecode, Some(path.clone())).inspect(|_| note_reading(vm, bytecode))
     }
 }

@@ -15,7 +15,7 @@ use super::super::stack::{Fp, Window};
 use super::super::unwind::unwind;
 use super::operations::INLINED;
 use super::{Delivery, LEFT, Routed, Site, Then, Unit, Word};
-use crate::{PyResult, Ref, Tuple, Value, Vm};
+use crate::{Function, PyResult, Ref, Tuple, Value, Vm};
 
 /// Set in the first word, where a frame has the address of an instruction.
 pub(super) const IS_ACTIVATION: usize = 1;
@@ -148,6 +148,13 @@ impl Fp {
         self.activation().and_then(Activation::rebuild).unwrap_or(self).filled()
     }
 
+    /// The function of `real`, which seldom needs the frames rebuilt.
+    pub(in crate::interpreter) fn real_function<'a>(self) -> &'a Function {
+        let known =
+            self.activation().filter(|activation| !activation.has_left()).and_then(Activation::innermost_function);
+        known.map_or_else(|| self.real().function(), Word::payload)
+    }
+
     /// `top`, for a member of the chain.
     #[inline(always)]
     pub(in crate::interpreter) fn above(self) -> Window {
@@ -275,6 +282,8 @@ pub unsafe extern "C" fn leave(vm: &Vm, activation: &Activation, site: &Site) ->
         _ => result.0 == 0 && site.blame.is_some(),
     };
     site.exits.update(|exits| exits.saturating_add(is_to_blame.into()));
+    let was_looked_at = matches!(site.then, Then::Operated { .. } | Then::Called { .. }) && result.0 != 0;
+    unit.looks.update(|looks| looks.wrapping_add(was_looked_at.into()));
     let compiler = vm.tier.compiler.get();
     vm.tier.is_sampling.set(compiler.is_some_and(|compiler| compiler.after_exit(vm, &unit, site, is_to_blame)));
     let dying = dying.into_iter().map(Value::into_word);

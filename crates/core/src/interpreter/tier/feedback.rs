@@ -182,6 +182,7 @@ pub struct Profile {
     /// How many of its frames have been asked for their objects, and how many an exception has ended.
     looks: Cell<u32>,
     escapes: Cell<u32>,
+    raises: Cell<u32>,
 }
 
 impl Profile {
@@ -220,6 +221,12 @@ impl Profile {
         self.count(&self.looks);
     }
 
+    /// Finding the step takes long, and after a while it is seldom news.
+    fn is_raise_sampled(&self) -> bool {
+        self.raises.update(|count| count.wrapping_add(1));
+        self.raises.get() < 256 || self.raises.get().is_multiple_of(17)
+    }
+
     /// An exception has come out of the instruction at an offset.
     pub(in crate::interpreter) fn note_raise(&self, offset: u32, is_caught: bool) {
         if !is_caught {
@@ -227,6 +234,7 @@ impl Profile {
         }
         if let Ok(mut all) = self.feedback.try_borrow_mut()
             && !all.is_empty()
+            && self.is_raise_sampled()
         {
             all[self.steps().partition_point(|step| step.offset < offset)].has_raised = true;
         }
@@ -297,6 +305,7 @@ impl Vm {
                 scopes,
                 looks: Cell::new(0),
                 escapes: Cell::new(0),
+                raises: Cell::new(0),
             })
         })
     }

@@ -101,7 +101,8 @@ pub unsafe extern "C" fn store(vm: &Vm, dict: Word, key: Word, value: Word) -> W
 pub unsafe extern "C" fn contains(vm: &Vm, container: Word, item: Word) -> Word {
     let wanted = item.value();
     let found = if let Some(items) = items::items(vm, container) {
-        let mut answers = items.iter().map(|item| vm.equal_plainly(item, &wanted));
+        let start = wanted.first_candidate(items, 0..items.len()).unwrap_or(items.len());
+        let mut answers = items[start..].iter().map(|item| vm.equal_plainly(item, &wanted));
         answers.find(|&is_equal| is_equal != Some(false)).unwrap_or(Some(false))
     } else {
         match (container.payload::<Str>().as_bytes(), item.exact(vm).map(Str::as_bytes)) {
@@ -177,6 +178,13 @@ pub unsafe extern "C" fn arithmetic(vm: &Vm, left: Word, right: Word, op: usize)
 pub unsafe extern "C" fn item(vm: &Vm, container: Word, index: Word) -> Word {
     let (container, index) = (container.value(), index.value());
     answer(vm.quietly(|| items::get_plainly(vm, &container, &index).unwrap_or_else(|| vm.get_item(&container, &index))))
+}
+
+/// Of an exact string, by an int.
+pub unsafe extern "C" fn character(vm: &Vm, text: Word, index: Word) -> Word {
+    let text = text.payload::<Str>();
+    let index = crate::native::Index(index.to_int() as isize).within(text.len());
+    answer(index.map(|index| vm.character_at(text.as_wtf8(), text.byte_offset(index)).0.into()))
 }
 
 /// The address of an array's items, if they have this type. Their number goes to `len`.
@@ -268,6 +276,11 @@ pub unsafe extern "C" fn is_instance(vm: &Vm, subject: Word, classes: Word) -> W
         .iter()
         .any(|class| actual.has_on_mro(class.word()));
     if holds || actual.is_known_to_tell_itself() || vm.tells_its_class(actual) { Word::bool(holds) } else { Word(0) }
+}
+
+/// `issubclass`, for a class and one whose metaclass is `type`.
+pub unsafe extern "C" fn is_subclass(_: &Vm, derived: Word, class: Word) -> Word {
+    derived.downcast::<crate::Class>().map_or(Word(0), |derived| Word::bool(derived.has_on_mro(class)))
 }
 
 /// Borrowed: an attribute that only needs reading, by the table that all sites share.

@@ -189,6 +189,8 @@ pub struct Unit {
     pub(super) activation: usize,
     pub(super) is_valid: Cell<bool>,
     pub exits: Cell<u32>,
+    /// How often it was left because something looked at its frames.
+    pub looks: Cell<u32>,
     /// Whatever keeps the machine code mapped.
     memory: OnceCell<Box<dyn Any>>,
 }
@@ -196,8 +198,17 @@ pub struct Unit {
 impl Unit {
     pub(super) fn new(vm: &Vm, gate: &Gate, sites: Box<[Site]>, constants: Box<[Word]>, activation: usize) -> Rc<Self> {
         let (is_valid, exits, memory) = (Cell::new(true), Cell::new(0), OnceCell::new());
-        let unit =
-            Rc::new(Self { vm: vm.into(), gate: gate.into(), sites, constants, activation, is_valid, exits, memory });
+        let unit = Rc::new(Self {
+            vm: vm.into(),
+            gate: gate.into(),
+            sites,
+            constants,
+            activation,
+            is_valid,
+            exits,
+            looks: Cell::new(0),
+            memory,
+        });
         unit.sites.iter().for_each(|site| site.unit.set(Rc::as_ptr(&unit)));
         unit
     }

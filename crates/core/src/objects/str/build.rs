@@ -3,9 +3,10 @@
 use std::cell::Cell;
 use std::ops::Range;
 
+use keelback_text::scan::{STRETCH, mirror_characters};
 use keelback_text::{Text, as_utf8, count_code_points, is_ascii};
 
-use super::{ASCII, COUNT_SHIFT, NO_HASH, Str, starts_code_point};
+use super::{ASCII, COUNT_SHIFT, NO_HASH, Str};
 use crate::heap::out_of_memory;
 use crate::native::Core;
 use crate::object::HEADER_SIZE;
@@ -213,13 +214,9 @@ impl Vm {
             if code_points == bytes.len() {
                 return room.push_mapped(bytes.iter().rev(), |byte| byte);
             }
-            // A byte's place follows from where its character starts and ends, and neither takes a branch.
-            let (places, mut start, mut end) = (room.take(bytes.len()), 0, 0);
-            for (at, &byte) in bytes.iter().enumerate() {
-                start = std::hint::select_unpredictable(starts_code_point(byte), at, start);
-                end += (0x4322_0000_1111_1111_u64 >> (byte >> 4 << 2) & 0xf) as usize;
-                // SAFETY: in WTF-8, `start <= at < end <= bytes.len()`.
-                unsafe { places.add(bytes.len() - end + (at - start)).write(byte) };
+            for end in (1..=bytes.len()).rev().step_by(STRETCH) {
+                let stretch = end.saturating_sub(STRETCH)..end;
+                room.push_mapped(mirror_characters(bytes, stretch.clone())[..stretch.len()].iter().rev(), |byte| byte);
             }
         };
         // SAFETY: the characters are written whole, and each once.
