@@ -164,21 +164,24 @@ fn count_continuations(bytes: &[u8]) -> usize {
 }
 
 /// The most bytes that `mirror_characters` takes at once.
-pub const STRETCH: usize = 128;
+pub const STRETCH: usize = 64;
 
 /// A stretch of some WTF-8 with each character's bytes in reverse order. It may begin and end inside characters.
-#[inline]
 pub fn mirror_characters(text: &[u8], stretch: std::ops::Range<usize>) -> [u8; STRETCH] {
     let (mut padded, mut mirrored) = ([0; STRETCH + 6], [0; STRETCH]);
     let (before, end) = (stretch.start.min(3), text.len().min(stretch.end + 3));
     padded[3 - before..][..end - stretch.start + before].copy_from_slice(&text[stretch.start - before..end]);
     // Each byte is one of its neighbours. Choosing by masks lets the loop run on vectors.
-    for (place, near) in mirrored[..stretch.len().next_multiple_of(16)].iter_mut().zip(padded.array_windows::<7>()) {
-        let continues = |at: usize| (near[at] as i8) < -0x40;
-        let run = |[a, b, c]: [bool; 3]| u8::from(a) + u8::from(a & b) + u8::from(a & b & c);
-        let source =
-            3 + run([continues(4), continues(5), continues(6)]) - run([continues(3), continues(2), continues(1)]);
-        *place = (0..7).fold(0, |byte, at| byte | near[usize::from(at)] & u8::from(at == source).wrapping_neg());
+    for index in 0..STRETCH {
+        let near = |at: usize| padded[index + at];
+        let mask = |holds: bool| u8::from(holds).wrapping_neg();
+        let continues = |at: usize| mask((near(at) as i8) < -0x40);
+        let minus_run = |a: u8, b: u8, c: u8| a.wrapping_add(a & b).wrapping_add(a & b & c);
+        let source = minus_run(continues(3), continues(2), continues(1))
+            .wrapping_sub(minus_run(continues(4), continues(5), continues(6)))
+            .wrapping_add(3);
+        let pick = |at: u8| near(at.into()) & mask(source == at);
+        mirrored[index] = pick(0) | pick(1) | pick(2) | pick(3) | pick(4) | pick(5) | pick(6);
     }
     mirrored
 }

@@ -108,14 +108,18 @@ fn translate_bytes(vm: &Vm, bytes: &[u8], table: &Value, delete: Option<&Value>)
     Ok(bytes.iter().filter(|&&byte| kept[usize::from(byte)]).map(translated).collect())
 }
 
-/// The right operand of a concatenation.
+/// Lends the right operand of a concatenation.
 #[inline(always)]
-pub(super) fn addend<'a>(vm: &Vm, left: &Value, right: &'a Value) -> PyResult<Data<'a>> {
-    if let Some(bytes) = right.downcast_exact::<Bytes>() {
-        return Ok(Data::Borrowed(bytes.as_slice()));
+pub(super) fn with_addend(vm: &Vm, left: &Value, right: &Value, add: impl Fn(&[u8]) -> PyResult) -> PyResult {
+    #[inline(never)]
+    fn with_any(vm: &Vm, left: &Value, right: &Value, add: &dyn Fn(&[u8]) -> PyResult) -> PyResult {
+        let refusal = |_| vm.type_error(format!("can't concat {} to {}", vm.type_name(right), vm.type_name(left)));
+        add(&Data::of(vm, right).map_err(refusal)?)
     }
-    Data::of(vm, right)
-        .map_err(|_| vm.type_error(format!("can't concat {} to {}", vm.type_name(right), vm.type_name(left))))
+    match right.downcast_exact::<Bytes>() {
+        Some(bytes) => add(bytes.as_slice()),
+        None => with_any(vm, left, right, &add),
+    }
 }
 
 pub(super) fn compare_bytes(op: CompareOp, left: &[u8], right: impl Deref<Target = [u8]>) -> Value {
@@ -192,14 +196,18 @@ macro_rules! binary_methods {
 
         #[slot(concat)]
         fn concat(vm: &Vm, this: Me, other: &Value) -> PyResult {
-            let other = addend(vm, this.object.as_value(), other)?;
+            with_addend(vm, this.object.as_value(), other, #[inline(always)] |other| joined(vm, &this, other))
+        }
+
+        #[inline(always)]
+        fn joined(vm: &Vm, this: &Me, other: &[u8]) -> PyResult {
             if other.is_empty() {
                 return this.checked_part(vm, this.text());
             }
-            let parts = [this.text(), &*other];
+            let parts = [this.text(), other];
             let len = parts[0].len() + parts[1].len();
             if <$type>::IMMUTABLE {
-                return vm.build_bytes(len, |room| parts.into_iter().for_each(|part| room.push(part))).map(Value::from);
+                return vm.build_bytes(len, #[inline(always)] |room| for part in parts { room.push(part) }).map(Value::from);
             }
             let mut bytes = Vec::with_room(len).or_raise(vm)?;
             parts.into_iter().for_each(|part| bytes.extend_from_slice(part));

@@ -4,7 +4,7 @@ use keelback_core::objects::SliceIndices;
 use keelback_core::prelude::*;
 use keelback_text::{ops, repr};
 
-use super::binary::{self, addend, byte_value, compare_bytes, gather, scatter, warn_of_mixing};
+use super::binary::{self, byte_value, compare_bytes, gather, scatter, warn_of_mixing, with_addend};
 use super::buffer::{self, Data, Store, View, has_buffer};
 use super::bytes::{Source, collect_bytes, zeros};
 use super::codecs::Name;
@@ -154,7 +154,7 @@ mod bytearray_slots {
 
     #[slot(iconcat)]
     fn append_all(vm: &Vm, this: &Ref<ByteArray>, other: &Value) -> PyResult {
-        this.store.extend(vm, &addend(vm, this.as_value(), other)?).map(|()| this.to_value())
+        with_addend(vm, this.as_value(), other, |more| this.store.extend(vm, more).map(|()| this.to_value()))
     }
 
     #[slot(irepeat)]

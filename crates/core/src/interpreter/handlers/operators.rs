@@ -61,6 +61,7 @@ fn op_binary_on_either<const OP: u8, const M: u8>(vm: &Vm, ip: Ip, fp: Fp, _: Ex
 
 shims! {
     op_binary_slowly = binary_slowly;
+    op_add_strings = add_strings;
     op_unary_slowly = unary_slowly;
 }
 
@@ -79,8 +80,9 @@ fn operator(ip: Ip) -> BinaryOp {
 fn binary_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let (op, (left, right)) = (operator(ip), ip.operands(fp));
     let (class, plain) = (vm.shape_of(&left).class(), Slot::of_operator(op.plain()));
-    if let (Some(left), Some(right), Slot::Add) = (left.downcast_exact::<Str>(), right.downcast_exact::<Str>(), plain) {
-        return finish(vm, ip, fp, WORDS, concatenate(vm, ip, fp, left, right));
+    if plain == Slot::Add && left.is_exactly::<Str>() && right.is_exactly::<Str>() {
+        ip.rewrite(op_add_strings);
+        return add_strings(vm, ip, fp);
     }
     if let Some(result) = vm.binary_on_numbers(plain, &left, &right) {
         return finish(vm, ip, fp, WORDS, result);
@@ -95,7 +97,19 @@ fn binary_slowly(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     finish(vm, ip, fp, WORDS, vm.binary_by_slots(op, &left, &right))
 }
 
+/// `+`, for a site that last met two strings.
+#[inline(never)]
+fn add_strings(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
+    let (left, right) = ip.operands(fp);
+    let (Some(left), Some(right)) = (left.downcast_exact::<Str>(), right.downcast_exact::<Str>()) else {
+        ip.rewrite(binary(operator(ip), ip.mode()));
+        return Resume(ip, fp);
+    };
+    finish(vm, ip, fp, WORDS, concatenate(vm, ip, fp, left, right))
+}
+
 /// `s += x` grows the string in place when the result is about to replace the only reference to it.
+#[inline(always)]
 fn concatenate(vm: &Vm, ip: Ip, fp: Fp, left: &Ref<Str>, right: &Str) -> PyResult {
     let (word, is_temp) = (left.as_value().word(), ip.mode() & A_TEMP != 0);
     let is_last_use = is_temp || ip.mode() & (TO_LOCAL | A_CONST) == TO_LOCAL && ip.a() == ip.dst();
@@ -106,7 +120,7 @@ fn concatenate(vm: &Vm, ip: Ip, fp: Fp, left: &Ref<Str>, right: &Str) -> PyResul
     // SAFETY: if the register has the only reference, only this instruction can be using the string.
     let has_grown = is_last_use && unsafe { left.append_in_place(right) };
     let _ = has_twin.then(|| word.retained_object());
-    if has_grown { Ok(left.to_value()) } else { vm.concat(left, right).map(Value::from) }
+    if has_grown { Ok(left.to_value()) } else { vm.concat_all([left, right]).map(Value::from) }
 }
 
 /// Ends an operator with a method's result, or with `rest` if that has declined.

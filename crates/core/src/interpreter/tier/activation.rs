@@ -15,7 +15,7 @@ use super::super::stack::{Fp, Window};
 use super::super::unwind::unwind;
 use super::operations::INLINED;
 use super::{Delivery, LEFT, Routed, Site, Then, Unit, Word};
-use crate::{Function, PyResult, Ref, Tuple, Value, Vm};
+use crate::{Function, PyResult, Ref, Str, Tuple, Value, Vm};
 
 /// Set in the first word, where a frame has the address of an instruction.
 pub(super) const IS_ACTIVATION: usize = 1;
@@ -224,6 +224,17 @@ pub unsafe extern "C" fn call_owning(vm: &Vm, activation: &Activation, site: &Si
 /// # Safety
 /// As for `call_out`.
 pub unsafe extern "C" fn release(vm: &Vm, activation: &Activation, site: &Site, dead: Word) {
+    // A string takes nothing with it, so no one needs to know of the frames.
+    if dead.exact::<Str>(vm).is_some() && site.borrowed.iter().all(|&it| activation.below(it as usize).get(0) != dead) {
+        activation.site.set(ptr::from_ref(site) as usize | IS_ACTIVATION);
+        // SAFETY: the caller's promise.
+        return unsafe { crate::heap::free_leaf::<Str>(dead) };
+    }
+    release_any(vm, activation, site, dead);
+}
+
+#[inline(never)]
+extern "C" fn release_any(vm: &Vm, activation: &Activation, site: &Site, dead: Word) {
     activation.publish(vm, site);
     activation.second.set(Word::FALSE);
     // The sink can reach zero too.

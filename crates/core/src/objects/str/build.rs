@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use keelback_text::scan::{STRETCH, mirror_characters};
+use keelback_text::scan::{STRETCH, leading_word, mirror_characters};
 use keelback_text::{Text, as_utf8, count_code_points, is_ascii};
 
 use super::{ASCII, COUNT_SHIFT, NO_HASH, Str};
@@ -48,6 +48,13 @@ impl Vm {
     }
 
     fn copy_text(&self, text: &Wtf8) -> Ref<Str> {
+        if (2..=8).contains(&text.len()) {
+            let word = leading_word(text.as_bytes()).to_le_bytes();
+            if word.is_ascii() {
+                // SAFETY: that has just been checked.
+                return unsafe { self.str_of_word(word, text.len()) };
+            }
+        }
         // SAFETY: that is the count.
         unsafe { self.copy_counted(text, count_code_points(text.as_bytes())) }
     }
@@ -325,6 +332,17 @@ impl Vm {
         let (len, code_points) =
             (parts.iter().map(|part| part.as_bytes().len()).sum(), parts.iter().map(|part| part.len()).sum());
         // SAFETY: those are the sums over what is written.
-        unsafe { self.build_str(len, code_points, |room| parts.iter().for_each(|part| room.push(part.as_bytes()))) }
+        unsafe {
+            self.build_str(
+                len,
+                code_points,
+                #[inline(always)]
+                |room| {
+                    for part in parts {
+                        room.push(part.as_bytes())
+                    }
+                },
+            )
+        }
     }
 }
