@@ -38,8 +38,9 @@ const USUAL_LOOP: u32 = 100;
 
 /// In samples.
 const WEIGHED_AFTER: u32 = 6;
-/// Between crossings, on average.
+/// Between crossings, on average. The second is enough while the warm code is not much.
 const BRISK: Duration = Duration::from_nanos(1500);
+const STEADY: Duration = Duration::from_micros(9);
 const MOST_SLOW_LAPS: u8 = 24;
 const FEW_GATES: u32 = 24;
 const FEW_UNITS: u32 = 10;
@@ -219,7 +220,8 @@ impl Policy {
     /// Times a lap of crossings. In a flat profile most gates grow hot slowly, and must last longer to repay their cost.
     fn is_brisk(&self, gate: &Gate) -> bool {
         let now = Instant::now();
-        let is_slow = gate.window_start.replace(Some(now)).is_some_and(|start| now - start > BRISK * NORMAL.hot);
+        let between = if self.sampled.get() < 3 * FEW_GATES { STEADY } else { BRISK };
+        let is_slow = gate.window_start.replace(Some(now)).is_some_and(|start| now - start > between * NORMAL.hot);
         if !is_slow || self.settings.mode != Mode::Normal || gate.slow_laps.get() >= MOST_SLOW_LAPS {
             return true;
         }

@@ -21,6 +21,8 @@ const STATE: usize = 0;
 /// The step that compiled code starts with.
 const START: usize = 1;
 const WORDS: usize = 2;
+/// In crossings.
+const LONG_WAIT: u32 = 200;
 
 /// What the unit of a loop or a generator gives once it has brought its frame up to date, for the interpreter to go on.
 /// It is no value.
@@ -55,7 +57,6 @@ pub struct Gate {
     pub samples: Cell<u32>,
     pub window_start: Cell<Option<std::time::Instant>>,
     pub slow_laps: Cell<u8>,
-
     pub weight: Cell<u8>,
     pub attempts: Cell<u8>,
     pub is_declined: Cell<bool>,
@@ -76,7 +77,6 @@ impl Gate {
             samples: Cell::new(0),
             window_start: Cell::new(None),
             slow_laps: Cell::new(0),
-
             weight: Cell::new(1),
             attempts: Cell::new(0),
             is_declined: Cell::new(false),
@@ -249,5 +249,13 @@ fn consult(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
         vm.tier.is_sampling.set(true);
         return Resume(code.executable.ensure_probed(code).start_of(gate.start), fp);
     }
-    Resume(if gate.is_open() { ip } else { ip.after(WORDS) }, fp)
+    if gate.is_open() {
+        return Resume(ip, fp);
+    }
+    // Nothing will open such a gate meanwhile, and counting in the instruction spares a cache line.
+    if gate.countdown.get() >= LONG_WAIT && (gate.samples.get() == 0 || gate.is_declined.get()) {
+        ip.write(STATE, u64::from(gate.countdown.replace(1)));
+        ip.rewrite(op_cold_gate);
+    }
+    Resume(ip.after(WORDS), fp)
 }
