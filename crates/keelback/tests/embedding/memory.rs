@@ -109,7 +109,8 @@ fn ballast(room: usize) -> Vec<Vec<u8>> {
 #[test]
 fn operations_on_large_data_ask_before_they_allocate() {
     const SLACK: usize = 160 << 10;
-    let python = Interpreter::builder().memory_limit(LIMIT).jit(false).build().unwrap();
+    // The operands take about `LIMIT`, and the ballast takes the rest.
+    let python = Interpreter::builder().memory_limit(LIMIT * 3 / 2).jit(false).build().unwrap();
     python.exec(include_str!("operands.txt")).unwrap();
     let mut failures = Vec::new();
     for source in include_str!("large.txt").lines() {
