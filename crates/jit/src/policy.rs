@@ -1,6 +1,7 @@
 //! When to sample, what to compile, and when to compile it again.
 
 use std::cell::{Cell, RefCell};
+use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -129,7 +130,12 @@ impl Policy {
         gate.attempts.update(|attempts| attempts + 1);
         gate.crossings.set(0);
         let options = Options { forces_exits: self.settings.mode == Mode::Exits, is_reckless: is_stressed };
-        let built = stacker::maybe_grow(256 << 10, 1 << 20, || build::build(vm, gate, options));
+        let build = || stacker::maybe_grow(256 << 10, 1 << 20, || build::build(vm, gate, options));
+        // Building changes nothing that the program sees, so a fault in it need cost only speed.
+        let built = match is_stressed {
+            true => build(),
+            false => panic::catch_unwind(AssertUnwindSafe(build)).unwrap_or(Err("the compiler panicked")),
+        };
         self.building.update(|time| time + start.elapsed());
         let Built { unit, plan, recipes, tally } = match built {
             Ok(built) => built,

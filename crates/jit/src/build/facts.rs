@@ -41,9 +41,10 @@ impl Builder<'_, '_> {
         self.either_parts(value).map_or(value, |(selector, _)| selector)
     }
 
+    /// A fact that contradicts what is known is ignored: the path never runs, and every value must keep some kind.
     pub(super) fn narrow(&mut self, value: V, kinds: Kinds) {
         let (value, before) = (self.tagged_part(value), self.kinds(value));
-        if !kinds.contains(before) && self.bits_of(value).is_none() {
+        if !kinds.contains(before) && kinds.intersects(before) && self.bits_of(value).is_none() {
             self.state.set_kinds(value, before & kinds);
             self.graph.nodes[value.0 as usize].is_narrowed = true;
             if !(before & kinds).intersects(Kinds::OBJECT) {
