@@ -76,8 +76,7 @@ pub struct Policy {
     start: Instant,
     /// The time that building has taken from the program.
     building: Cell<Duration>,
-    /// How many gates have been sampled, and how many compiled. The more there are, the flatter the program's profile
-    /// is, and the hotter the next must be to repay its cost.
+    /// How many gates have been sampled, and how many compiled.
     sampled: Cell<u32>,
     compiled: Cell<u32>,
 }
@@ -104,6 +103,11 @@ impl Policy {
     fn jitter(&self, bound: u32) -> u32 {
         self.random.update(|state| state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223));
         1 + (self.random.get() >> 8) % bound
+    }
+
+    /// The more code is warm, the flatter the program's profile is, and the hotter a unit must be to repay its cost.
+    fn flatness(&self) -> u32 {
+        (self.compiled.get() / FEW_UNITS).max(self.sampled.get() / (2 * FEW_GATES))
     }
 
     fn note(&self, line: impl FnOnce() -> String) {
@@ -349,7 +353,7 @@ impl Compiler for Policy {
         if gate.is_open() || gate.is_declined.get() || self.worker.borrow().is_unavailable {
             return false;
         }
-        let hot = hot.saturating_mul(1 + (self.compiled.get() / FEW_UNITS).pow(2).min(MOST_HEAT));
+        let hot = hot.saturating_mul(1 + self.flatness().saturating_pow(2).min(MOST_HEAT));
         if gate.samples.get() == 0 && self.settings.mode == Mode::Normal && !self.is_worth_sampling(gate) {
             return false;
         }
@@ -407,7 +411,7 @@ impl Compiler for Policy {
         self.install();
         let Some(gate) = unit.gate().filter(|gate| gate.leads_to(unit)) else { return wants_sample };
         // In a flat profile a large unit's exits must first cost about what building it again would.
-        let flatness = self.compiled.get() / FEW_UNITS;
+        let flatness = self.flatness();
         let first_due = self.pace.exits.max(flatness.min(1) * unit.sites.len() as u32);
         let due = (first_due << gate.attempts.get().saturating_sub(1)) * (1 + flatness);
         if unit.exits.get() >= due && self.is_ready(unit.exits.get() >= due + 20 * first_due) {
