@@ -5,6 +5,8 @@ use std::ptr::NonNull;
 
 use keelback_bytecode::LocalKind;
 
+use super::observe::pin_switch_if_borrowed;
+use super::op::Ip;
 use super::stack::{Fp, Window};
 use super::tier::Promise;
 use super::{Generator, GeneratorState};
@@ -32,6 +34,8 @@ pub struct Frame {
     /// The locals of a frame that has ended. Before that, the values overwritten through `f_locals`, which an
     /// instruction under way may still be borrowing.
     values: RefCell<Vec<Option<Value>>>,
+    /// By local, what the expression under way had read of it before it was overwritten through `f_locals`.
+    operands: RefCell<Vec<Option<Value>>>,
     back: Field<Option<Ref<Frame>>>,
     pub trace: Field<Option<Value>>,
     pub trace_lines: Cell<bool>,
@@ -57,6 +61,7 @@ impl Frame {
             code,
             function,
             values: RefCell::default(),
+            operands: RefCell::default(),
             back: Field::default(),
             trace: Field::default(),
             trace_lines: Cell::new(true),
@@ -86,6 +91,7 @@ impl Frame {
     pub(super) fn outlive(&self, locals: Window, offset: u32, back: Option<Ref<Self>>) {
         let taken = (0..self.code.executable.locals()).map(|index| bound(locals.get(index)).map(Word::owned));
         drop(self.values.replace(taken.collect()));
+        drop(self.take_operands());
         self.home.set(Home::Itself(offset));
         self.back.set(back);
     }
@@ -145,9 +151,13 @@ impl Frame {
         2 * self.destination.get().unwrap_or_else(|| self.offset()) as i32
     }
 
+    fn ip(&self) -> Option<Ip> {
+        self.running().map(|fp| fp.header().ip.get()).or_else(|| Some(self.owner()?.suspended_at()))
+    }
+
     /// The offset of the instruction under way, in code units.
     pub fn offset(&self) -> u32 {
-        let ip = self.running().map(|fp| fp.header().ip.get()).or_else(|| Some(self.owner()?.suspended_at()));
+        let ip = self.ip();
         let ended_at = if let Home::Itself(offset) = self.home.get() { offset } else { 0 };
         ip.map_or(ended_at, |ip| self.code.executable.offset(ip))
     }
@@ -182,6 +192,7 @@ impl Frame {
         match self.live_locals() {
             _ if index >= self.code.local_names.len() => {}
             Some(locals) => {
+                self.save_operand(index, locals.get(index));
                 values.extend(bound(locals.get(index)).filter(|old| old.is_object()).map(|old| Some(old.owned())));
                 locals.set(index, value.into_word());
             }
@@ -190,6 +201,20 @@ impl Frame {
                 values[index] = Some(value);
             }
         }
+    }
+
+    /// In `a + f()`, the fast form reads `a` after the call. If `f` overwrites it, the sum must get the old value.
+    fn save_operand(&self, index: usize, old: Word) {
+        if self.ip().is_some_and(|ip| pin_switch_if_borrowed(&self.code, ip, index)) {
+            let mut operands = self.operands.borrow_mut();
+            operands.resize(self.code.executable.locals(), None);
+            operands[index] = operands[index].take().or_else(|| Some(bound(old)?.retained().owned()));
+        }
+    }
+
+    /// For when the expression goes on, or is abandoned.
+    pub(super) fn take_operands(&self) -> Vec<Option<Value>> {
+        self.operands.take()
     }
 
     pub fn generator(&self) -> Option<Ref<Generator>> {

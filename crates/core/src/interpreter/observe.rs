@@ -110,9 +110,37 @@ pub(super) struct Switch {
     /// Where the fast form has the stack's values at this point.
     pub stack: Vec<Entry>,
     pub displaced: Cell<Handler>,
+    /// It stays on in unwatched code, since a frame may have saved operands for it.
+    pub is_pinned: Cell<bool>,
 }
 
 static SWITCH: Handler = op_switch;
+
+impl Switch {
+    fn set(&self, fast: &Lowered, on: bool) {
+        let ip = fast.at(self.position);
+        // An instruction that was under way may have rewritten itself since.
+        if fn_addr_eq(ip.handler(), SWITCH) != on {
+            let displaced = self.displaced.replace(ip.handler());
+            ip.rewrite(if on { SWITCH } else { displaced });
+        }
+    }
+}
+
+/// If the stack borrows a local after this instruction, has frames cross over there, where an older value can be put in.
+pub(super) fn pin_switch_if_borrowed(code: &Code, ip: Ip, local: usize) -> bool {
+    let fast = code.executable.lowered();
+    if !fast.contains(ip) {
+        return false;
+    }
+    let switches = &code.executable.ensure_probed(code).switches;
+    let borrowed = Entry::Borrowed(Reg(local as i16 - code.executable.locals() as i16));
+    let next = switches.get(switches.partition_point(|switch| fast.at(switch.position).0 <= ip.0));
+    let Some(switch) = next.filter(|switch| switch.stack.contains(&borrowed)) else { return false };
+    switch.is_pinned.set(true);
+    switch.set(fast, true);
+    true
+}
 
 impl Probed {
     fn point_at(&self, offset: u32) -> Option<&Point> {
@@ -134,14 +162,7 @@ impl Probed {
     }
 
     pub fn set_switches(&self, fast: &Lowered, on: bool) {
-        for switch in &self.switches {
-            let ip = fast.at(switch.position);
-            // An instruction that was under way may have rewritten itself since.
-            if fn_addr_eq(ip.handler(), SWITCH) != on {
-                let displaced = switch.displaced.replace(ip.handler());
-                ip.rewrite(if on { SWITCH } else { displaced });
-            }
-        }
+        self.switches.iter().for_each(|switch| switch.set(fast, on || switch.is_pinned.get()));
     }
 }
 
@@ -224,16 +245,18 @@ impl Vm {
 
 /// Does not publish, so that the first probe sees which instruction ran last.
 fn op_switch(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
-    next(vm, cross_over(ip, fp), fp)
+    next(vm, cross_over(vm, ip, fp), fp)
 }
 
 #[inline(never)]
-fn cross_over(ip: Ip, fp: Fp) -> Ip {
+fn cross_over(vm: &Vm, ip: Ip, fp: Fp) -> Ip {
     let (fast, probed) = (fp.code().executable.lowered(), fp.code().executable.probed());
     let switch = &probed.switches[probed.switches.partition_point(|switch| fast.at(switch.position).0 < ip.0)];
+    let saved = if switch.is_pinned.get() { vm.frame_object_for_traceback(fp).take_operands() } else { Vec::new() };
+    let saved_of = |reg: Reg| saved.get(saved.len().checked_add_signed(reg.0.into())?)?.as_ref().map(Value::word);
     let values = switch.stack.iter().map(|entry| match *entry {
         Entry::Temp(reg) => fp.get(reg),
-        Entry::Borrowed(reg) => fp.get(reg).retained(),
+        Entry::Borrowed(reg) => saved_of(reg).unwrap_or(fp.get(reg)).retained(),
         Entry::Constant(word) => word.retained(),
     });
     values.collect::<Vec<_>>().into_iter().enumerate().for_each(|(depth, word)| fp.set(Reg::temp(depth), word));

@@ -31,7 +31,9 @@ pub(super) fn unwind_from(vm: &Vm, mut fp: Fp, mut origin: Origin) -> Resume {
         let lowered = fp.code().executable.form_of(fp.header().ip.get());
         let site = lowered.site(fp.header().ip.get());
         if origin == Origin::Fresh {
-            vm.extend_traceback(vm.frame_object_for_traceback(fp), site.offset);
+            let frame = vm.frame_object_for_traceback(fp);
+            drop(frame.take_operands());
+            vm.extend_traceback(frame, site.offset);
         }
         if let Origin::Again(Some(offset)) = origin {
             vm.rewind(fp, offset);

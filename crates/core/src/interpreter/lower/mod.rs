@@ -244,7 +244,7 @@ pub(super) struct ExceptionHandler {
 }
 
 impl Lowered {
-    fn contains(&self, ip: Ip) -> bool {
+    pub fn contains(&self, ip: Ip) -> bool {
         self.words.as_ptr_range().contains(&ip.0.as_ptr().cast_const().cast())
     }
 

@@ -157,6 +157,7 @@ impl<'a> Translator<'a> {
                     step: index,
                     stack: self.out.stack.clone(),
                     displaced,
+                    is_pinned: false.into(),
                 }));
             }
             _ => {}
