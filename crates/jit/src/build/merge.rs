@@ -198,6 +198,11 @@ impl Builder<'_, '_> {
             (Form::Blank, Some(recipe)) => {
                 first_at.map_or(Form::Object(recipe, vec![Form::Blank; fields.len()]), Form::Alias)
             }
+            // A leaf that does not vary would keep this value, which the merged state knows nothing of.
+            (Form::Leaf(_), None) if parts.is_some() && !is_float => {
+                self.word(value);
+                return fitting.has_changed = true;
+            }
             (Form::Leaf(leaf), None) => {
                 leaf.has_float |= is_float;
                 leaf.has_other |= parts.is_some() || !self.is(value, Kinds::FLOAT);
@@ -237,7 +242,8 @@ impl Builder<'_, '_> {
                     }
                     FINAL
                 }
-                Form::Object(..) if !is_float => return,
+                // An alternative that has been made real through an alias no longer has fields.
+                Form::Object(..) if !is_float && parts.is_none() => return,
                 _ => FINAL,
             },
             (Form::Leaf(_), Some(_)) => {
