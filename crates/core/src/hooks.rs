@@ -23,6 +23,8 @@ pub struct Hooks {
     pub signals: fn(&Vm) -> PyResult<()>,
     /// The items of an object that keeps machine numbers side by side. They stay put until Python code next runs.
     pub numbers: fn(&Value) -> Option<Numbers>,
+    /// Shows the items of an exact `deque` to a borrower that runs no Python code. It ignores any other value.
+    pub lend_items: fn(&Value, &mut dyn FnMut(&[Value])),
     pub service: fn(&Vm, Service, &[Value]) -> PyResult,
 }
 

@@ -65,6 +65,8 @@ pub struct Vm {
     next_id: Cell<u64>,
     pub(crate) recursion_limit: Cell<i32>,
     pub(crate) hash_key: (u64, u64),
+    /// Whether `sys.addaudithook` has added one.
+    pub is_audited: Cell<bool>,
     pub hooks: &'static Hooks,
     pub supervision: Supervision,
 }
@@ -96,6 +98,7 @@ impl Vm {
             next_id: Cell::new(2),
             recursion_limit: Cell::new(ThreadState::DEFAULT_RECURSION_LIMIT),
             hash_key,
+            is_audited: Cell::new(false),
             hooks,
             supervision: Supervision::default(),
         });

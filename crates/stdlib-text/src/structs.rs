@@ -67,6 +67,12 @@ impl Format {
 
     fn pack(&self, vm: &Vm, values: &[Value]) -> PyResult<Ref<Bytes>> {
         self.check_count(vm, "pack", values.len() as isize)?;
+        if let ([number], Some(field)) = (values, self.layout.fields().next())
+            && field.size == self.layout.size
+            && matches!(field.scalar.kind, Kind::Signed | Kind::Unsigned)
+        {
+            return Ok(vm.bytes_of_word(field.scalar.bytes_of(integer_bits(vm, field.scalar, number)?), field.size));
+        }
         if let Some(record) = [0; 64].get_mut(..self.layout.size) {
             return self.write(vm, values, record).map(|()| vm.bytes(&*record));
         }

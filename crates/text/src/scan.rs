@@ -35,6 +35,12 @@ pub fn same_bytes(left: &[u8], right: &[u8]) -> bool {
 pub struct Lanes(u64);
 
 impl Lanes {
+    /// The first eight bytes, with zeros in place of any that are missing.
+    #[inline(always)]
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(leading_word(bytes))
+    }
+
     /// For a limit of at most 128.
     #[inline(always)]
     pub fn below(self, limit: u8) -> u64 {
@@ -58,6 +64,14 @@ impl Lanes {
     }
 }
 
+/// The lanes that a test has marked, from the first.
+#[inline(always)]
+pub fn marked(marks: u64) -> impl Iterator<Item = usize> {
+    let nonzero = |marks: u64| Some(marks).filter(|&marks| marks != 0);
+    std::iter::successors(nonzero(marks & HIGH_BITS), move |marks| nonzero(marks & (marks - 1)))
+        .map(|marks| marks.trailing_zeros() as usize / 8)
+}
+
 /// The offset of the first byte that passes a test, or the length.
 #[inline(always)]
 pub fn scan(bytes: &[u8], test: impl Fn(Lanes) -> u64) -> usize {
@@ -78,13 +92,10 @@ pub fn scan(bytes: &[u8], test: impl Fn(Lanes) -> u64) -> usize {
 pub fn scan_each(bytes: &[u8], test: impl Fn(Lanes) -> u64, mut visit: impl FnMut(usize) -> bool) {
     let mut base = 0;
     while base < bytes.len() {
-        let mut marks = test(Lanes(leading_word(&bytes[base..]))) & HIGH_BITS;
-        while marks != 0 {
-            let offset = base + marks.trailing_zeros() as usize / 8;
+        for offset in marked(test(Lanes::of(&bytes[base..]))).map(|lane| base + lane) {
             if offset >= bytes.len() || !visit(offset) {
                 return;
             }
-            marks &= marks - 1;
         }
         base += 8;
     }

@@ -6,11 +6,14 @@ use keelback_core::prelude::*;
 struct AuditHooks(List);
 
 /// `sys.audit(event, *arguments)`.
+#[inline]
 pub fn audit(vm: &Vm, event: &str, arguments: &[Value]) -> PyResult<()> {
+    if vm.is_audited.get() { call_hooks(vm, event, arguments) } else { Ok(()) }
+}
+
+#[cold]
+fn call_hooks(vm: &Vm, event: &str, arguments: &[Value]) -> PyResult<()> {
     let hooks = &vm.state::<AuditHooks>().0;
-    if hooks.is_empty() {
-        return Ok(());
-    }
     let arguments = [vm.str(event).into(), vm.tuple_cloned(arguments).into()];
     // Debuggers and profilers see a hook only if it asks for that.
     let is_observing = &vm.thread().is_observing;
@@ -28,6 +31,7 @@ pub fn audit(vm: &Vm, event: &str, arguments: &[Value]) -> PyResult<()> {
 pub fn add_audit_hook(vm: &Vm, hook: Value) -> PyResult<()> {
     if vm.catch::<exc::Exception, _>(audit(vm, "sys.addaudithook", &[]))?.is_some() {
         vm.state::<AuditHooks>().0.push(hook);
+        vm.is_audited.set(true);
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use keelback_core::prelude::*;
 use keelback_text::ops::{self, Ends, Justify, Recase};
 
 use super::ByteArray;
-use super::format::interpolate;
+use super::format::{fill_only_gap, interpolate};
 use super::textual::{Textual, This};
 
 macro_rules! shared_methods {
@@ -231,6 +231,9 @@ macro_rules! shared_methods {
         #[slot(mod_)]
         fn modulo(vm: &Vm, template: &Value, arguments: &Value) -> PyResult {
             let Some(template) = template.downcast::<$type>() else { return Ok(Value::NOT_IMPLEMENTED) };
+            if let Some(filled) = fill_only_gap(vm, template.as_value(), arguments) {
+                return filled.map(Value::from);
+            }
             Ok(<$type>::adopt(vm, interpolate(vm, &*template.hold(), arguments)?))
         }
     })*};

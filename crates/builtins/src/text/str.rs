@@ -204,12 +204,19 @@ pub(super) mod str_methods {
     /// A copy with `new` in place of the first `count` occurrences of `old`, or of all of them.
     #[method("old, new, /, count=-1")]
     fn replace(vm: &Vm, this: This<Str>, old: &Wtf8, new: &Wtf8, count: isize) -> PyResult {
-        match (old.as_bytes(), new.as_bytes()) {
-            (&[old], _) if ops::find(this.text().as_bytes(), &[old]).is_none() => Ok(exact(vm, this.object).into()),
-            (&[old], &[new]) if count < 0 => {
-                vm.map_ascii(this.object, |byte| if byte == old { new } else { byte }).map(Value::from)
+        /// Apart, since escaping mostly finds nothing to replace.
+        #[inline(never)]
+        fn edit(vm: &Vm, this: &This<Str>, old: &Wtf8, new: &Wtf8, count: isize) -> PyResult {
+            match (old.as_bytes(), new.as_bytes()) {
+                (&[old], &[new]) if count < 0 => {
+                    vm.map_ascii(this.object, |byte| if byte == old { new } else { byte }).map(Value::from)
+                }
+                _ => this.edited(vm, ops::replace(this.text(), old, new, limit(count))),
             }
-            _ => this.edited(vm, ops::replace(this.text(), old, new, limit(count))),
+        }
+        match old.as_bytes() {
+            &[old] if ops::find(this.text().as_bytes(), &[old]).is_none() => Ok(exact(vm, this.object).into()),
+            _ => edit(vm, &this, old, new, count),
         }
     }
 

@@ -401,6 +401,10 @@ impl<T: Textual> This<'_, T> {
         let is_inert = |list: &&Ref<List>| list.edit(|items| items.iter().all(Value::is_exactly::<Bytes>));
         if let Some(list) = list.filter(|list| T::Text::UNICODE || is_inert(list)) {
             return list.edit(|items| self.join_items(vm, items, None));
+        } else if let Some(separator) = self.object.as_value().downcast::<Str>()
+            && let Some(joined) = vm.with_lent_items(iterable, |items| vm.join(separator, items)).flatten()
+        {
+            return joined.map(Value::from);
         } else if !vm.is_iterable(iterable) {
             return Err(vm.type_error("can only join an iterable"));
         }

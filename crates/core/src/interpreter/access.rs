@@ -252,6 +252,15 @@ impl AccessCache {
         }
     }
 
+    /// Whether a load is known to come to one of `__slots__` that has no value.
+    #[inline(always)]
+    pub(crate) fn is_empty_slot(&self, vm: &Vm, owner: &Value, name: &Ref<Str>) -> bool {
+        let shape = vm.shape_of(owner);
+        let is_empty = |member: &Ref<MemberDescriptor>| !member.defaults_to_none && owner.slot(member.index).is_none();
+        self.loads.get_if(Kind::Field, shape, name.as_value().word()).is_some()
+            && locate(shape.class(), name).and_then(|(found, _)| found.downcast()).is_some_and(is_empty)
+    }
+
     /// Tells whether the store was one that runs no Python code, and so is done.
     #[inline(always)]
     pub(crate) fn store_if_plain(&self, vm: &Vm, owner: &Value, name: &Ref<Str>, value: &Value) -> bool {

@@ -91,9 +91,15 @@ impl Vm {
         let start = part.as_ptr().addr().wrapping_sub(whole.data.addr());
         // Words are of unpredictable lengths, and copying eight bytes for each takes no branch on that.
         match whole.as_slice().get(start..).and_then(<[u8]>::first_chunk::<8>) {
-            Some(word) if (1..=8).contains(&part.len()) => self.inline_bytes(part.len(), 8, |room| room.push(word)),
+            Some(&word) if (1..=8).contains(&part.len()) => self.bytes_of_word(word, part.len()),
             _ => self.bytes(part),
         }
+    }
+
+    /// The first `len` bytes of a word.
+    #[inline(always)]
+    pub fn bytes_of_word(&self, word: [u8; 8], len: usize) -> Ref<Bytes> {
+        self.inline_bytes(len, 8, |room| room.push(&word))
     }
 
     /// The `len` bytes that `write` pushes.

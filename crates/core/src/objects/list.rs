@@ -4,6 +4,7 @@
 //! Python code that resizes this very list, so callers take items out by index and never hold a slice across such a call.
 
 use std::cell::{Cell, UnsafeCell};
+use std::collections::TryReserveError;
 use std::ops::Range;
 
 use super::set::Set;
@@ -161,9 +162,19 @@ impl List {
 
     #[inline(never)]
     fn grow(&self, vm: &Vm) -> PyResult<()> {
+        self.try_grow().or_raise(vm)
+    }
+
+    /// Makes room for one more item.
+    #[inline(always)]
+    pub(crate) fn try_grow(&self) -> Result<(), TryReserveError> {
         self.with(|items| match items.capacity() {
-            0 => with_room(vm, 4).map(|room| *items = room),
-            _ => refusably(|| items.try_reserve(1)).or_raise(vm),
+            0 => {
+                // There was no buffer to free.
+                std::mem::forget(std::mem::replace(items, room_for(4)));
+                Ok(())
+            }
+            _ => refusably(|| items.try_reserve(1)),
         })
     }
 
@@ -338,7 +349,10 @@ impl List {
                 vm.ensure_copies(1, iterable).and_then(|()| extend(&self.to_vec()))
             }
             Some(list) if iterable.is_exactly::<Self>() => list.with(|more| extend(more)),
-            _ => self.extend_from_table(vm, iterable).unwrap_or_else(|| self.extend_by_iterating(vm, iterable)),
+            _ => self
+                .extend_from_table(vm, iterable)
+                .or_else(|| vm.with_lent_items(iterable, extend))
+                .unwrap_or_else(|| self.extend_by_iterating(vm, iterable)),
         }
     }
 

@@ -165,12 +165,22 @@ impl Str {
         self.spill().map_or(&[0], |spill| spill.index.get_or_init(landmarks))
     }
 
+    /// Where a code point begins, if the index shows that all those around it are ASCII.
+    #[inline(always)]
+    fn offset_among_ascii(&self, index: usize) -> Option<usize> {
+        let &[start, end] = self.spill()?.index.get()?.get(index / INDEX_STRIDE..)?.first_chunk()?;
+        (end - start == INDEX_STRIDE).then_some(start + index % INDEX_STRIDE)
+    }
+
+    /// The code point at an index, if it lies in a stretch of ASCII within long text that has others too.
+    #[inline(always)]
+    pub(crate) fn ascii_within_wide(&self, index: usize) -> Option<u8> {
+        self.as_bytes().get(self.offset_among_ascii(index)?).copied()
+    }
+
     #[inline(always)]
     fn find_byte_offset(&self, index: usize) -> usize {
-        match self.spill().and_then(|spill| spill.index.get()?.get(index / INDEX_STRIDE..)) {
-            Some(&[start, end, ..]) if end - start == INDEX_STRIDE => start + index % INDEX_STRIDE,
-            _ => self.count_to_byte_offset(index),
-        }
+        self.offset_among_ascii(index).unwrap_or_else(|| self.count_to_byte_offset(index))
     }
 
     #[inline(never)]

@@ -10,7 +10,7 @@ use crate::{Args, Class, Function, Module, Object, PyResult, Raised, Ref, Slot, 
 
 impl Vm {
     pub fn get_attr(&self, value: &Value, name: &Ref<Str>) -> PyResult {
-        match self.attribute_or_absent(value, name) {
+        match self.attribute_or_absent::<false>(value, name) {
             Ok(found) => found.ok_or_else(|| self.no_attribute(value, name)),
             Err(raised) => Err(self.blame_attribute(raised, value, name)),
         }
@@ -19,18 +19,20 @@ impl Vm {
     /// `getattr`, with `None` in place of an `AttributeError`.
     #[inline]
     pub fn find_attr(&self, value: &Value, name: &Ref<Str>) -> PyResult<Option<Value>> {
-        Ok(self.catch::<exc::AttributeError, _>(self.attribute_or_absent(value, name))?.flatten())
+        Ok(self.catch::<exc::AttributeError, _>(self.attribute_or_absent::<true>(value, name))?.flatten())
     }
 
-    fn attribute_or_absent(&self, value: &Value, name: &Ref<Str>) -> PyResult<Option<Value>> {
+    /// With `IS_QUIET`, the words of an `AttributeError` will not be read.
+    fn attribute_or_absent<const IS_QUIET: bool>(&self, value: &Value, name: &Ref<Str>) -> PyResult<Option<Value>> {
         if !name.is_interned()
             && name.as_value().is_exactly::<Str>()
             && let Some(name) = self.find_interned(name)
         {
-            return self.attribute_or_absent(value, &name);
+            return self.attribute_or_absent::<IS_QUIET>(value, &name);
         }
         let found = self.accesses.recall(self, value, name).unwrap_or_else(|| {
             match self.shape_of(value).class().native_slot(Slot::GetAttribute) {
+                _ if IS_QUIET && self.accesses.is_empty_slot(self, value, name) => Ok(None),
                 Some(SlotFn::GetAttribute(get)) => get(self, value, name),
                 _ => self.call_slot(Slot::GetAttribute, value, from_ref(name.as_value())).map(Some),
             }

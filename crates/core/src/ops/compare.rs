@@ -8,6 +8,7 @@ use keelback_numeric::hash;
 use super::arithmetic;
 use super::operator::answered;
 use crate::class::{Resolved, SlotFn, Union};
+use crate::heap::weak::WeakRef;
 use crate::objects::Integer;
 use crate::value::Word;
 use crate::{Class, CompareOp, PyResult, Raised, Slot, Str, Tuple, Value, Vm, exc, name};
@@ -146,6 +147,7 @@ impl Vm {
             {
                 Ok(self.hash_identity(value))
             }
+            _ if let Some(known) = value.downcast_exact::<WeakRef>().and_then(|weak| weak.hash.get()) => Ok(known),
             _ => self.hash_by_slot(value),
         }
     }

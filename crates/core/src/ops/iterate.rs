@@ -183,6 +183,13 @@ impl Vm {
         Ok(())
     }
 
+    /// What `read` makes of the items of a container that lends them. It must run no Python code.
+    pub fn with_lent_items<R>(&self, container: &Value, read: impl Fn(&[Value]) -> R) -> Option<R> {
+        let mut result = None;
+        (self.hooks.lend_items)(container, &mut |items| result = Some(read(items)));
+        result
+    }
+
     pub fn collect(&self, iterable: &Value) -> PyResult<Vec<Value>> {
         let list = List::default();
         list.extend(self, iterable)?;

@@ -245,6 +245,21 @@ impl Builder<'_, '_> {
             }
             return self.produce_flag(is_found, is_negated);
         }
+        if let Some(members) = self.ascii_members(container).filter(|_| self.expects(item, 0, Kinds::STR)) {
+            self.require(item, Kinds::STR)?;
+            let len = self.byte_count(item);
+            let is_character = self.compare_to(Condition::Equal, len, 1);
+            self.fork(is_character, true, [false, !self.feedback().has_wide_text], |this| {
+                let is_found = this.is_among(item, members);
+                this.produce_flag(is_found, is_negated)
+            })?;
+            return self.general_membership(is_negated).and_then(|()| self.goto(self.step + 1));
+        }
+        self.general_membership(is_negated)
+    }
+
+    fn general_membership(&mut self, is_negated: bool) -> Flow {
+        let (item, container) = (self.peek(2), self.peek(1));
         let leaf_for = |shape: &ShapeRef| match shape.kinds() {
             Kinds::LIST | Kinds::TUPLE | Kinds::STR => Some(leaf!(contains)),
             Kinds::DICT => Some(leaf!(has_key)),

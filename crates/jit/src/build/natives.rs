@@ -4,7 +4,7 @@ use keelback_bytecode::{Conversion, Opcode};
 use keelback_core::interpreter::tier::{Delivery, Failures, Kinds, Layout, Operation, Recipe, ShapeRef, Word};
 use keelback_core::native::{Member, NativeDef};
 use keelback_core::objects::{Method, MethodDescriptor, NativeFunction, SlotWrapper};
-use keelback_core::{BinaryOp, Class, Function, Object, Ref, Slot, Tuple};
+use keelback_core::{BinaryOp, Class, Function, List, Object, Ref, Slot, Tuple, name};
 
 use super::calls::Call;
 use super::generators::Fold;
@@ -76,8 +76,7 @@ impl Builder<'_, '_> {
             if (method.owner.native()?.name, method.def.name, arguments.len()) == ("list", "append", 2)
                 && !self.has_failed(Failures::OVERFLOW)
             {
-                self.append(arguments[0], arguments[1], |this| this.discard(call.operands));
-                self.push_constant(Word::NONE);
+                self.call_append(arguments[0], arguments[1], call);
                 return Some(Ok(()));
             }
             (Operation::CallNativeMethod, self.native_method(method.owner.native()?.name, method.def, arguments))
@@ -108,12 +107,37 @@ impl Builder<'_, '_> {
     /// For a callable that is likely to be of one native class, such as a native method that has been bound.
     pub(super) fn call_native_object(&mut self, callable: V, call: &Call) -> Option<Flow> {
         let [shape] = self.expected_object(callable, 0).filter(|_| call.is_plain())?[..] else { return None };
+        if let Some(outcome) = self.call_bound_append(callable, shape, call) {
+            return Some(outcome);
+        }
         let operation = if shape.has_payload::<NativeFunction>() { Operation::CallNative } else { Operation::Call };
         // A frame takes over its arguments, and may be the last to hold them.
         let starts_frame =
             shape.has_payload::<Function>() || shape.has_payload::<Method>() || shape.has_payload::<Class>();
         (!shape.class().is_heap() && !starts_frame)
             .then(|| self.require_shapes(callable, &[shape]).and_then(|()| self.call_by(operation, callable, call)))
+    }
+
+    /// Templates and serialisers keep `append = parts.append` in a variable.
+    fn call_bound_append(&mut self, callable: V, shape: ShapeRef, call: &Call) -> Option<Flow> {
+        let is_likely = self.feedback().has_called_append && !self.has_failed(Failures::KIND | Failures::OVERFLOW);
+        let (&[item], true) = (&call.arguments[..], is_likely && shape.has_payload::<NativeFunction>()) else {
+            return None;
+        };
+        let append = self.vm.class::<List>().lookup(name!(self.vm, "append"))?.downcast::<MethodDescriptor>()?.def;
+        Some(self.require_shapes(callable, &[shape]).and_then(|()| {
+            let native = self.tagged_part(callable);
+            let def = self.load(native, Layout::NATIVE_DEF, region::NONE, Kinds::empty());
+            let is_append = self.compare_to(Condition::Equal, def, std::ptr::from_ref(append) as i64);
+            self.guard(is_append, true, Failures::KIND)?;
+            let list = self.load(native, Layout::NATIVE_RECEIVER, region::NONE, Kinds::LIST | Kinds::OTHER_OBJECT);
+            self.require(list, Kinds::LIST).map(|()| self.call_append(list, item, call))
+        }))
+    }
+
+    fn call_append(&mut self, list: V, item: V, call: &Call) {
+        self.append(list, item, |this| this.discard(call.operands));
+        self.push_constant(Word::NONE);
     }
 
     fn require_receiver(&mut self, receiver: V, owner: &Ref<Class>) -> Option<Flow> {
@@ -173,6 +197,10 @@ impl Builder<'_, '_> {
                     if let Some(result) = self.on_numbers(def.name, arguments, &kinds) =>
                 {
                     return Some(result);
+                }
+                ("id", &[object]) if !self.has_failed(Failures::KIND) => {
+                    let word = self.word(object);
+                    return Some(Ok(self.try_leaf(leaf!(identity), &[word], Kinds::INT)));
                 }
                 ("callable", &[object]) => {
                     let words = [receiver, self.word(object)];
@@ -426,6 +454,10 @@ impl Builder<'_, '_> {
             ("int", &[number]) if kinds[0] == Kinds::INT => self.as_int(number, Kinds::INT),
             ("int" | "float", &[number]) if REALS.contains(kinds[0]) && !self.has_failed(Failures::OVERFLOW) => {
                 self.convert(number, kinds[0], name == "int")
+            }
+            ("weakref.ReferenceType", &[referent]) if !self.has_failed(Failures::KIND) => {
+                let words = [self.constant(Word::of(class.as_value())), self.word(referent)];
+                Ok(self.try_owning_leaf(leaf!(weak_reference), &words, Kinds::OTHER_OBJECT))
             }
             ("bool", &[value]) => self.plain_truth(value, 1)?,
             ("type", &[value]) => self.class_of(value, kinds[0])?,

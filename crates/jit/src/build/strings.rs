@@ -2,6 +2,7 @@
 
 use keelback_core::Str;
 use keelback_core::interpreter::tier::{Failures, Kinds, Layout, Word};
+use keelback_core::objects::set::{FrozenSet, Set};
 
 use super::state::region;
 use super::values::leaf;
@@ -11,6 +12,7 @@ use crate::ir::{Alu, Condition, Op, Repr, V};
 const BARE: Kinds = Kinds::empty();
 /// Two of these are equal if they are the same, or strings with the same text.
 pub const ATOMS: Kinds = Kinds::STR.union(Kinds::INT).union(Kinds::NONE);
+const MOST_MEMBERS: usize = 256;
 const TEXT: i32 = Layout::STR[0];
 const BYTES: i32 = Layout::STR[1];
 const FLAGS: i32 = Layout::STR[2];
@@ -77,6 +79,35 @@ impl Builder<'_, '_> {
             holds = self.logic(Alu::And, holds, is_same);
         }
         holds
+    }
+
+    /// A bit for each ASCII character in a constant string, or in a constant frozen set of single characters.
+    pub(super) fn ascii_members(&self, container: V) -> Option<u128> {
+        let bit = |byte: u8| 1u128.checked_shl(byte.into()).unwrap_or(0);
+        let container = self.known_word(container)?.to_value();
+        if let Some(text) = container.downcast_exact::<Str>().filter(|text| text.len() <= MOST_MEMBERS) {
+            return Some(text.as_bytes().iter().fold(0, |members, &byte| members | bit(byte)));
+        }
+        let set = container
+            .downcast::<Set>()
+            .filter(|set| container.is_exactly::<FrozenSet>() && set.len() <= MOST_MEMBERS)?;
+        set.iter().try_fold(0, |members, member| {
+            let character = member.downcast_exact::<Str>().filter(|text| text.len() <= 1)?;
+            Some(members | character.as_bytes().first().copied().map_or(0, bit))
+        })
+    }
+
+    /// For a string of one byte.
+    pub(super) fn is_among(&mut self, character: V, members: u128) -> V {
+        let first = self.load(self.tagged_part(character), TEXT, region::REST, BARE);
+        let byte = self.emit(Op::LoadNarrow(1, false), &[first], Repr::Word, BARE);
+        let [low, high] = [members as i64, (members >> 64) as i64].map(|half| self.bare(half));
+        let is_low = self.compare_to(Condition::Below, byte, 64);
+        let half = self.pure(Op::Select, &[is_low, low, high], Repr::Word, BARE);
+        // A shift takes only the low six bits of its count.
+        let shifted = self.alu(Alu::ShiftRight, half, byte, BARE);
+        let bit = self.alu_by(Alu::And, shifted, 1, BARE);
+        self.compare_to(Condition::NotEqual, bit, 0)
     }
 
     pub(super) fn format_simply(&mut self) -> Flow {

@@ -29,6 +29,13 @@ enum End {
     Right,
 }
 
+/// See `Hooks::lend_items`.
+pub fn lend_items(value: &Value, borrower: &mut dyn FnMut(&[Value])) {
+    if let Some(mut items) = value.downcast_exact::<Deque>().and_then(|deque| deque.items.try_borrow_mut().ok()) {
+        borrower(items.make_contiguous());
+    }
+}
+
 impl Deque {
     fn new(items: VecDeque<Value>, bound: usize) -> Self {
         Self { items: items.into(), bound: bound.into(), changes: Cell::new(0) }

@@ -1,7 +1,7 @@
 //! `_collections`.
 
 mod default_dict;
-mod deque;
+pub mod deque;
 mod ordered_dict;
 
 use default_dict::DefaultDict;

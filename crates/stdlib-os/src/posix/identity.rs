@@ -34,7 +34,7 @@ pub mod functions {
     /// Return this process's number.
     #[function]
     fn getpid() -> i32 {
-        c::getpid()
+        crate::sys::process_id()
     }
 
     /// Return the number of this process's parent.

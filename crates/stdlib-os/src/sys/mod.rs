@@ -3,6 +3,7 @@
 pub mod c;
 pub mod descriptor;
 pub mod embedded;
+mod process_id;
 
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
@@ -13,6 +14,7 @@ use keelback_builtins::runtime::os_error;
 use keelback_builtins::text::codecs::fs_decode;
 use keelback_core::ToException;
 use keelback_core::prelude::*;
+pub use process_id::process_id;
 
 use crate::signals;
 

@@ -97,13 +97,19 @@ impl Scalar {
 
     #[inline]
     pub fn write_bits(self, bytes: &mut [u8], bits: u64) {
-        let word = self.reorder(bits).to_le_bytes();
+        let word = self.bytes_of(bits);
         match self.size {
             1 => bytes[0] = word[0],
             2 => bytes[..2].copy_from_slice(&word[..2]),
             4 => bytes[..4].copy_from_slice(&word[..4]),
             _ => bytes[..8].copy_from_slice(&word),
         }
+    }
+
+    /// What `write_bits` writes, at the start of a word.
+    #[inline]
+    pub fn bytes_of(self, bits: u64) -> [u8; 8] {
+        self.reorder(bits).to_le_bytes()
     }
 
     #[inline]

@@ -250,9 +250,7 @@ impl Wide {
 /// Appends the bytes of each item, in a loop that can run on vectors.
 #[inline(always)]
 fn extend_with<T: Copy, const SIZE: usize>(out: &mut Vec<u8>, items: &[T], bytes_of: impl Fn(T) -> [u8; SIZE]) {
-    let start = out.len();
-    out.resize(start + SIZE * items.len(), 0);
-    out[start..].as_chunks_mut().0.iter_mut().zip(items).for_each(|(place, &item)| *place = bytes_of(item));
+    out.extend(items.iter().flat_map(|&item| bytes_of(item)));
 }
 
 impl<E> Encoder<E> for Wide {

@@ -60,6 +60,8 @@ pub fn replace<'a, T: Text + ?Sized>(text: &'a T, old: &T, new: &T, limit: usize
     if old_len == 0 {
         let boundaries = std::iter::successors(Some(0), |&at| (at < len).then(|| at + text.unit_at(at).1));
         boundaries.take(limit).for_each(&mut substitute);
+    } else if let (&[byte], SHORT..) = (old.raw(), len) {
+        memchr::memchr_iter(byte, text.raw()).take(limit).for_each(substitute);
     } else {
         substitute(first);
         let rest = first + old_len;

@@ -3,7 +3,7 @@
 use memchr::{memchr_iter, memmem, memrchr};
 
 use crate::Text;
-use crate::scan::{find_byte, same_bytes, scan_each};
+use crate::scan::{Lanes, find_byte, marked, same_bytes, scan_each};
 
 /// Below this size, preparing a vector search costs more than it saves.
 const SHORT_HAYSTACK: usize = 64;
@@ -14,21 +14,19 @@ pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     match *needle {
         [] => Some(0),
         [byte] => find_byte(haystack, byte),
-        _ if haystack.len() < SHORT_HAYSTACK => find_in_short(haystack, needle),
+        _ if haystack.len() < 3 * SHORT_HAYSTACK => find_in_short(haystack, needle),
         _ => memmem::find(haystack, needle),
     }
 }
 
-/// It looks for the last byte, since in many scripts every character begins with the same one.
+/// It tries eight places at once, by the needle's first and last bytes.
 fn find_in_short(haystack: &[u8], needle: &[u8]) -> Option<usize> {
-    let (ends, mut at) = (haystack.get(needle.len() - 1..)?, 0);
-    loop {
-        at += find_byte(&ends[at..], needle[needle.len() - 1])?;
-        if same_bytes(&haystack[at..at + needle.len()], needle) {
-            return Some(at);
-        }
-        at += 1;
-    }
+    let (ends, [first, last]) = (haystack.get(needle.len() - 1..)?, [needle[0], needle[needle.len() - 1]]);
+    (0..ends.len()).step_by(8).find_map(|base| {
+        let marks = Lanes::of(&haystack[base..]).equal(first) & Lanes::of(&ends[base..]).equal(last);
+        let is_match = |&at: &usize| at < ends.len() && same_bytes(&haystack[at..at + needle.len()], needle);
+        marked(marks).map(|lane| base + lane).find(is_match)
+    })
 }
 
 #[inline]

@@ -28,6 +28,9 @@ pub fn sort(vm: &Vm, items: &mut Vec<Value>, key: Option<&Value>, reverse: bool)
         return Ok(());
     }
     let keys = key.map(|key| compute_keys(vm, key, items)).transpose()?;
+    if items.len() < 2 {
+        return Ok(());
+    }
     let unranked = |position| Ranked { rank: 0, position };
     if items.len() <= FEW {
         let order = &mut std::array::from_fn::<_, FEW, _>(unranked)[..items.len()];

@@ -8,6 +8,7 @@ use keelback_core::CodePoint;
 use keelback_core::native::{FromArg, Parameter};
 use keelback_core::prelude::*;
 use keelback_text::codec::{self, Decoder, Encoder, Narrow, Utf8, Wide};
+use keelback_text::scan::find_byte;
 pub use registry::{Direction, lookup, lookup_text, register, run, unregister};
 
 use super::{ByteArray, sys_flag};
@@ -20,7 +21,11 @@ impl<'a> FromArg<'a> for Name<'a> {
     #[inline]
     fn from_arg(vm: &Vm, value: &'a Value, parameter: Parameter) -> PyResult<Self> {
         let name = <&str>::from_arg(vm, value, parameter)?;
-        if name.bytes().any(|byte| byte == 0) { Err(vm.value_error("embedded null character")) } else { Ok(Self(name)) }
+        if find_byte(name.as_bytes(), 0).is_some() {
+            Err(vm.value_error("embedded null character"))
+        } else {
+            Ok(Self(name))
+        }
     }
 }
 
@@ -42,18 +47,26 @@ enum Common {
 impl Common {
     #[inline]
     fn named(name: Option<&str>) -> Option<Self> {
-        let Some(name) = name.filter(|&name| name != "utf-8") else { return Some(Self::Utf8) };
-        let mut buffer = [0; 10];
-        let normal = buffer.get_mut(..name.len())?;
-        for (normal, byte) in normal.iter_mut().zip(name.bytes()) {
-            *normal = if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() };
-        }
-        Some(match &*normal {
-            b"utf_8" | b"utf8" => Self::Utf8,
-            b"ascii" | b"us_ascii" => Self::Narrow(Narrow::Ascii),
-            b"latin1" | b"latin_1" | b"iso_8859_1" | b"iso8859_1" => Self::Narrow(Narrow::Latin1),
-            b"utf_16" | b"utf16" => Self::Wide(Wide { size: 2, order: None }),
-            b"utf_32" | b"utf32" => Self::Wide(Wide { size: 4, order: None }),
+        let Some(name) = name else { return Some(Self::Utf8) };
+        Self::spelt(name.as_bytes()).or_else(|| {
+            let mut buffer = [0; 10];
+            let normal = buffer.get_mut(..name.len())?;
+            for (normal, byte) in normal.iter_mut().zip(name.bytes()) {
+                *normal = if byte == b'_' { b'-' } else { byte.to_ascii_lowercase() };
+            }
+            Self::spelt(normal)
+        })
+    }
+
+    /// By a name as it is usually written.
+    #[inline(always)]
+    fn spelt(name: &[u8]) -> Option<Self> {
+        Some(match name {
+            b"utf-8" | b"utf8" => Self::Utf8,
+            b"ascii" | b"us-ascii" => Self::Narrow(Narrow::Ascii),
+            b"latin1" | b"latin-1" | b"iso-8859-1" | b"iso8859-1" => Self::Narrow(Narrow::Latin1),
+            b"utf-16" | b"utf16" => Self::Wide(Wide { size: 2, order: None }),
+            b"utf-32" | b"utf32" => Self::Wide(Wide { size: 4, order: None }),
             _ => return None,
         })
     }

@@ -6,6 +6,7 @@ use keelback_core::objects::Integer;
 use keelback_core::prelude::*;
 use keelback_core::{CodePoint, ToException};
 use keelback_text::format::percent::{Conversion, Star, Template};
+use keelback_text::scan::find_byte;
 use keelback_text::{Buffer, Text};
 
 use crate::numbers::{digits, to_int};
@@ -157,6 +158,18 @@ fn star(vm: &Vm, value: &Value, role: Star) -> PyResult<isize> {
         Star::Width => Ok(vm.to_i64(value, "ssize_t")? as isize),
         Star::Precision => Ok(vm.to_i32(value)? as isize),
     }
+}
+
+/// `template % argument`, for the commonest kind of both: one bare `%s` or `%d`, and a string or a small int.
+#[inline]
+pub(in crate::text) fn fill_only_gap(vm: &Vm, template: &Value, argument: &Value) -> Option<PyResult<Ref<Str>>> {
+    let is_number = argument.as_small_int().is_some();
+    let template =
+        template.downcast::<Str>().filter(|text| text.is_ascii() && (is_number || argument.is_exactly::<Str>()))?;
+    let start = find_byte(template.as_bytes(), b'%')?;
+    let (&code, rest) = template.as_bytes()[start + 1..].split_first()?;
+    ((code == b's' || code == b'd' && is_number) && find_byte(rest, b'%').is_none())
+        .then(|| vm.fill_gap(template, start..start + 2, &*vm.to_str(argument)?))
 }
 
 /// `template % arguments`.

@@ -201,6 +201,8 @@ pub(super) struct Lowered {
     words: Box<[Cell<u64>]>,
     /// In the order of their positions.
     sites: Box<[Site]>,
+    /// The indices of the two that were last asked for. A function mostly raises at the same places.
+    recent_sites: Cell<[u16; 2]>,
     /// In the order of their offsets.
     handlers: Box<[ExceptionHandler]>,
     locals: usize,
@@ -254,7 +256,13 @@ impl Lowered {
 
     pub fn site(&self, ip: Ip) -> Site {
         let position = (ip.0.as_ptr() as usize - self.words.as_ptr() as usize) / 8;
-        self.sites[self.sites.partition_point(|site| site.position as usize <= position).saturating_sub(1)]
+        let recent = self.recent_sites.get();
+        let exact = |index: u16| self.sites.get(usize::from(index)).filter(|site| site.position as usize == position);
+        exact(recent[0]).or_else(|| exact(recent[1])).copied().unwrap_or_else(|| {
+            let index = self.sites.partition_point(|site| site.position as usize <= position).saturating_sub(1);
+            self.recent_sites.set([index as u16, recent[0]]);
+            self.sites[index]
+        })
     }
 
     /// The last instruction that can raise, of those from a position on that come from one offset.

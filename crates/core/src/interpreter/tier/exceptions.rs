@@ -4,7 +4,7 @@
 //! promised. Rebuilding keeps the promise, and whoever looks into the object has that done. Most die unseen.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::cmp::Ordering;
 use std::ptr::NonNull;
 
 use super::super::Frame;
@@ -13,9 +13,10 @@ use super::{Activation, GateKind, Word};
 use crate::{CodeFlags, Ref, Value, Vm};
 
 /// One of an activation's frames, counting from its root.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Promise(NonNull<Activation>, usize);
 
+#[derive(Clone, Copy)]
 struct Promised {
     /// It withdraws the promise before it is freed.
     object: NonNull<Frame>,
@@ -26,7 +27,8 @@ struct Promised {
 
 #[derive(Default)]
 pub(crate) struct Promises {
-    all: RefCell<HashMap<Promise, Promised, foldhash::fast::FixedState>>,
+    /// Sorted, so that on one thread they come and go at the end.
+    all: RefCell<Vec<(Promise, Promised)>>,
     pub(super) count: Cell<usize>,
     unguarded: Cell<usize>,
 }
@@ -39,14 +41,33 @@ impl Promise {
 }
 
 impl Promises {
+    /// Where the promise is, or else where it belongs.
+    #[inline(always)]
+    fn search(&self, promise: Promise) -> Result<usize, usize> {
+        let all = self.all.borrow();
+        match all.last().map(|(last, _)| promise.cmp(last)) {
+            None | Some(Ordering::Greater) => Err(all.len()),
+            Some(Ordering::Equal) => Ok(all.len() - 1),
+            Some(Ordering::Less) => all.binary_search_by_key(&promise, |&(known, _)| known),
+        }
+    }
+
+    fn get(&self, promise: Promise) -> Option<Promised> {
+        self.search(promise).ok().map(|index| self.all.borrow()[index].1)
+    }
+
+    #[inline(always)]
     fn insert(&self, promise: Promise, object: &Frame, is_guarded: bool) {
-        self.all.borrow_mut().insert(promise, Promised { object: object.into(), is_guarded });
+        let (Ok(index) | Err(index)) = self.search(promise);
+        self.all.borrow_mut().insert(index, (promise, Promised { object: object.into(), is_guarded }));
         self.count.update(|count| count + 1);
         self.unguarded.update(|count| count + usize::from(!is_guarded));
     }
 
+    #[inline(always)]
     fn remove(&self, promise: Promise) -> Option<Promised> {
-        let promised = (self.count.get() > 0).then(|| self.all.borrow_mut().remove(&promise))??;
+        let (index, mut all) = (self.search(promise).ok()?, self.all.borrow_mut());
+        let (_, promised) = if index + 1 == all.len() { all.pop()? } else { all.remove(index) };
         self.count.update(|count| count - 1);
         self.unguarded.update(|count| count - usize::from(!promised.is_guarded));
         Some(promised)
@@ -63,7 +84,7 @@ impl Promises {
 }
 
 impl Promised {
-    fn to_ref(&self) -> Ref<Frame> {
+    fn to_ref(self) -> Ref<Frame> {
         // SAFETY: the object is alive, and frame objects exist only in the heap.
         unsafe { Ref::from_payload(self.object.as_ref()) }
     }
@@ -81,8 +102,7 @@ impl Activation {
         }
         let (promise, promises) = (self.promise(depth), &vm.tier.promises);
         let known = promises.remove(promise);
-        let object =
-            known.as_ref().map_or_else(|| vm.alloc(Frame::promised(promise, function.payload())), Promised::to_ref);
+        let object = known.map_or_else(|| vm.alloc(Frame::promised(promise, function.payload())), Promised::to_ref);
         promises.insert(promise, &object, is_guarded || known.is_some_and(|known| known.is_guarded));
         object
     }
@@ -98,7 +118,7 @@ impl Activation {
     #[cold]
     pub(super) fn keep_unguarded_promise(&self, vm: &Vm) {
         let promise = self.promise(self.site().inlined as usize);
-        if vm.tier.promises.all.borrow().get(&promise).is_some_and(|promised| !promised.is_guarded) {
+        if vm.tier.promises.get(promise).is_some_and(|promised| !promised.is_guarded) {
             self.rebuild();
         }
     }
@@ -174,5 +194,5 @@ pub unsafe extern "C" fn begin_handling(vm: &Vm, exception: Word) -> Word {
 /// As for `may_catch`.
 pub unsafe extern "C" fn may_end_frame(vm: &Vm, depth: usize) -> Word {
     let promise = vm.innermost_activation().promise(depth);
-    if vm.tier.promises.all.borrow().contains_key(&promise) { Word(0) } else { Word::NONE }
+    if vm.tier.promises.search(promise).is_ok() { Word(0) } else { Word::NONE }
 }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::super::lower::{Flow, Step};
 use super::{Gate, GateKind, ShapeRef, Word};
 use crate::native::Core;
-use crate::objects::Method;
+use crate::objects::{Method, NativeFunction};
 use crate::{Class, Code, Dict, Function, List, Str, Value, Vm};
 
 bitflags::bitflags! {
@@ -101,6 +101,8 @@ pub struct Feedback {
     pub has_long_int: bool,
     /// A string that is not ASCII.
     pub has_wide_text: bool,
+    /// The `append` of a list, bound.
+    pub has_called_append: bool,
     /// Sampled or not.
     pub has_raised: bool,
     /// That of the last array that a subscript met, or zero.
@@ -311,6 +313,10 @@ impl Vm {
     }
 }
 
+fn is_append(native: &NativeFunction) -> bool {
+    native.receiver.is_exactly::<List>() && native.def.name == "append"
+}
+
 /// Notes that a step is about to run on this stack.
 pub fn record(vm: &Vm, code: &Code, index: usize, stack: &[Value]) {
     let profile = vm.profile_of(code);
@@ -338,6 +344,7 @@ pub fn record(vm: &Vm, code: &Code, index: usize, stack: &[Value]) {
     for (operand, word) in (0..3).zip(operands.iter().map(Value::word).filter(|&word| word != Word::UNBOUND)) {
         feedback.note(vm, operand, word, is_call && operand == 0);
     }
+    feedback.has_called_append |= is_call && operands[0].downcast::<NativeFunction>().is_some_and(|it| is_append(it));
     if let [.., left, right] = operands {
         feedback.has_two_ints |= left.word().is_int() && right.word().is_int();
         feedback.has_long_int |= super::leaves::is_long_int(left) || super::leaves::is_long_int(right);

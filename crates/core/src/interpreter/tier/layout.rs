@@ -7,7 +7,7 @@ use super::Activation;
 use crate::class::Extra;
 use crate::heap::Mark;
 use crate::object::{HEADER_SIZE, Header};
-use crate::objects::{ClosureCell, Enumerate, ListIterator, Method, RangeIterator, TupleIterator};
+use crate::objects::{ClosureCell, Enumerate, ListIterator, Method, NativeFunction, RangeIterator, TupleIterator};
 use crate::{Function, Str, Tuple, Value, Vm};
 
 /// The bit of an activation's site that tells compiled code to leave.
@@ -54,6 +54,8 @@ impl Layout {
     pub const CLOSURE: i32 = payload(offset_of!(Function, closure));
     pub const METHOD_FUNCTION: i32 = payload(offset_of!(Method, function));
     pub const METHOD_RECEIVER: i32 = payload(offset_of!(Method, receiver));
+    pub const NATIVE_DEF: i32 = payload(offset_of!(NativeFunction, def));
+    pub const NATIVE_RECEIVER: i32 = payload(offset_of!(NativeFunction, receiver));
     /// The address of the text, its length in bytes, and a word whose lowest bit says that it is ASCII.
     pub const STR: [i32; 3] = [payload(Str::OFFSETS[0]), payload(Str::OFFSETS[1]), payload(Str::OFFSETS[2])];
     /// The next number, the step, and how many are left.

@@ -57,8 +57,7 @@ pub unsafe extern "C" fn concatenate(vm: &Vm, left: Word, right: Word, may_grow:
 
 /// Makes room in a list for one more item.
 pub unsafe extern "C" fn reserve(_: &Vm, list: Word) -> Word {
-    let has_room = list.payload::<List>().with(|items| items.try_reserve(1).is_ok());
-    if has_room { Word::NONE } else { Word(0) }
+    if list.payload::<List>().try_grow().is_ok() { Word::NONE } else { Word(0) }
 }
 
 /// Takes an item out of a list, by an int.
@@ -182,9 +181,16 @@ pub unsafe extern "C" fn item(vm: &Vm, container: Word, index: Word) -> Word {
 
 /// Of an exact string, by an int.
 pub unsafe extern "C" fn character(vm: &Vm, text: Word, index: Word) -> Word {
-    let text = text.payload::<Str>();
-    let index = crate::native::Index(index.to_int() as isize).within(text.len());
-    answer(index.map(|index| vm.character_at(text.as_wtf8(), text.byte_offset(index)).0.into()))
+    #[inline(never)]
+    extern "C" fn any_character(vm: &Vm, text: &Str, index: isize) -> Word {
+        let index = crate::native::Index(index).within(text.len());
+        answer(index.map(|index| vm.character_at(text.as_wtf8(), text.byte_offset(index)).0.into()))
+    }
+    let (text, index) = (text.payload::<Str>(), index.to_int() as isize);
+    match text.ascii_within_wide(index as usize) {
+        Some(byte) => vm.latin1(byte).to_value().into_word(),
+        None => any_character(vm, text, index),
+    }
 }
 
 /// The address of an array's items, if they have this type. Their number goes to `len`.
@@ -259,6 +265,18 @@ pub unsafe extern "C" fn truth(vm: &Vm, value: Word) -> Word {
 /// Borrowed.
 pub unsafe extern "C" fn class_of(vm: &Vm, value: Word) -> Word {
     vm.shape_of(&value.value()).class().as_value().word()
+}
+
+/// `id`, unless an audit hook must hear of it.
+pub unsafe extern "C" fn identity(vm: &Vm, value: Word) -> Word {
+    Word::int(value.0 as i64).filter(|_| !vm.is_audited.get() && value.0 as i64 >= 0).unwrap_or(Word(0))
+}
+
+/// `weakref.ref`, for an object that allows it.
+pub unsafe extern "C" fn weak_reference(vm: &Vm, class: Word, referent: Word) -> Word {
+    // SAFETY: the word is a live class, and the reference is never released.
+    let class = ManuallyDrop::new(unsafe { Ref::own(class) });
+    answer(vm.quietly(|| vm.weak_reference_as(&class, &referent.value(), None)).map(Value::from))
 }
 
 /// Gives zero if the value's class has an `__init__` to call.

@@ -62,8 +62,17 @@ pub struct Routed {
 }
 
 /// The commonest routines, each of which is inlined in a helper of its own.
-pub(super) const INLINED: [Routine; 5] =
-    [call_native, call_native_method, get_attribute::<false>, get_attribute::<true>, get_item];
+pub(super) const INLINED: [Routine; 9] = [
+    call_native,
+    call_native_method,
+    get_attribute::<false>,
+    get_attribute::<true>,
+    get_item,
+    set_item,
+    next,
+    instantiate,
+    call,
+];
 
 impl Routed {
     pub(super) const fn of(routine: Routine) -> Self {
@@ -93,6 +102,10 @@ impl Operation {
             Self::GetAttribute => call_out::<2>,
             Self::GetMethod => call_out::<3>,
             Self::Binary(BinaryOp::Subscr) => call_out::<4>,
+            Self::SetItem => call_out::<5>,
+            Self::Next => call_out::<6>,
+            Self::Instantiate => call_out::<7>,
+            Self::Call => call_out::<8>,
             _ => call_out::<{ INLINED.len() }>,
         }
     }
@@ -122,7 +135,7 @@ impl Operation {
                 (|vm, _, it| routines::done(routines::expect::<crate::List>(vm, &it[0])?.append(vm, it[1].clone())), 0)
             }
             Self::Iterate => (|vm, _, it| vm.iter(&it[0]), 0),
-            Self::Next => (|vm, _, it| Ok(vm.next(&it[0])?.unwrap_or(Word::UNBOUND.owned())), 0),
+            Self::Next => (next, 0),
             Self::Unpack(count) => {
                 (|vm, cx, it| Ok(vm.tuple_from(items::unpacked(vm, &it[0], cx.arg as usize, None)?).into()), count)
             }
@@ -130,7 +143,7 @@ impl Operation {
             Self::CallNative => (call_native, 0),
             Self::CallNativeMethod => (call_native_method, 0),
             Self::Instantiate => (instantiate, 0),
-            Self::Call => (|vm, _, it| vm.call(&it[0], &it[1..]), 0),
+            Self::Call => (call, 0),
             Self::Shared(opcode, arg) => (routines::without_frame(opcode, arg).expect("`shared` has checked").0, arg),
         };
         Routed { routine, arg }
@@ -188,6 +201,7 @@ fn get_item(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
     items::get_plainly(vm, &operands[0], &operands[1]).unwrap_or_else(|| vm.get_item(&operands[0], &operands[1]))
 }
 
+#[inline(always)]
 fn set_item(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
     let [value, container, key] = operands else { return Ok(Value::NONE) };
     routines::done(items::set_plainly(vm, container, key, value).unwrap_or_else(|| vm.set_item(container, key, value)))
@@ -212,6 +226,18 @@ fn call_native_method(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult 
     (operands[0].word().payload::<MethodDescriptor>().def.call)(vm, &operands[1], Args::new(&operands[2..]))
 }
 
+/// Compiled code steps through lists, tuples and ranges by itself.
+#[inline(always)]
+fn next(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
+    Ok(vm.until_stopped(vm.next_by_slot(&operands[0]))?.unwrap_or(Word::UNBOUND.owned()))
+}
+
+#[inline(always)]
+fn call(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
+    vm.call(&operands[0], &operands[1..])
+}
+
+#[inline(always)]
 fn instantiate(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
     vm.check_stack(" while calling a Python object")?;
     vm.instantiate(routines::expect(vm, &operands[0])?, Args::new(&operands[1..]))

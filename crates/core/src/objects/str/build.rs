@@ -1,6 +1,6 @@
 //! Making strings. Where the parts' lengths are known, the text is written once and never scanned.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 
 use keelback_text::scan::{STRETCH, leading_word, mirror_characters};
@@ -33,6 +33,19 @@ impl RecentCharacters {
 impl Default for RecentCharacters {
     fn default() -> Self {
         Self(std::iter::repeat_with(RecentCharacter::default).take(Self::COUNT).collect())
+    }
+}
+
+/// The text of small numbers, which tables, templates and reports spell again and again.
+struct Numerals(Box<[OnceCell<Ref<Str>>; Self::COUNT]>);
+
+impl Numerals {
+    const COUNT: usize = 1024;
+}
+
+impl Default for Numerals {
+    fn default() -> Self {
+        Self(crate::class::boxed_defaults())
     }
 }
 
@@ -251,6 +264,16 @@ impl Vm {
         Some(unsafe { self.build_str(len, code_points, write) })
     }
 
+    /// An ASCII template with `text` in place of a range of it.
+    pub fn fill_gap(&self, template: &Str, gap: Range<usize>, text: &Str) -> PyResult<Ref<Str>> {
+        assert!(template.is_ascii());
+        let (before, after) = (&template.as_bytes()[..gap.start], &template.as_bytes()[gap.end..]);
+        let kept = before.len() + after.len();
+        let write = |room: &mut Room| [before, text.as_bytes(), after].into_iter().for_each(|part| room.push(part));
+        // SAFETY: those are the sums over what is written, since any part of ASCII has a code point for each byte.
+        unsafe { self.build_str(kept + text.as_bytes().len(), kept + text.len(), write) }
+    }
+
     /// Each string, so many times over.
     #[inline(always)]
     pub fn repeat_each<const N: usize>(&self, runs: [(&Str, usize); N]) -> PyResult<Ref<Str>> {
@@ -277,6 +300,14 @@ impl Vm {
     /// A number's decimal digits, after any sign.
     #[inline]
     pub fn decimal(&self, number: i64) -> Ref<Str> {
+        if (0..Numerals::COUNT as i64).contains(&number) {
+            return self.state::<Numerals>().0[number as usize].get_or_init(|| self.spell(number)).clone();
+        }
+        self.spell(number)
+    }
+
+    #[inline(never)]
+    fn spell(&self, number: i64) -> Ref<Str> {
         if !(10..100_000_000).contains(&number) {
             return self.str(itoa::Buffer::new().format(number));
         }

@@ -130,7 +130,16 @@ impl<'a> Translator<'a> {
         });
         let (locals, above_locals, warm_up) = (self.locals, self.out.scratch.0 as usize + 1, self.warm_up);
         let (handlers, (words, sites)) = (handlers.collect(), self.out.finish(&self.positions));
-        Lowered { words, sites, handlers, locals, above_locals, saved_registers: locals + self.deepest_yield, warm_up }
+        Lowered {
+            words,
+            sites,
+            recent_sites: Default::default(),
+            handlers,
+            locals,
+            above_locals,
+            saved_registers: locals + self.deepest_yield,
+            warm_up,
+        }
     }
 
     /// The halves of a superinstruction share a probe.
