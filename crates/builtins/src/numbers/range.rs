@@ -251,7 +251,10 @@ mod methods {
     #[slot(getitem)]
     fn getitem(vm: &Vm, this: &Range, key: &Value) -> PyResult {
         if let Form::Small(range) = &this.0 {
-            let index = key.as_small_int().filter(|&index| index >= 0 && index.unsigned_abs() < range.len);
+            let index = key
+                .as_small_int()
+                .and_then(|index| if index < 0 { index.checked_add_unsigned(range.len) } else { Some(index) });
+            let index = index.filter(|&index| index >= 0 && index.unsigned_abs() < range.len);
             if let Some(number) = index.and_then(|index| range.at(index)) {
                 return Ok(vm.int(number));
             } else if let Some(part) = key.downcast::<Slice>().and_then(|slice| range.sliced(slice)) {

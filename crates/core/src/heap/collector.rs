@@ -1,7 +1,8 @@
 //! The cycle collector: trial deletion over three generations.
 //!
 //! A candidate whose count exceeds the references from other candidates is held from outside, so no roots are needed.
-//! It runs only at polls. A full collection starts when the heap has doubled since the last one left it.
+//! It runs only at polls. A full collection starts when the heap has doubled since the last one left it. While a program
+//! is only building, young objects go to the middle generation unexamined.
 
 use std::cell::{Cell, OnceCell};
 use std::time::Instant;
@@ -15,6 +16,7 @@ use crate::{Class, IntoValue, List, Ref, Tuple, Value, Visitor, Vm, name};
 
 /// A heap smaller than this is not worth a full collection, however fast it has grown.
 const SMALL_HEAP: usize = 1 << 20;
+const USUAL_THRESHOLDS: [usize; 3] = [2000, 10, 10];
 // The flags of `gc.set_debug` that have an effect. Nothing is uncollectable.
 const PRINT_STATISTICS: u32 = 1;
 const PRINT_GARBAGE: u32 = 2;
@@ -33,6 +35,8 @@ pub struct Collector {
     /// How many collections of the generation below there have been since this one's last.
     ages: Cell<[usize; 3]>,
     bytes_after_full: Cell<usize>,
+    /// The last collection was a young one that fell due, and it found next to no garbage.
+    is_building: Cell<bool>,
     pub totals: Cell<[Outcome; 3]>,
     /// The flags of `gc.set_debug`.
     pub debug: Cell<u32>,
@@ -45,9 +49,10 @@ impl Default for Collector {
         Self {
             enabled: Cell::new(true),
             running: Cell::new(false),
-            thresholds: Cell::new([2000, 10, 10]),
+            thresholds: Cell::new(USUAL_THRESHOLDS),
             ages: Cell::default(),
             bytes_after_full: Cell::new(0),
+            is_building: Cell::new(false),
             totals: Cell::default(),
             debug: Cell::new(0),
             garbage: OnceCell::new(),
@@ -159,8 +164,38 @@ impl Collector {
         if vm.heap.young.len() > limit || cfg!(feature = "stress") && limit != usize::MAX && vm.heap.young.len() > 0 {
             let is_due = |generation: usize| self.ages.get()[generation] > self.thresholds.get()[generation];
             let has_doubled = vm.heap_bytes() > 2 * self.bytes_after_full.get().max(SMALL_HEAP);
-            self.collect(vm, if is_due(2) && has_doubled { 2 } else { usize::from(is_due(1)) });
+            let generation = if is_due(2) && has_doubled { 2 } else { usize::from(is_due(1)) };
+            if generation == 0 && self.is_building.get() && self.is_left_alone() {
+                return self.promote_young(vm);
+            }
+            let collected = self.collect(vm, generation);
+            self.is_building.set(generation == 0 && collected < limit / 64);
         }
+    }
+
+    /// Whether the program has neither tuned the collector nor asked to hear from it.
+    fn is_left_alone(&self) -> bool {
+        self.thresholds.get() == USUAL_THRESHOLDS
+            && self.debug.get() == 0
+            && self.callbacks.get().is_none_or(|callbacks| callbacks.is_empty())
+            && !cfg!(feature = "stress")
+    }
+
+    fn promote_young(&self, vm: &Vm) {
+        let mut young = Objects::new();
+        vm.heap.young.drain_into(&mut young);
+        each(&young).for_each(|object| vm.heap.middle.add(object, State::Middle));
+        self.count_collection(0, 0);
+    }
+
+    fn count_collection(&self, generation: usize, collected: usize) {
+        let (mut ages, mut totals) = (self.ages.get(), self.totals.get());
+        ages[..=generation].fill(0);
+        ages.iter_mut().skip(generation + 1).take(1).for_each(|age| *age += 1);
+        totals[generation].collections += 1;
+        totals[generation].collected += collected;
+        self.ages.set(ages);
+        self.totals.set(totals);
     }
 
     /// Collects a generation and the younger ones, and tells how many objects were garbage.
@@ -177,13 +212,8 @@ impl Collector {
         } else {
             self.reclaim_aloud(vm, generation)
         };
-        let (mut ages, mut totals) = (self.ages.get(), self.totals.get());
-        ages[..=generation].fill(0);
-        ages.iter_mut().skip(generation + 1).take(1).for_each(|age| *age += 1);
-        totals[generation].collections += 1;
-        totals[generation].collected += collected;
-        self.ages.set(ages);
-        self.totals.set(totals);
+        self.count_collection(generation, collected);
+        self.is_building.set(false);
         if generation == 2 {
             self.bytes_after_full.set(vm.heap_bytes());
         }

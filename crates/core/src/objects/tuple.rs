@@ -155,6 +155,10 @@ impl Vm {
         self.tuple_with(items.len(), items.into_iter())
     }
 
+    pub fn tuple_drained(&self, items: Drain<Value>) -> Ref<Tuple> {
+        self.tuple_with(items.len(), items)
+    }
+
     pub fn tuple_cloned(&self, items: &[Value]) -> Ref<Tuple> {
         self.tuple_with(items.len(), items.iter().cloned())
     }

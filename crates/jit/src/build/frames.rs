@@ -9,11 +9,13 @@ use super::scope::Place;
 use super::{Builder, Flow};
 use crate::ir::{Condition, End, Op, Repr, V};
 
-/// In steps that have run: a function that is always inlined, the largest that ever is, and the most in a unit.
+/// In steps that have run: a function that is always inlined, and the largest that ever is.
 const TINY: usize = 30;
 const LARGEST: usize = 140;
 const LARGEST_COMPILED: usize = 90;
-pub const MOST_STEPS: usize = 400;
+/// A unit of the first size takes only tiny functions, and one of the second none. Larger ones measured slower.
+const WELL_FILLED: usize = 300;
+const FULL: usize = 500;
 const DEEPEST: usize = 9;
 
 impl<'a> Builder<'a, '_> {
@@ -31,7 +33,7 @@ impl<'a> Builder<'a, '_> {
             std::iter::successors(Some(self.place()), |place| place.caller.map(|(scope, _)| &self.scopes[scope].place));
         let recursion = callers.filter(|place| std::ptr::eq(place.survey.code, survey.code)).count();
         let largest = match () {
-            () if !self.survey().is_frequent(self.step, 24) || self.planned_steps > MOST_STEPS => TINY,
+            () if !self.survey().is_frequent(self.step, 24) || self.planned_steps > WELL_FILLED => TINY,
             () if recursion > 0 => 2 * TINY / recursion,
             () if survey.profile.entry.is_open() => LARGEST_COMPILED,
             () => LARGEST,
@@ -41,7 +43,7 @@ impl<'a> Builder<'a, '_> {
             && survey.size <= largest
             && self.place().depth < DEEPEST
             && recursion < 2
-            && self.planned_steps < 2 * MOST_STEPS
+            && self.planned_steps < FULL
     }
 
     /// The function, if it takes just so many arguments and is worth inlining.

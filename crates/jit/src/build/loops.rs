@@ -3,7 +3,6 @@
 use keelback_bytecode::Opcode;
 use keelback_core::interpreter::tier::{Failures, GateKind, Kinds, Recipe, Seen};
 
-use super::frames::MOST_STEPS;
 use super::merge::{Form, Row};
 use super::scope::ScopeId;
 use super::state::{Known, Shapes, State, region};
@@ -42,6 +41,7 @@ pub struct Loop {
 const LAST_PASS_FOR_CLAIMS: usize = 2;
 
 const LARGEST_PEELED: usize = 60;
+const MOST_STEPS_TO_PEEL: usize = 1200;
 
 impl Builder<'_, '_> {
     pub(super) fn leave_finished_loops(&mut self) {
@@ -213,7 +213,7 @@ impl Builder<'_, '_> {
         is_new
             && is_innermost
             && size <= LARGEST_PEELED
-            && self.tally.steps < 3 * MOST_STEPS
+            && self.tally.steps < MOST_STEPS_TO_PEEL
             && survey.is_frequent(header, 2)
     }
 

@@ -1,5 +1,7 @@
 //! Makes objects from marshalled data, which may be damaged: no length in it is trusted before the data bears it out.
 
+use std::vec::Drain;
+
 use keelback_builtins::text::buffer::BytesLike;
 use keelback_builtins::text::codecs;
 use keelback_core::CodeFlags;
@@ -56,6 +58,8 @@ pub struct Reader<'a, S> {
     source: S,
     /// An immutable item's place is empty until all that it holds is read.
     remembered: Vec<Option<Value>>,
+    /// The items of the containers that are open.
+    pending: Vec<Value>,
     depth: usize,
     allows_code: bool,
     filename: Option<Ref<Str>>,
@@ -63,7 +67,7 @@ pub struct Reader<'a, S> {
 
 impl<'a, S: Source> Reader<'a, S> {
     pub fn new(vm: &'a Vm, source: S, allows_code: bool, filename: Option<Ref<Str>>) -> Self {
-        Self { vm, source, remembered: Vec::new(), depth: 0, allows_code, filename }
+        Self { vm, source, remembered: Vec::new(), pending: Vec::new(), depth: 0, allows_code, filename }
     }
 
     #[cold]
@@ -98,25 +102,28 @@ impl<'a, S: Source> Reader<'a, S> {
         usize::try_from(self.word()?).map_err(|_| self.damaged(&format!("{of} size out of range")))
     }
 
+    #[inline(never)]
     pub fn object(&mut self) -> PyResult {
         self.required("object")
     }
 
+    #[inline(always)]
     fn required(&mut self, within: &str) -> PyResult {
         self.item()?.ok_or_else(|| self.vm.type_error(format!("NULL object in marshal data for {within}")))
     }
 
-    fn items(&mut self, count: usize, within: &str) -> PyResult<Vec<Value>> {
-        let mut items = Vec::with_capacity(count.min(1024));
+    fn items(&mut self, count: usize, within: &str) -> PyResult<Drain<'_, Value>> {
+        let start = self.pending.len();
         for _ in 0..count {
             let item = self.required(within)?;
-            items.make_room(self.vm, 1).map(|()| items.push(item))?;
+            self.pending.make_room(self.vm, 1).map(|()| self.pending.push(item))?;
         }
-        // A tuple is a copy of them.
-        self.vm.ensure_room(size_of_val(&items[..])).map(|()| items)
+        // A container is a copy of them.
+        self.vm.ensure_room(size_of_val(&self.pending[start..])).map(|()| self.pending.drain(start..))
     }
 
     /// The next object, or `None` at the mark that ends a dict.
+    #[inline(always)]
     fn item(&mut self) -> PyResult<Option<Value>> {
         let vm = self.vm;
         let Some(&[tag]) = self.source.take(vm, 1)? else {
@@ -138,6 +145,7 @@ impl<'a, S: Source> Reader<'a, S> {
         Ok(Some(plain))
     }
 
+    #[inline(never)]
     fn memorable(&mut self, tag: u8) -> PyResult {
         self.depth += 1;
         self.vm.check_stack(" while unmarshalling")?;
@@ -172,7 +180,7 @@ impl<'a, S: Source> Reader<'a, S> {
             tag::LIST => {
                 let (list, len) = (vm.list(Vec::new()), self.size("list")?);
                 self.remember(number, list.as_value());
-                list.replace_all(self.items(len, "list")?);
+                list.replace_all(self.items(len, "list")?.collect());
                 Ok(list.into())
             }
             tag::SET => {
@@ -204,9 +212,11 @@ impl<'a, S: Source> Reader<'a, S> {
             tag::BYTES => self.size("bytes object").and_then(|len| Ok(self.take(len)?.into_value(vm))),
             tag::SHORT_TUPLE | tag::TUPLE => {
                 let len = if tag == tag::TUPLE { self.size("tuple") } else { self.short_size() }?;
-                Ok(vm.tuple_from(self.items(len, "tuple")?).into())
+                Ok(vm.tuple_drained(self.items(len, "tuple")?).into())
             }
-            tag::FROZENSET => self.size("set").and_then(|len| Ok(vm.frozenset(&self.items(len, "set")?)?.into())),
+            tag::FROZENSET => {
+                self.size("set").and_then(|len| Ok(vm.frozenset(self.items(len, "set")?.as_slice())?.into()))
+            }
             tag::SLICE => {
                 Ok(vm.alloc(Slice { start: self.object()?, stop: self.object()?, step: self.object()? }).into())
             }
