@@ -14,3 +14,9 @@ for base in 0, 2**62 - 3, 2**63 - 3, -(2**63) - 3, 10**30:
 print(range(0) == range(5, 2), range(1, 2, 5) == range(1, 3, 9), hash(range(0, 3, 2)) == hash(range(0, 4, 2)))
 print(2.0 in range(3), range(3).count(True), slice(None, None, -2).indices(10**20), slice(1, 2) < slice(1, 3))
 print({slice(1): "hashable"}[slice(None, 1, None)])
+
+for index in (-1, -4, -5, 3, 4):
+    try:
+        print(range(10, 0, -3)[index])
+    except IndexError as error:
+        print(error)

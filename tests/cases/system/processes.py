@@ -19,3 +19,8 @@ for options in ({"args": ["/no/such/program"]}, {"args": ["/bin/sh"], "cwd": "/n
         subprocess.run(**options)
     except FileNotFoundError as error:
         print(error)
+
+parent = os.getpid()
+if (child := os.fork()) == 0:
+    os._exit(os.getpid() == int(os.readlink("/proc/self")) != parent)
+print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), os.getpid() == parent)

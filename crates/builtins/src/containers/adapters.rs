@@ -68,9 +68,13 @@ mod map {
 
     #[slot(next)]
     fn next(vm: &Vm, Map { function, sources }: &Map) -> PyResult<Option<Value>> {
+        #[inline(never)]
+        fn of_several(vm: &Vm, function: &Value, sources: &Lockstep) -> PyResult<Option<Value>> {
+            sources.step(vm, "map", |items| vm.call(function, items))
+        }
         match &*sources.iterators {
-            [only] => sources.next_of(vm, only)?.map(|item| vm.call(function, &[item])).transpose(),
-            _ => sources.step(vm, "map", |items| vm.call(function, items)),
+            [only] => sources.next_of(vm, only)?.map(|item| vm.call_in_loop(function, &[item])).transpose(),
+            _ => of_several(vm, function, sources),
         }
     }
 

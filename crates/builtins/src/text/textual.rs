@@ -290,8 +290,10 @@ impl<T: Textual> This<'_, T> {
 
     pub fn split(&self, vm: &Vm, separator: Option<&Value>, cuts: isize, from_right: bool) -> PyResult<Vec<Value>> {
         let operand = |separator| T::operand(vm, separator, |kind| format!("must be str or None, not {kind}"));
-        let (separator, mut parts) =
-            (separator.map(operand).transpose()?, Ok(Vec::with_capacity(self.text().raw().len().min(15) + 1)));
+        let (separator, mut parts) = (
+            separator.map(operand).transpose()?,
+            Ok(Vec::with_capacity(self.text().raw().len().min(limit(cuts)).min(15) + 1)),
+        );
         if from_right {
             ops::rsplit(self.text(), separator.as_deref(), limit(cuts), |part| self.gather(vm, &mut parts, part))
                 .or_raise(vm)?;

@@ -14,7 +14,18 @@ impl Vm {
         self.call_with(callable, Args::new(args))
     }
 
+    /// `call`, in place, for a loop that does little else.
+    #[inline(always)]
+    pub fn call_in_loop(&self, callable: &Value, args: &[Value]) -> PyResult {
+        self.dispatch_call(callable, Args::new(args))
+    }
+
     pub fn call_with(&self, callable: &Value, args: Args) -> PyResult {
+        self.dispatch_call(callable, args)
+    }
+
+    #[inline(always)]
+    fn dispatch_call(&self, callable: &Value, args: Args) -> PyResult {
         if let Some(function) = callable.downcast::<Function>() {
             return self.call_function(function, None, args);
         }

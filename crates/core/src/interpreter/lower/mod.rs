@@ -201,8 +201,8 @@ pub(super) struct Lowered {
     words: Box<[Cell<u64>]>,
     /// In the order of their positions.
     sites: Box<[Site]>,
-    /// The indices of the two that were last asked for. A function mostly raises at the same places.
-    recent_sites: Cell<[u16; 2]>,
+    /// The indices of those that were last searched for. A function mostly raises at the same places.
+    recent_sites: Cell<[u16; 4]>,
     /// In the order of their offsets.
     handlers: Box<[ExceptionHandler]>,
     locals: usize,
@@ -256,11 +256,11 @@ impl Lowered {
 
     pub fn site(&self, ip: Ip) -> Site {
         let position = (ip.0.as_ptr() as usize - self.words.as_ptr() as usize) / 8;
-        let recent = self.recent_sites.get();
-        let exact = |index: u16| self.sites.get(usize::from(index)).filter(|site| site.position as usize == position);
-        exact(recent[0]).or_else(|| exact(recent[1])).copied().unwrap_or_else(|| {
+        let recent @ [first, second, third, _] = self.recent_sites.get();
+        let mut known = recent.into_iter().filter_map(|index| self.sites.get(usize::from(index)));
+        known.find(|site| site.position as usize == position).copied().unwrap_or_else(|| {
             let index = self.sites.partition_point(|site| site.position as usize <= position).saturating_sub(1);
-            self.recent_sites.set([index as u16, recent[0]]);
+            self.recent_sites.set([index as u16, first, second, third]);
             self.sites[index]
         })
     }

@@ -234,7 +234,7 @@ fn next(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
 
 #[inline(always)]
 fn call(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
-    vm.call(&operands[0], &operands[1..])
+    vm.call_in_loop(&operands[0], &operands[1..])
 }
 
 #[inline(always)]
