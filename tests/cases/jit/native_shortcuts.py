@@ -106,3 +106,45 @@ def identities(objects, listen_at):
 heard, objects = [], [[] for _ in range(5 * ROUNDS)] + [1, -1, 0.5, -0.5, None]
 print(identities(objects, -1) == list(map(id, objects)))
 print(identities(objects, 4 * ROUNDS)[4 * ROUNDS :] == heard)
+
+
+class Plain:
+    shared = "shared"
+
+    def __init__(self):
+        self.own = [1]
+
+    def method(self):
+        return "called"
+
+
+class Slotted:
+    __slots__ = ("own",)
+
+
+class Fussy:
+    @property
+    def own(self):
+        raise AttributeError
+
+
+def ask(objects):
+    return [
+        (hasattr(it, "own"), getattr(it, "own", [0]), getattr(it, "shared", 0.5), hasattr(it, "method"), call(it))
+        for it in objects
+    ]
+
+
+def call(it):
+    return it.__class__ is type or getattr(it, "method", str)()
+
+
+opened = Plain()
+opened.__dict__["shared"] = "hidden"
+print(ask([Plain(), 3] * 3 * ROUNDS)[-2:])
+others = [Plain(), Plain, Slotted(), Slotted, Fussy(), opened, None, 1.5, "text"]
+print([answers[:1] + answers[2:] for answers in ask(others)])
+Plain.shared, Slotted.shared = "changed", "added"
+Fussy.__getattr__ = lambda self, name: list
+del Plain.method
+print([answers[:1] + answers[2:] for answers in ask(others)])

@@ -235,21 +235,20 @@ impl AccessCache {
     /// What `__getattribute__` gives, if the object's shape alone decides that.
     #[inline(always)]
     pub(crate) fn recall(&self, vm: &Vm, owner: &Value, name: &Ref<Str>) -> Option<PyResult<Option<Value>>> {
-        let shape = vm.shape_of(owner);
-        if shape.has_dict || !name.is_interned() {
-            return None;
-        }
-        if let Some(class) = owner.downcast::<Class>() {
-            let known = self.on_class(shape, class, name).unwrap_or_else(|| self.load(vm, owner, name));
-            return known
-                .follow(vm, owner, name)
-                .map(|found| found.map(Some))
-                .or((known.kind == Kind::Absent).then_some(Ok(None)));
-        }
-        match self.loads.get(shape, name.as_value().word()).unwrap_or_else(|| self.learn_load(vm, owner, name)) {
+        match self.load_by_shape(vm, owner, name)? {
             Access { kind: Kind::Absent, .. } => Some(Ok(None)),
             access => access.follow(vm, owner, name).map(|found| found.map(Some)),
         }
+    }
+
+    /// `load`, unless the object has a dict, whose keys its shape does not tell.
+    #[inline(always)]
+    pub(super) fn load_by_shape(&self, vm: &Vm, owner: &Value, name: &Ref<Str>) -> Option<Access> {
+        let shape = Some(vm.shape_of(owner)).filter(|shape| !shape.has_dict && name.is_interned())?;
+        Some(match owner.downcast::<Class>() {
+            Some(class) => self.on_class(shape, class, name).unwrap_or_else(|| self.load(vm, owner, name)),
+            None => self.loads.get(shape, name.as_value().word()).unwrap_or_else(|| self.learn_load(vm, owner, name)),
+        })
     }
 
     /// Whether a load is known to come to one of `__slots__` that has no value.

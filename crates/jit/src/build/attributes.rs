@@ -7,6 +7,7 @@ use keelback_core::interpreter::tier::{
 use keelback_core::objects::Super;
 use keelback_core::{Class, Module, Ref, Str};
 
+use super::calls::Call;
 use super::items::Sequence;
 use super::state::region;
 use super::values::leaf;
@@ -138,6 +139,27 @@ impl Builder<'_, '_> {
     fn ask_table(&mut self, callee: Callee, owner: V, name: &Ref<Str>, kinds: Kinds) -> V {
         let name = self.constant(Word::of(name.as_value()));
         self.try_leaf_for(callee, &[owner, name], kinds, Failures::BOUNDS)
+    }
+
+    /// `hasattr`, and `getattr` with a default. The function is called only if the shared table cannot answer.
+    pub(super) fn ask_for_attribute(&mut self, function: &str, callable: V, call: &Call) -> Option<Flow> {
+        let (owner, name, default) = match (function, &call.arguments[..]) {
+            ("hasattr", &[owner, name]) => (owner, name, None),
+            ("getattr", &[owner, name, default]) => (owner, name, Some(default)),
+            _ => return None,
+        };
+        self.are_names(&[name]).then(|| {
+            let default = default.map(|default| self.word(default));
+            let words = [self.word(owner), name, self.constant(Word::bool(default.is_none()))];
+            let found = self.emit(Op::Leaf(leaf!(optional_attribute), 0), &words, Repr::Word, Kinds::all());
+            let is_unknown = self.compare_to(Condition::Equal, found, 0);
+            self.fork(is_unknown, true, [false; 2], |this| this.call_by(Operation::CallNative, callable, call))?;
+            let answer = match default {
+                Some(default) => self.or_default(found, default),
+                None => self.test(found, Kinds::VALUE),
+            };
+            self.produce(call.operands, answer).and_then(|()| self.goto(self.step + 1))
+        })
     }
 
     fn module_attribute(&mut self, owner: V, name: &Ref<Str>) -> Option<Flow<V>> {

@@ -68,6 +68,11 @@ impl Builder<'_, '_> {
             {
                 return Some(outcome);
             }
+            if self.is_builtin(native)
+                && let Some(outcome) = self.ask_for_attribute(native.def.name, this, call)
+            {
+                return Some(outcome);
+            }
             (Operation::CallNative, self.native_function(native, arguments))
         } else if let Some(method) = callable.view::<MethodDescriptor>() {
             if let Err(ended) = self.require_receiver(*arguments.first()?, &method.owner)? {
@@ -266,18 +271,7 @@ impl Builder<'_, '_> {
             ("dict", "get", [_] | [_, _]) if self.is(receiver, Kinds::DICT) && self.seems_plain_key(2) => {
                 Some(self.look_up(receiver, arguments[0]).map(|found| {
                     let default = arguments.get(1).copied().unwrap_or_else(|| self.none());
-                    let is_absent = self.test(found, Kinds::UNBOUND);
-                    if let Some(is_absent) = self.decided(is_absent) {
-                        return if is_absent { default } else { found };
-                    }
-                    let default = self.word(default);
-                    let value = self.select(is_absent, default, found);
-                    self.narrow(value, Kinds::VALUE);
-                    // The default may be about to be released.
-                    if self.state.owns(default) {
-                        self.own(value);
-                    }
-                    value
+                    self.or_default(found, default)
                 }))
             }
             ("dict", "items" | "keys" | "values", []) => {
@@ -293,6 +287,22 @@ impl Builder<'_, '_> {
             ("int", "bit_length" | "bit_count", []) => self.inert_call(def, receiver, arguments, kinds, Kinds::INT),
             _ => self.draw(owner, def, receiver, arguments, kinds),
         }
+    }
+
+    /// A borrowed value, or the default in place of `UNBOUND`.
+    pub(super) fn or_default(&mut self, found: V, default: V) -> V {
+        let is_absent = self.test(found, Kinds::UNBOUND);
+        if let Some(is_absent) = self.decided(is_absent) {
+            return if is_absent { default } else { found };
+        }
+        let default = self.word(default);
+        let value = self.select(is_absent, default, found);
+        self.narrow(value, Kinds::VALUE);
+        // The default may be about to be released.
+        if self.state.owns(default) {
+            self.own(value);
+        }
+        value
     }
 
     fn pop(&mut self, list: V, index: Option<V>) -> Flow<V> {

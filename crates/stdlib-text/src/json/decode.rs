@@ -1,13 +1,12 @@
 //! From JSON to objects. It works in byte offsets, and speaks to Python in indices.
 
 use std::collections::HashMap;
-use std::hash::BuildHasher;
 
 use keelback_core::objects::TextBuilder;
 use keelback_core::prelude::*;
 use keelback_core::{CodePoint, refusably};
 use keelback_text::binary::armor::hex_pair;
-use keelback_text::scan::same_bytes;
+use keelback_text::scan::{leading_word, same_bytes};
 
 use super::{find_special, first_argument};
 
@@ -95,7 +94,9 @@ impl RecentKeys {
 
     #[inline(always)]
     fn place(&self, text: &[u8]) -> &Field<Option<Ref<Str>>> {
-        &self.0[foldhash::fast::FixedState::default().hash_one(text) as usize % Self::COUNT]
+        // Each key waits for this, so it looks only at the ends.
+        let ends = leading_word(text) ^ leading_word(&text[text.len().saturating_sub(8)..]).rotate_left(29);
+        &self.0[(ends.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - Self::COUNT.ilog2())) as usize]
     }
 }
 

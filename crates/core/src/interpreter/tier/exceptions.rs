@@ -59,7 +59,12 @@ impl Promises {
     #[inline(always)]
     fn insert(&self, promise: Promise, object: &Frame, is_guarded: bool) {
         let (Ok(index) | Err(index)) = self.search(promise);
-        self.all.borrow_mut().insert(index, (promise, Promised { object: object.into(), is_guarded }));
+        let (mut all, entry) = (self.all.borrow_mut(), (promise, Promised { object: object.into(), is_guarded }));
+        if index == all.len() {
+            all.push(entry)
+        } else {
+            all.insert(index, entry)
+        }
         self.count.update(|count| count + 1);
         self.unguarded.update(|count| count + usize::from(!is_guarded));
     }

@@ -202,17 +202,18 @@ impl Profile {
     }
 
     /// Whether a count stands for many of the calls that the interpreter has made.
-    fn is_common(&self, count: &Cell<u32>) -> bool {
-        count.get() > self.entry.total.get() / 8 + 30
+    fn is_common(&self, count: &Cell<u32>, one_in: u32) -> bool {
+        count.get() > self.entry.total.get() / one_in + 30
     }
 
     /// Compiled code would have to rebuild these frames.
     pub fn is_often_looked_at(&self) -> bool {
-        self.is_common(&self.looks)
+        self.is_common(&self.looks, 8)
     }
 
+    /// A short function takes many compiled calls to repay one exception.
     pub fn often_raises(&self) -> bool {
-        self.is_common(&self.escapes)
+        self.is_common(&self.escapes, if self.steps().len() < 40 { 40 } else { 8 })
     }
 
     fn count(&self, count: &Cell<u32>) {

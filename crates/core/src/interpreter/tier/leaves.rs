@@ -307,6 +307,17 @@ pub unsafe extern "C" fn attribute(vm: &Vm, owner: Word, name: Word) -> Word {
     owner.object().and_then(|object| access::read(object, name, access)).unwrap_or(Word(0))
 }
 
+/// Borrowed: `attribute`, or `UNBOUND` if there is none. If `takes_method` is `True`, a method will do unbound.
+pub unsafe extern "C" fn optional_attribute(vm: &Vm, owner: Word, name: Word, takes_method: Word) -> Word {
+    let value = owner.value();
+    let found = vm.accesses.load_by_shape(vm, &value, &name.name()).and_then(|access| match access.kind {
+        Kind::Absent => (!vm.has_slot(&value, Slot::GetAttr)).then_some(Word::UNBOUND),
+        Kind::Method => (takes_method == Word::TRUE).then_some(Word(access.target as u64)),
+        _ => access::read(owner.object()?, name, access),
+    });
+    found.unwrap_or(Word(0))
+}
+
 /// Borrowed: a method that takes the owner first.
 pub unsafe extern "C" fn method(vm: &Vm, owner: Word, name: Word) -> Word {
     let (owner, name) = (owner.value(), name.name());
