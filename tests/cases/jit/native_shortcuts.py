@@ -148,3 +148,11 @@ Plain.shared, Slotted.shared = "changed", "added"
 Fussy.__getattr__ = lambda self, name: list
 del Plain.method
 print([answers[:1] + answers[2:] for answers in ask(others)])
+
+
+def escape(text):
+    return text.replace("&", "&amp;").replace("<", "").replace("'", "`")
+
+
+print(sum(len(escape(str(n) + "<&'"[: n % 4])) for n in range(5 * ROUNDS)))
+print([escape(text) for text in ("", "&", "é<" * 30 + "&", "x" * 40 + "'")], type(escape(Contrary("a"))))

@@ -1,5 +1,6 @@
 # The quick ways to search, replace, format and pack, beside the plain meaning of each.
 import collections
+import json
 import random
 import struct
 
@@ -59,3 +60,8 @@ try:
     "".join(collections.deque(["a", 1]))
 except TypeError as error:
     print(error)
+
+texts = ["abcdefghi"[:n] + tail for n in range(9) for tail in ("", '"', "\0", "\x7f", "é")]
+print(json.dumps(texts), ascii(json.dumps(texts, ensure_ascii=False)), json.loads(json.dumps(texts)) == texts)
+keys = {f"{'k' * 8}{n}{'k' * 8}": n for n in range(20)}
+print(json.loads(json.dumps([keys, keys])) == [keys, keys])

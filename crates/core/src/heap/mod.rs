@@ -21,6 +21,7 @@ use pages::Pages;
 use release::Deferred;
 pub(crate) use release::{
     Free, free, free_extensible, free_instance, free_leaf, free_payload, free_plain_instance, release_in_order,
+    release_pairs_in_order,
 };
 pub(crate) use reserve::address_space;
 pub use reserve::{Reserve, can_allocate};
@@ -63,17 +64,31 @@ impl Vm {
     /// The caller initialises what `shape` says an object has, before the next poll.
     #[inline(always)]
     pub(crate) unsafe fn allocate<'a>(&self, shape: &Shape, size: usize, tracked: bool) -> Option<&'a Header> {
-        let (block, mark) = match Bin::of(size, tracked) {
+        // SAFETY: the caller's promise.
+        let (object, mark) = unsafe { self.allocate_unwatched(shape, size, tracked) }?;
+        if tracked {
+            self.watch_newborn(object, mark);
+        }
+        Some(object)
+    }
+
+    /// `allocate`, but the collector does not yet know of the object. It comes with its mark.
+    ///
+    /// # Safety
+    /// As for `allocate`.
+    #[inline(always)]
+    pub(crate) unsafe fn allocate_unwatched<'a>(
+        &self,
+        shape: &Shape,
+        size: usize,
+        is_trackable: bool,
+    ) -> Option<(&'a Header, Mark)> {
+        let (block, mark) = match Bin::of(size, is_trackable) {
             Some(bin) => (self.heap.pages.allocate(bin), Mark::UNTRACKED),
             None => (self.heap.pages.allocate_large(size)?, Mark::UNTRACKED.with(Mark::LARGE)),
         };
         // SAFETY: the block is fresh, and at least a header long.
-        let object = unsafe { initialise(block, mark, shape) };
-        if tracked {
-            self.heap.young.add_marked(object, mark, State::Young);
-            self.note_birth();
-        }
-        Some(object)
+        Some((unsafe { initialise(block, mark, shape) }, mark))
     }
 
     /// A new instance, unless making one would need a call, which handlers avoid. It is not counted in its class.
@@ -98,7 +113,8 @@ impl Vm {
     }
 
     #[inline(always)]
-    fn note_birth(&self) {
+    pub(crate) fn watch_newborn(&self, object: &Header, mark: Mark) {
+        self.heap.young.add_marked(object, mark, State::Young);
         if self.heap.young.len() > self.heap.young_limit.get() {
             std::hint::cold_path();
             self.interrupt(Interrupt::COLLECT);

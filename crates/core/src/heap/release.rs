@@ -85,17 +85,48 @@ pub(crate) unsafe fn free(word: Word) {
 /// Each word is zero or an owned value.
 #[inline(always)]
 pub(crate) unsafe fn release_in_order(mut words: impl Iterator<Item = Word>) {
-    while let Some(word) = words.next() {
-        // SAFETY: the caller's promise.
-        unsafe {
-            if word.0 != 0 && word.is_object() && word.header().release() {
-                let deferred = &word.header().shape().vm().heap.deferred;
-                free(word);
-                if deferred.is_deferring() {
-                    return deferred.push_all(words);
-                }
+    // SAFETY: the caller's promise.
+    unsafe {
+        while let Some(word) = words.next() {
+            if let Some(deferred) = release_and_ask(word) {
+                return deferred.push_all(words);
             }
         }
+    }
+}
+
+/// `release_in_order`, two at a time.
+///
+/// # Safety
+/// As for `release_in_order`.
+#[inline(always)]
+pub(crate) unsafe fn release_pairs_in_order(mut pairs: impl Iterator<Item = [Word; 2]>) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        while let Some([first, second]) = pairs.next() {
+            if let Some(deferred) = release_and_ask(first) {
+                return deferred.push_all(std::iter::once(second).chain(pairs.flatten()));
+            } else if let Some(deferred) = release_and_ask(second) {
+                return deferred.push_all(pairs.flatten());
+            }
+        }
+    }
+}
+
+/// Releases a reference, and gives the queue if those after it must go there.
+///
+/// # Safety
+/// The word is zero or an owned value.
+#[inline(always)]
+unsafe fn release_and_ask<'a>(word: Word) -> Option<&'a Deferred> {
+    // SAFETY: the caller's promise. An interpreter outlives its objects.
+    unsafe {
+        if word.0 == 0 || !word.is_object() || !word.header().release() {
+            return None;
+        }
+        let deferred = &word.header().shape().vm().heap.deferred;
+        free(word);
+        Some(deferred).filter(|deferred| deferred.is_deferring())
     }
 }
 

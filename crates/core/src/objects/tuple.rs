@@ -125,12 +125,14 @@ impl Vm {
     fn fill_exact_tuple(&self, len: usize, items: impl Iterator<Item = Value>) -> Option<Ref<Tuple>> {
         let size = len.checked_mul(8)?.checked_add(Tuple::ITEMS_OFFSET)?;
         // SAFETY: the block has room for `len` items. Only this module's iterators and those of `tuple_with` run.
-        let (tuple, holds_tracked) =
-            unsafe { fill(self.allocate(self.core_shape(Core::Tuple), size, true)?, len, items) };
-        if !holds_tracked {
-            self.heap.untrack(tuple.header());
+        unsafe {
+            let (object, mark) = self.allocate_unwatched(self.core_shape(Core::Tuple), size, true)?;
+            let (tuple, holds_tracked) = fill(object, len, items);
+            if holds_tracked {
+                self.watch_newborn(object, mark);
+            }
+            Some(tuple)
         }
-        Some(tuple)
     }
 
     pub(super) fn new_empty_tuple(&self) -> Ref<Tuple> {

@@ -2,6 +2,7 @@
 
 use keelback_core::Str;
 use keelback_core::interpreter::tier::{Failures, Kinds, Layout, Word};
+use keelback_core::native::NativeDef;
 use keelback_core::objects::set::{FrozenSet, Set};
 
 use super::state::region;
@@ -108,6 +109,16 @@ impl Builder<'_, '_> {
         let shifted = self.alu(Alu::ShiftRight, half, byte, BARE);
         let bit = self.alu_by(Alu::And, shifted, 1, BARE);
         self.compare_to(Condition::NotEqual, bit, 0)
+    }
+
+    /// `text.replace(old, new)`, if all three are known to be strings and `old` is a constant of one byte.
+    pub(super) fn replace_byte(&mut self, def: &'static NativeDef, text: V, old: V, new: V) -> Option<V> {
+        let &[byte] = self.known_word(old)?.view::<Str>()?.as_bytes() else { return None };
+        [text, old, new].into_iter().all(|part| self.is(part, Kinds::STR)).then(|| {
+            let constants = [std::ptr::from_ref(def) as i64, byte.into()].map(|number| self.bare(number));
+            let words = [text, old, new].map(|part| self.word(part));
+            self.try_leaf_on_all(leaf!(replace_byte), &constants, &words, Kinds::STR)
+        })
     }
 
     pub(super) fn format_simply(&mut self) -> Flow {

@@ -29,6 +29,13 @@ enum End {
     Right,
 }
 
+impl End {
+    #[inline(always)]
+    fn push(self, items: &mut VecDeque<Value>, item: Value) {
+        if self == Self::Left { items.push_front(item) } else { items.push_back(item) }
+    }
+}
+
 /// See `Hooks::lend_items`.
 pub fn lend_items(value: &Value, borrower: &mut dyn FnMut(&[Value])) {
     if let Some(mut items) = value.downcast_exact::<Deque>().and_then(|deque| deque.items.try_borrow_mut().ok()) {
@@ -66,20 +73,23 @@ impl Deque {
         self.change(
             #[inline(always)]
             |items| {
-                if items.len() == items.capacity() {
-                    refusably(|| items.try_reserve(1)).or_raise(vm)?;
+                if items.len() >= items.capacity().min(self.bound.get()) {
+                    return self.push_on_full(vm, items, item, end);
                 }
-                if end == End::Left {
-                    items.push_front(item)
-                } else {
-                    items.push_back(item)
-                }
-                if items.len() > self.bound.get() {
-                    drop(if end == End::Left { items.pop_back() } else { items.pop_front() });
-                }
+                end.push(items, item);
                 Ok(())
             },
         )
+    }
+
+    #[inline(never)]
+    fn push_on_full(&self, vm: &Vm, items: &mut VecDeque<Value>, item: Value, end: End) -> PyResult<()> {
+        refusably(|| items.try_reserve(1)).or_raise(vm)?;
+        end.push(items, item);
+        if items.len() > self.bound.get() {
+            drop(if end == End::Left { items.pop_back() } else { items.pop_front() });
+        }
+        Ok(())
     }
 
     #[inline(always)]

@@ -5,11 +5,17 @@ use keelback_builtins::numbers::digits;
 use keelback_core::objects::{Integer, NativeFunction, TextBuilder};
 use keelback_core::prelude::*;
 use keelback_text::Text;
+use keelback_text::scan::leading_word;
 
 use super::find_special;
 
 #[inline(always)]
 pub fn write_quoted(vm: &Vm, out: &mut TextBuilder, text: &Wtf8, ascii_only: bool) -> PyResult<()> {
+    // The shortest fit in a word with their quotes.
+    if text.len() <= 6 && find_special(text.as_bytes(), true).is_none() {
+        let (quote, word) = (u64::from(b'"'), leading_word(text.as_bytes()));
+        return out.push_ascii_word(vm, quote | word << 8 | quote << (8 * text.len() + 8), text.len() + 2);
+    }
     match find_special(text.as_bytes(), ascii_only) {
         None => out.push_all(vm, ["\"".as_ref(), text, "\"".as_ref()]),
         Some(_) => write_escaped(vm, out, text, ascii_only),

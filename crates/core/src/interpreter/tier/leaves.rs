@@ -241,10 +241,27 @@ pub unsafe extern "C" fn new_list(vm: &Vm, items: *const Word, count: usize) -> 
 }
 
 /// Calls a native that the compiler knows to be a leaf for such arguments. The first is the receiver.
+#[inline(never)]
 pub unsafe extern "C" fn call(vm: &Vm, def: &crate::native::NativeDef, first: *const Value, count: usize) -> Word {
     // SAFETY: the caller has stored that many.
     let values = unsafe { std::slice::from_raw_parts(first, count) };
     answer(vm.quietly(|| (def.call)(vm, &values[0], crate::Args::new(&values[1..]))))
+}
+
+/// `call`, for `str.replace` on exact strings, where what is to be replaced is this one byte. Escaping seldom finds it.
+pub unsafe extern "C" fn replace_byte(
+    vm: &Vm,
+    def: &crate::native::NativeDef,
+    byte: u8,
+    first: *const Value,
+    count: usize,
+) -> Word {
+    // SAFETY: the caller has stored that many.
+    unsafe {
+        let text = (*first).word();
+        let is_absent = keelback_text::scan::find_byte(text.payload::<Str>().as_bytes(), byte).is_none();
+        if is_absent { text.retained_object() } else { call(vm, def, first, count) }
+    }
 }
 
 /// For a class whose native `__iter__` asks nothing of other objects.

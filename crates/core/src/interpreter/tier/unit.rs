@@ -163,19 +163,21 @@ pub struct Blame {
     pub breadth: u32,
 }
 
+/// What every call reads comes first, to share a cache line.
+#[repr(C)]
 pub struct Site {
-    pub state: Rc<State>,
+    /// How many of the state's frames are inlined.
+    pub inlined: i32,
+    pub exits: Cell<u32>,
     pub then: Then,
+    /// The values that only other objects keep alive, by how many words below the activation they are.
+    pub borrowed: Box<[u32]>,
+    pub state: Rc<State>,
     /// The values that compiled code holds a reference to, and for `Release` those that the step has yet to let go of,
     /// in order, with whether it holds one.
     pub owned: Box<[Source]>,
     pub dying: Box<[(Source, bool)]>,
-    /// The values that only other objects keep alive, by how many words below the activation they are.
-    pub borrowed: Box<[u32]>,
-    /// How many of the state's frames are inlined.
-    pub inlined: i32,
     pub blame: Option<Blame>,
-    pub exits: Cell<u32>,
     pub unit: Cell<*const Unit>,
 }
 

@@ -352,7 +352,7 @@ impl Drop for Table {
         // SAFETY: the vector forgets its entries, and each is released once.
         unsafe {
             self.entries.set_len(0);
-            crate::heap::release_in_order((*entries).iter().flat_map(words));
+            crate::heap::release_pairs_in_order((*entries).iter().map(words));
         }
     }
 }
