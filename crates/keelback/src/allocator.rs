@@ -1,4 +1,4 @@
-//! mimalloc, except for middling and huge blocks and the compiler's, and with a reserve for when memory runs out.
+//! mimalloc, except for huge blocks and the compiler's, and with a reserve for when memory runs out.
 //!
 //! mimalloc reserves address space without committing to it, so it would grant terabytes and leave the process to be
 //! killed when they are touched. The system's allocator refuses what cannot be had, which becomes a `MemoryError`.
@@ -14,7 +14,6 @@ use keelback_core::{Interrupt, Vm};
 use mimalloc::MiMalloc;
 
 const MIDDLING: usize = 1024;
-const LARGE: usize = 128 << 10;
 const SPARSE: usize = 2 << 20;
 const HUGE: usize = 256 << 20;
 const PIECE: Layout = Layout::new::<[u8; 4 << 20]>();
@@ -122,11 +121,11 @@ fn spend_reserve(size: usize, allocate: impl Fn() -> *mut u8) -> *mut u8 {
     attempts.find(|block| !block.is_null()).unwrap_or(null_mut())
 }
 
-/// Growing buffers and Cranelift leave blocks of every size behind. The system's allocator merges them, where mimalloc
-/// would keep a page for each size, which adds megabytes to the peak. But it maps a large block afresh each time.
+/// Cranelift makes short-lived blocks of every size. The system's allocator merges them, where mimalloc would keep a
+/// page for each size, which adds 2 to 8 MB to the peak.
 #[inline(always)]
 fn suits_system(size: usize) -> bool {
-    size >= MIDDLING && (!(LARGE..HUGE).contains(&size) || keelback_jit::is_worker_thread())
+    size >= MIDDLING && (size >= HUGE || keelback_jit::is_worker_thread())
 }
 
 #[inline(always)]
