@@ -2,7 +2,7 @@
 //!
 //! Results and messages are those of CPython 3.14. A size that a program chooses is reserved fallibly.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 pub mod binary;
 pub mod codec;

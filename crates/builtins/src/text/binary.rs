@@ -70,10 +70,9 @@ impl HexSeparator {
 }
 
 pub(super) fn hex_text(vm: &Vm, bytes: &[u8], separator: HexSeparator, group: i32) -> PyResult<Ref<Str>> {
-    vm.ensure_room(bytes.len() * (2 + usize::from(separator.0.is_some())))?;
-    let text = String::from_utf8(armor::encode_hex(bytes, separator.0, group as isize)).ok();
-    let text = text.filter(|_| separator.0.is_none_or(|byte| byte.is_ascii()));
-    text.map(|text| vm.str_from(text)).ok_or_else(|| vm.value_error("sep must be ASCII."))
+    vm.ensure_room(2 * bytes.len() * (2 + usize::from(separator.0.is_some())))?;
+    let text = vm.str_from_utf8(&armor::encode_hex(bytes, separator.0, group as isize));
+    text.filter(|_| separator.0.is_none_or(|byte| byte.is_ascii())).ok_or_else(|| vm.value_error("sep must be ASCII."))
 }
 
 fn from_hex(vm: &Vm, text: &Value) -> PyResult<Vec<u8>> {

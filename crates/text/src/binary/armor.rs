@@ -23,7 +23,8 @@ pub fn hex_pair(high: u8, low: u8) -> Option<u8> {
 
 /// Puts `separator` after each `group` bytes, counting from the right, or from the left if `group` is negative.
 pub fn encode_hex(data: &[u8], separator: Option<u8>, group: isize) -> Vec<u8> {
-    let digits = |byte: &u8| [byte >> 4, byte & 0xf].map(|digit| b"0123456789abcdef"[usize::from(digit)]);
+    // With no table, the loop runs on vectors.
+    let digits = |byte: &u8| [byte >> 4, byte & 0xf].map(|digit| digit + if digit < 10 { b'0' } else { b'a' - 10 });
     let Some(separator) = separator.filter(|_| group != 0) else {
         return data.iter().map(digits).collect::<Vec<_>>().into_flattened();
     };

@@ -5,6 +5,7 @@ use crate::unicode::is_surrogate;
 use crate::{Wtf8Buf, encode_unit};
 
 const BLOCK: usize = 128;
+const READ_AT_ONCE: usize = 256;
 
 /// Appends the code point that `unit_of` gives for each item, up to the first that is a surrogate or beyond U+FFFF.
 /// Says how many that was.
@@ -41,7 +42,7 @@ pub(super) fn push_basic<T: Copy>(out: &mut Wtf8Buf, items: &[T], unit_of: impl 
 
 /// The code points at the start of some WTF-8.
 pub(super) struct Block {
-    units: [u16; BLOCK],
+    units: [u16; READ_AT_ONCE],
     count: usize,
     /// How many bytes they take.
     pub size: usize,
@@ -52,8 +53,13 @@ impl Block {
     #[inline(always)]
     pub fn read(text: &[u8]) -> Self {
         let bits = |byte: u8| u16::from(byte & 0x3f);
-        let (mut units, mut count, mut rest) = ([0; BLOCK], 0, text);
-        for place in &mut units {
+        let mut units = [0; READ_AT_ONCE];
+        let (mut count, size) = std::cfg_select! {
+            target_arch = "x86_64" => super::vectors::read_basic(text, &mut units),
+            _ => (0, 0),
+        };
+        let mut rest = &text[size..];
+        for place in &mut units[count..] {
             (*place, rest) = match *rest {
                 [byte @ ..0x80, ref after @ ..] => (byte.into(), after),
                 [lead @ ..0xe0, last, ref after @ ..] => (bits(lead) << 6 | bits(last), after),

@@ -9,6 +9,9 @@ mod escape;
 mod policy;
 mod utf;
 mod utf7;
+#[cfg(target_arch = "x86_64")]
+#[expect(unsafe_code)]
+mod vectors;
 
 use std::borrow::Cow;
 use std::ops::Range;

@@ -210,7 +210,7 @@ impl Wide {
         out: &mut Vec<u8>,
     ) -> Result<(), Stop<E>> {
         /// Less text than this is not worth a block.
-        const SHORT: usize = 48;
+        const SHORT: usize = 24;
         let bytes_of = |unit: u32| {
             std::array::from_fn::<u8, SIZE, _>(|index| {
                 (unit >> (8 * if IS_BIG { SIZE - 1 - index } else { index })) as u8
@@ -230,7 +230,7 @@ impl Wide {
                     continue;
                 }
             }
-            let end = text.len().min(at + 2 * SHORT);
+            let end = text.len().min(at + 4 * SHORT);
             while at < end {
                 let (mut unit, size) = text.unit_at(at);
                 if is_surrogate(unit) {

@@ -61,26 +61,45 @@ pub struct Spec<'a> {
     pub(super) type_name: &'a str,
 }
 
-struct Cursor<'a>(&'a Wtf8);
+struct Cursor<'a> {
+    text: &'a Wtf8,
+    at: usize,
+}
 
 impl Cursor<'_> {
+    #[inline(always)]
     fn take<R>(&mut self, accept: impl Fn(u32) -> Option<R>) -> Option<R> {
-        let (unit, size) = (!self.0.is_empty()).then(|| self.0.unit_at(0))?;
-        accept(unit).inspect(|_| self.0 = &self.0[size..])
+        let (unit, size) = match *self.text.raw().get(self.at)? {
+            byte @ ..0x80 => (byte.into(), 1),
+            _ => self.wide_unit(),
+        };
+        accept(unit).inspect(|_| self.at += size)
     }
 
+    #[cold]
+    fn wide_unit(&self) -> (u32, usize) {
+        self.text.unit_at(self.at)
+    }
+
+    #[inline(always)]
     fn eat(&mut self, wanted: char) -> bool {
-        self.take(|unit| (unit == u32::from(wanted)).then_some(())).is_some()
+        let is_next = self.text.raw().get(self.at).is_some_and(|&byte| char::from(byte) == wanted);
+        if is_next {
+            self.at += 1;
+        }
+        is_next
     }
 
+    #[inline(always)]
     fn number(&mut self) -> Result<Option<usize>> {
         let mut total = None;
-        while let Some(digit) = self.take(unicode::decimal_value) {
+        while let Some(digit) = self.take(digit_of) {
             total = Some(push_digit(total.unwrap_or(0), digit)?);
         }
         Ok(total)
     }
 
+    #[inline(always)]
     fn separator(&mut self) -> Result<Option<char>> {
         let (comma, underscore) = (self.eat(','), self.eat('_'));
         if underscore && (comma || self.eat(',')) {
@@ -94,6 +113,14 @@ pub(super) fn push_digit(total: usize, digit: u8) -> Result<usize> {
     match (total as isize).checked_mul(10).and_then(|total| total.checked_add(digit.into())) {
         Some(total) => Ok(total as usize),
         None => invalid("Too many decimal digits in format string"),
+    }
+}
+
+#[inline(always)]
+fn digit_of(unit: u32) -> Option<u8> {
+    match u8::try_from(unit) {
+        Ok(byte) => byte.is_ascii_digit().then(|| byte - b'0'),
+        Err(_) => unicode::decimal_value(unit),
     }
 }
 
@@ -136,8 +163,8 @@ impl<'a> Spec<'a> {
     }
 
     fn parse(text: &Wtf8, type_name: &'a str, default_kind: char, default_align: Align) -> Result<Self> {
-        let mut cursor = Cursor(text);
-        let has_fill = text.units().nth(1).and_then(align_of).is_some();
+        let mut cursor = Cursor { text, at: 0 };
+        let has_fill = text.len() > 1 && text.units().nth(1).and_then(align_of).is_some();
         let fill = if has_fill { cursor.take(Some) } else { None };
         let align = cursor.take(align_of);
         let (sign, no_negative_zero, alternate) = (cursor.take(sign_of), cursor.eat('z'), cursor.eat('#'));
@@ -151,7 +178,7 @@ impl<'a> Spec<'a> {
             }
         }
         let kind = cursor.take(Some).unwrap_or(default_kind.into());
-        if !cursor.0.is_empty() {
+        if cursor.at < text.len() {
             return invalid(format!("Invalid format specifier '{text}' for object of type '{type_name}'"));
         }
         let misplaced = match char::from_u32(kind) {
