@@ -342,8 +342,8 @@ fn is_profitable(gate: &Gate, tally: Tally) -> bool {
         GateKind::Loop => 0,
         GateKind::Resume => 14,
     };
-    tally.busy_steps
-        >= entering + 4 * tally.busy_calls + if gate.kind == GateKind::Loop { 0 } else { 60 * tally.busy_exits }
+    let dear_exits = if gate.kind == GateKind::Loop { tally.busy_sends } else { tally.busy_exits };
+    tally.busy_steps >= entering + 4 * tally.busy_calls + 60 * dear_exits
 }
 
 impl Compiler for Policy {

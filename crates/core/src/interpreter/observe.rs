@@ -290,7 +290,7 @@ fn probe(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
     let Point { opcode, offset, depth, landmark, way_back, .. } = probed.points[index];
     if !executable.is_watched.get() {
         // Warm code gathers feedback as far as the next gate.
-        let is_sampled = vm.tier.is_sampling.get() && executable.profile.get().is_some() && opcode != Opcode::Send;
+        let is_sampled = vm.tier.is_sampling.get() && executable.profile.get().is_some();
         if is_sampled {
             super::tier::record(vm, fp.code(), index, fp.window(Reg::temp(0)).values(depth));
         }
@@ -298,7 +298,7 @@ fn probe(vm: &Vm, ip: Ip, fp: Fp) -> Resume {
             return Resume(executable.lowered().at(gate), fp);
         }
         // The way back at the first step is through its gate, which may have just sent the frame here.
-        if is_sampled || index == 0 {
+        if is_sampled && opcode != Opcode::Send || index == 0 {
             return Resume(ip.after(2), fp);
         }
         return Resume(way_back.map_or(ip.after(2), |position| executable.lowered().at(position)), fp);

@@ -84,6 +84,8 @@ pub struct Tally {
     pub busy_steps: usize,
     pub busy_calls: usize,
     pub busy_exits: usize,
+    /// The exits that are for `await` or `yield from`, which the interpreter does faster if it has made the call too.
+    pub busy_sends: usize,
 }
 
 /// What one pass leaves to the next.

@@ -98,7 +98,10 @@ impl Builder<'_, '_> {
 
     /// Leaves the step to the interpreter. Without a failure, that is the plan.
     pub(super) fn exit<T>(&mut self, failure: Option<Failures>) -> Flow<T> {
-        self.tally.busy_exits += usize::from(failure.is_none() && self.is_busy());
+        if failure.is_none() && self.is_busy() {
+            self.tally.busy_exits += 1;
+            self.tally.busy_sends += usize::from(self.current().opcode == keelback_bytecode::Opcode::Send);
+        }
         if failure.is_none() && self.survey().is_frequent(self.step, 16) && self.can_hand_back() {
             return self.hand_back();
         }
