@@ -6,7 +6,6 @@ use crate::native::{Members, ModuleDef};
 use crate::{Class, Dict, PyResult, Ref, Str, Value, Vm};
 
 type Import = fn(&Vm, &Ref<Str>, Option<&Ref<Dict>>, &Value, usize) -> PyResult;
-type Borrower<'a> = &'a mut dyn FnMut(&[Value]);
 
 pub struct Hooks {
     /// The methods of the types whose layouts the core defines.
@@ -24,8 +23,6 @@ pub struct Hooks {
     pub signals: fn(&Vm) -> PyResult<()>,
     /// The items of an object that keeps machine numbers side by side. They stay put until Python code next runs.
     pub numbers: fn(&Value) -> Option<Numbers>,
-    /// Shows the items of an exact `deque` to a borrower that runs no Python code. It ignores any other value.
-    pub lend_items: fn(&Value, Borrower),
     pub service: fn(&Vm, Service, &[Value]) -> PyResult,
 }
 

@@ -12,7 +12,6 @@ static HOOKS: Hooks = Hooks {
     unraisable: |_, exception, _, _| panic!("{exception:?} had nowhere to go"),
     signals: |_| Ok(()),
     numbers: |_| None,
-    lend_items: |_, _| {},
     service: |vm, _: Service, _| Err(vm.system_error("no services")),
 };
 

@@ -45,6 +45,5 @@ pub static HOOKS: Hooks = Hooks {
     unraisable: keelback_stdlib_runtime::unraisable,
     signals: keelback_stdlib_os::signals,
     numbers: keelback_stdlib_text::numbers,
-    lend_items: keelback_stdlib_collections::lend_items,
     service: keelback_builtins::runtime::service,
 };

@@ -9,11 +9,12 @@ use crate::options::{Options, documentation};
 pub const FLAGS: [&str; 6] = ["subclassable", "dict", "weakrefs", "sequence", "mapping", "match_self"];
 
 pub fn expand(options: &Options, item: &ItemStruct) -> syn::Result<TokenStream> {
-    options.allow(&[&FLAGS[..], &["base", "payload", "slots", "methods", "core"]].concat())?;
+    options.allow(&[&FLAGS[..], &["base", "payload", "slots", "methods", "shortcuts", "core"]].concat())?;
     let (ident, name, doc) = (&item.ident, options.required_text()?, documentation(&item.attrs));
     let flags = FLAGS.iter().filter(|flag| options.has(flag)).map(|flag| format_ident!("{}", flag.to_uppercase()));
     let (bases, slots, methods) = (options.list("base"), options.list("slots"), options.list("methods"));
     let core = options.value("core").map(|core| quote!(const CORE: Option<k::Core> = Some(k::Core::#core);));
+    let shortcuts = options.value("shortcuts").map_or(quote!(k::Shortcuts::NONE), |shortcuts| quote!(#shortcuts));
     let (layout, payload) = match item.fields {
         Fields::Unit => match options.value("payload") {
             Some(other) => (quote!(k::Storage::Like(<#other as k::NativeType>::def)), quote!()),
@@ -34,6 +35,7 @@ pub fn expand(options: &Options, item: &ItemStruct) -> syn::Result<TokenStream> 
                 flags: k::Flags::empty()#(.union(k::Flags::#flags))*,
                 slots: &[#(#slots),*],
                 members: &[#(&#methods::MEMBERS),*],
+                shortcuts: &#shortcuts,
                 core: <#ident as k::NativeType>::CORE,
                 key: k::Key::new(),
             };

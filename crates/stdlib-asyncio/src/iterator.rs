@@ -1,14 +1,32 @@
 //! What `await future` drives.
 
-use keelback_core::objects::Traceback;
+use keelback_core::native::{Shortcuts, receiver};
+use keelback_core::objects::{Step, Traceback};
 use keelback_core::prelude::*;
 
 use crate::future::Future;
 
 /// Yields its future to the task, and then ends with the future's result.
-#[class("_asyncio.FutureIter", methods = [methods])]
+#[class("_asyncio.FutureIter", methods = [methods], shortcuts = RESUMING)]
 #[derive(Trace)]
 pub struct FutureIterator(pub Field<Option<Ref<Future>>>);
+
+const RESUMING: Shortcuts =
+    Shortcuts { resume: Some(|vm, this| FutureIterator::resume(receiver(vm, this)?, vm)), ..Shortcuts::NONE };
+
+impl FutureIterator {
+    #[inline]
+    fn resume(&self, vm: &Vm) -> PyResult<Step> {
+        let Some(future) = self.0.get() else { return Ok(Step::Return(Value::NONE)) };
+        if future.is_done() {
+            // A future refuses `StopIteration` as its exception.
+            return Future::result(&future, vm).map(Step::Return);
+        } else if future.is_blocking.replace(true) {
+            return Err(vm.runtime_error("await wasn't used with future"));
+        }
+        Ok(Step::Yield(future.into()))
+    }
+}
 
 #[methods(FutureIterator)]
 mod methods {
@@ -19,14 +37,11 @@ mod methods {
 
     #[slot(next)]
     fn next(vm: &Vm, this: &FutureIterator) -> PyResult<Option<Value>> {
-        let Some(future) = this.0.get() else { return Ok(None) };
-        if future.is_done() {
-            let result = Future::result(&future, vm)?;
-            return if result.is_none() { Ok(None) } else { Err(vm.stop_iteration(result)) };
-        } else if future.is_blocking.replace(true) {
-            return Err(vm.runtime_error("await wasn't used with future"));
+        match this.resume(vm)? {
+            Step::Yield(future) => Ok(Some(future)),
+            Step::Return(result) if result.is_none() => Ok(None),
+            Step::Return(result) => Err(vm.stop_iteration(result)),
         }
-        Ok(Some(future.into()))
     }
 
     /// As `next`. The value is ignored.

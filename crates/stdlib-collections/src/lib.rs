@@ -9,7 +9,6 @@ mod heapq;
 mod itertools;
 mod operator;
 
-pub use collections::deque::lend_items;
 use keelback_core::native::ModuleDef;
 
 pub static MODULES: &[&ModuleDef] = &[

@@ -2,12 +2,13 @@
 
 use std::cell::Cell;
 
+use keelback_core::native::Shortcuts;
 use keelback_core::prelude::*;
 
 use super::ByteArray;
 use crate::containers::iterators::builtin;
 
-#[class("str_iterator", methods = [of_str])]
+#[class("str_iterator", methods = [of_str], shortcuts = BY_CHARACTER)]
 #[derive(Trace)]
 pub(super) struct StrIterator {
     text: Field<Option<Ref<Str>>>,
@@ -15,18 +16,23 @@ pub(super) struct StrIterator {
     offset: Cell<usize>,
 }
 
-#[class("str_ascii_iterator", payload = StrIterator, methods = [of_ascii])]
+#[class("str_ascii_iterator", payload = StrIterator, methods = [of_ascii], shortcuts = BY_CHARACTER)]
 pub(super) struct AsciiIterator;
 
-#[class("bytes_iterator", methods = [of_bytes])]
+#[class("bytes_iterator", methods = [of_bytes], shortcuts = BY_BYTE)]
 #[derive(Trace)]
 pub(super) struct BytesIterator {
     bytes: Field<Option<Value>>,
     position: Cell<usize>,
 }
 
-#[class("bytearray_iterator", payload = BytesIterator, methods = [of_bytearray])]
+#[class("bytearray_iterator", payload = BytesIterator, methods = [of_bytearray], shortcuts = BY_BYTE)]
 pub(super) struct ByteArrayIterator;
+
+const BY_CHARACTER: Shortcuts =
+    Shortcuts { advance: Some(|vm, this| this.downcast::<StrIterator>()?.advance(vm)), ..Shortcuts::NONE };
+const BY_BYTE: Shortcuts =
+    Shortcuts { advance: Some(|vm, this| this.downcast::<BytesIterator>()?.advance(vm)), ..Shortcuts::NONE };
 
 impl StrIterator {
     pub fn new(text: &Ref<Str>) -> Self {
@@ -37,11 +43,15 @@ impl StrIterator {
     fn advance(&self, vm: &Vm) -> Option<Value> {
         let (text, offset) = (self.text.get()?, self.offset.get());
         if offset >= text.as_bytes().len() {
-            return self.text.take().and(None);
+            return None;
         }
         let (character, size) = vm.character_at(text.as_wtf8(), offset);
         self.offset.set(offset + size);
         Some(character.into())
+    }
+
+    fn finish(&self) {
+        self.text.take();
     }
 
     /// The sequence, the position in it and its length.
@@ -60,9 +70,13 @@ impl StrIterator {
 
 #[inline(always)]
 fn with_bytes<R>(sequence: &Value, read: impl FnOnce(&[u8]) -> R) -> R {
-    match sequence.downcast::<ByteArray>() {
-        Some(array) => array.store.read(read),
-        None => read(sequence.downcast::<Bytes>().map_or(&[], |bytes| bytes.as_slice())),
+    #[inline(never)]
+    fn of_array<R>(sequence: &Value, read: impl FnOnce(&[u8]) -> R) -> R {
+        sequence.downcast::<ByteArray>().expect("it is one or the other").store.read(read)
+    }
+    match sequence.downcast::<Bytes>() {
+        Some(bytes) => read(bytes.as_slice()),
+        None => of_array(sequence, read),
     }
 }
 
@@ -73,9 +87,14 @@ impl BytesIterator {
 
     #[inline(always)]
     fn advance(&self, _: &Vm) -> Option<Value> {
-        let position = self.position.replace(self.position.get() + 1);
-        let byte = with_bytes(&self.bytes.get()?, |bytes| bytes.get(position).copied());
-        byte.map(|byte| Value::small(byte.into())).or_else(|| self.bytes.take().and(None))
+        let position = self.position.get();
+        let byte = with_bytes(&self.bytes.get()?, |bytes| bytes.get(position).copied())?;
+        self.position.set(position + 1);
+        Some(Value::small(byte.into()))
+    }
+
+    fn finish(&self) {
+        self.bytes.take();
     }
 
     fn state(&self) -> Option<(Value, usize, usize)> {
@@ -100,7 +119,11 @@ macro_rules! iterator_methods {
 
         #[slot(next)]
         fn next(vm: &Vm, this: &$payload) -> Option<Value> {
-            this.advance(vm)
+            let item = this.advance(vm);
+            if item.is_none() {
+                this.finish();
+            }
+            item
         }
 
         /// How many items are left.

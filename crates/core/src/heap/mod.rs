@@ -11,6 +11,7 @@ mod teardown;
 pub mod weak;
 
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
 pub use collector::{Collector, Outcome};
@@ -142,11 +143,12 @@ impl Vm {
         if !T::IS_BARE {
             return self.alloc_with_shape(shape, payload);
         }
+        let payload = in_registers(payload);
         // SAFETY: the payload is all there is, and is written at once.
         unsafe {
             let object = self.allocate(shape, HEADER_SIZE + size_of::<T>().next_multiple_of(8), T::HOLDS_OBJECTS);
             let object = object.unwrap_or_else(|| out_of_memory());
-            object.at::<T>(HEADER_SIZE).write(payload);
+            object.at::<ManuallyDrop<T>>(HEADER_SIZE).write(payload);
             Ref::own(object.word())
         }
     }
@@ -170,10 +172,11 @@ impl Vm {
     #[inline(always)]
     pub(crate) fn alloc_with_shape<T: Payload>(&self, shape: &Shape, payload: T) -> Ref<T> {
         debug_assert!(std::ptr::eq(shape.layout, T::def()));
+        let payload = in_registers(payload);
         // SAFETY: the shape's payload is a `T`, which is written at once.
         unsafe {
             let object = self.allocate_instance(shape, 0).unwrap_or_else(|| out_of_memory());
-            object.at::<T>(HEADER_SIZE).write(payload);
+            object.at::<ManuallyDrop<T>>(HEADER_SIZE).write(payload);
             Ref::own(object.word())
         }
     }
@@ -194,6 +197,12 @@ impl Vm {
         self.heap.pages.for_each_object(false, |_| count += 1);
         count
     }
+}
+
+/// A payload that unwinding would have to drop waits on the stack, and copying it from there stalls the processor.
+#[inline(always)]
+fn in_registers<T>(payload: T) -> ManuallyDrop<T> {
+    ManuallyDrop::new(payload)
 }
 
 /// For allocations whose size the program does not choose.

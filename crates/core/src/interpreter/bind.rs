@@ -51,9 +51,16 @@ fn default_of(function: &Function, code: &Code, index: usize) -> Option<Word> {
 
 /// The default of a keyword-only parameter, borrowed.
 #[inline(always)]
-fn keyword_default(function: &Function, parameter: &Value) -> Option<Word> {
+fn keyword_default(function: &Function, code: &Code, index: usize) -> Option<Word> {
+    let parameter = &code.local_names.items()[index];
     // SAFETY: nothing here writes to the field, or to the dict that keeps the value alive.
-    Some(unsafe { function.keyword_defaults.peek().as_ref()?.locate_str(parameter.downcast()?)?.as_ref() }.word())
+    unsafe {
+        let defaults = function.keyword_defaults.peek().as_ref()?;
+        // They are mostly those of the last parameters, in order.
+        let position = (index + defaults.len()).wrapping_sub((code.arg_count + code.keyword_only_count) as usize);
+        let place = defaults.place_if_key_is(position, parameter.word());
+        Some(place.or_else(|| defaults.locate_str(parameter.downcast()?))?.as_ref().word())
+    }
 }
 
 /// `arrange`, for `given` positional arguments and no keywords. Handlers can use it.
@@ -80,9 +87,9 @@ pub(super) fn arrange(function: &Function, code: &Code, locals: Window, args: Ar
     if names.is_empty() && wanted == positional {
         return append_defaults(function, code, locals, given);
     }
-    let default = |index: usize, parameter: &Value| match index < positional {
+    let default = |index: usize| match index < positional {
         true => default_of(function, code, index),
-        false => keyword_default(function, parameter),
+        false => keyword_default(function, code, index),
     };
     if !(code.positional_only_count as usize..=positional).contains(&given) || wanted.wrapping_sub(given) > MOST_BY_NAME
     {
@@ -91,8 +98,7 @@ pub(super) fn arrange(function: &Function, code: &Code, locals: Window, args: Ar
     let (mut chosen, mut is_default, mut matched) = ([Word::NONE; MOST_BY_NAME], 0u32, 0);
     for (at, parameter) in code.local_names.items()[given..wanted].iter().enumerate() {
         let keyword = names.iter().position(|name| name.is(parameter));
-        let Some(word) = keyword.map(|index| locals.get(given + index)).or_else(|| default(given + at, parameter))
-        else {
+        let Some(word) = keyword.map(|index| locals.get(given + index)).or_else(|| default(given + at)) else {
             return false;
         };
         chosen[at] = word;
@@ -230,9 +236,7 @@ impl Binder<'_> {
     fn apply_defaults(&self, taken: usize) -> PyResult<()> {
         let (positional, named) = (self.positional_count(), self.named_count());
         self.fill_in(taken..positional, "positional", |index| default_of(self.function, self.code, index))?;
-        self.fill_in(positional..named, "keyword-only", |index| {
-            keyword_default(self.function, &self.code.local_names.items()[index])
-        })
+        self.fill_in(positional..named, "keyword-only", |index| keyword_default(self.function, self.code, index))
     }
 
     #[inline(always)]

@@ -512,6 +512,9 @@ impl Vm {
     pub fn send_into(&self, iterator: &Value, value: Value) -> PyResult<Step> {
         let result = match iterator.downcast::<Generator>() {
             Some(generator) if !iterator.is_exactly::<AsyncGenerator>() => return generator.send(self, value),
+            _ if let Some(resume) = self.shortcuts(iterator).resume.filter(|_| value.is_none()) => {
+                return self.check_stack(" while iterating").and_then(|()| resume(self, iterator));
+            }
             _ if value.is_none() && self.has_slot(iterator, Slot::Next) => self.next_or_stop(iterator),
             _ => self.call_method(iterator, name!(self, "send"), &[value]).map(Some),
         };

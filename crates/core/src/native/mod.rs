@@ -12,6 +12,7 @@ pub use signature::{Keywords, Parameter, Signature};
 
 pub use crate::class::{Flags, Slot, SlotFn};
 use crate::object::{HEADER_SIZE, Header};
+use crate::objects::Step;
 pub use crate::registry::Key;
 pub use crate::value::Value;
 pub use crate::{CompareOp, PyResult, Ref, Str, Vm};
@@ -71,8 +72,33 @@ pub struct TypeDef {
     /// Like `__slots__`, except that an empty one reads as `None`, and a name that starts with a dot is hidden.
     pub slots: &'static [&'static str],
     pub members: &'static [&'static Members],
+    pub shortcuts: &'static Shortcuts,
     pub core: Option<Core>,
     pub key: Key,
+}
+
+pub type Advance = fn(&Vm, &Value) -> Option<Value>;
+pub type Borrower<'a> = &'a mut dyn FnMut(&[Value]);
+
+/// Cheaper ways to what a native class's methods do. Python cannot see them, and subclasses do not inherit them.
+pub struct Shortcuts {
+    /// An iterator's next item, with no Python code, error or release. Without one, `__next__` is asked.
+    pub advance: Option<Advance>,
+    /// `__next__` for `await`, with the result in place of a `StopIteration`.
+    pub resume: Option<fn(&Vm, &Value) -> PyResult<Step>>,
+    /// Shows a container's items, if it can, to a borrower that runs no Python code.
+    pub lend_items: Option<fn(&Value, Borrower)>,
+}
+
+impl Shortcuts {
+    pub const NONE: Self = Self { advance: None, resume: None, lend_items: None };
+}
+
+impl Vm {
+    #[inline(always)]
+    pub(crate) fn shortcuts(&self, value: &Value) -> &'static Shortcuts {
+        self.shape_of(value).native.map_or(&Shortcuts::NONE, |class| class.shortcuts)
+    }
 }
 
 pub enum Storage {

@@ -6,13 +6,14 @@ use crate::class::SlotFn;
 use crate::objects::{ListIterator, RangeIterator, SequenceIterator, TupleIterator};
 use crate::{Dict, Field, List, PyResult, Ref, Slot, Tuple, Value, Vm, exc};
 
+type Next = fn(&Vm, &Value) -> PyResult<Option<Value>>;
+
 /// A native loop's view of an iterable. Each step polls.
 pub enum Iter {
     List(Ref<List>, usize),
     Tuple(Ref<Tuple>, usize),
-    /// An iterator whose class cannot change, and its `next` slot.
-    Native(Value, fn(&Vm, &Value) -> PyResult<Option<Value>>),
-    Other(Value),
+    /// An iterator and its `next` slot, or if its class can change, a function that looks that up.
+    Other(Value, Next),
 }
 
 impl Iter {
@@ -23,8 +24,7 @@ impl Iter {
         match self {
             Self::List(list, position) => Ok(list.get(step(position))),
             Self::Tuple(tuple, position) => Ok(tuple.items().get(step(position)).cloned()),
-            Self::Native(iterator, next) => vm.until_stopped(next(vm, iterator)),
-            Self::Other(iterator) => vm.next(iterator),
+            Self::Other(iterator, next) => vm.until_stopped(next(vm, iterator)),
         }
     }
 }
@@ -154,7 +154,7 @@ impl Vm {
         self.call_slot(Slot::Next, iterator, &[])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn iterate(&self, iterable: &Value) -> PyResult<Iter> {
         Ok(match (iterable.downcast_exact(), iterable.downcast_exact()) {
             (Some(list), _) => Iter::List(Ref::clone(list), 0),
@@ -164,14 +164,18 @@ impl Vm {
     }
 
     /// Looks up an iterator's slot, and checks the stack, once for a whole loop.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn stepping(&self, iterator: Value) -> PyResult<Iter> {
-        self.check_stack(" while iterating")?;
-        let class = self.shape_of(&iterator).class();
-        Ok(match class.native_slot(Slot::Next) {
-            Some(&SlotFn::Next(next)) if !class.is_heap() => Iter::Native(iterator, next),
-            _ => Iter::Other(iterator),
-        })
+        #[inline(never)]
+        fn step_of(vm: &Vm, iterator: &Value) -> PyResult<Next> {
+            vm.check_stack(" while iterating")?;
+            let class = vm.shape_of(iterator).class();
+            Ok(match class.native_slot(Slot::Next) {
+                Some(&SlotFn::Next(next)) if !class.is_heap() => next,
+                _ => Vm::next_by_slot,
+            })
+        }
+        step_of(self, &iterator).map(|next| Iter::Other(iterator, next))
     }
 
     #[inline]
@@ -186,7 +190,7 @@ impl Vm {
     /// What `read` makes of the items of a container that lends them. It must run no Python code.
     pub fn with_lent_items<R>(&self, container: &Value, read: impl Fn(&[Value]) -> R) -> Option<R> {
         let mut result = None;
-        (self.hooks.lend_items)(container, &mut |items| result = Some(read(items)));
+        self.shortcuts(container).lend_items?(container, &mut |items| result = Some(read(items)));
         result
     }
 

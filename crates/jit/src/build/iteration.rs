@@ -259,6 +259,11 @@ impl Builder<'_, '_> {
             item
         } else if may_use_leaf && is_called(shape, &["dict_keyiterator", "dict_valueiterator", "set_iterator"]) {
             self.advance_by_leaf(leaf!(advance), &[iterator])?
+        } else if may_use_leaf
+            && let Some(advance) = shape.class().native().and_then(|it| it.shortcuts.advance.as_ref())
+        {
+            let advance = self.bare(std::ptr::from_ref(advance) as i64);
+            self.advance_by_leaf(leaf!(advance_by), &[advance, iterator])?
         } else if may_use_leaf && is_called(shape, &["dict_itemiterator", "enumerate", "zip"]) {
             let second = self.graph.add(Op::SecondResult, &[], Repr::Word, BARE);
             let pair =

@@ -7,7 +7,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use keelback_builtins::text::buffer::Data;
 use keelback_core::native::{
-    Flags, Key, Layout, Member, Members, ModuleDef, NativeDef, Owner, SlotDef, SlotFn, Storage, TypeDef, receiver,
+    Flags, Key, Layout, Member, Members, ModuleDef, NativeDef, Owner, Shortcuts, SlotDef, SlotFn, Storage, TypeDef,
+    receiver,
 };
 use keelback_core::{OrRaise, PyResult, Raised, Slot, Value, Vm, exc};
 
@@ -175,7 +176,18 @@ pub const fn definition<T: HostClass>(
     members: &'static [&'static Members],
 ) -> TypeDef {
     let storage = Storage::Own(Layout::of::<Hosted<T>>());
-    TypeDef { name, doc, bases: &[], storage, flags, slots: &[], members, core: None, key: Key::new() }
+    TypeDef {
+        name,
+        doc,
+        bases: &[],
+        storage,
+        flags,
+        slots: &[],
+        members,
+        shortcuts: &Shortcuts::NONE,
+        core: None,
+        key: Key::new(),
+    }
 }
 
 pub const fn host_module(definition: ModuleDef) -> HostModule {

@@ -6,12 +6,13 @@ use std::ops::Range;
 
 use keelback_builtins::containers::iterators::self_iterating;
 use keelback_builtins::containers::sequence::{self, class_name, is_equality, write_reprs};
+use keelback_core::native::{Borrower, Shortcuts};
 use keelback_core::ops::holds;
 use keelback_core::prelude::*;
 use keelback_core::refusably;
 
 /// A sequence that grows and shrinks quickly at both ends. With a maxlen, adding at one end discards at the other.
-#[class("collections.deque", subclassable, weakrefs, sequence, methods = [methods])]
+#[class("collections.deque", subclassable, weakrefs, sequence, methods = [methods], shortcuts = LENDING)]
 #[derive(Trace)]
 pub struct Deque {
     items: RefCell<VecDeque<Value>>,
@@ -36,9 +37,10 @@ impl End {
     }
 }
 
-/// See `Hooks::lend_items`.
-pub fn lend_items(value: &Value, borrower: &mut dyn FnMut(&[Value])) {
-    if let Some(mut items) = value.downcast_exact::<Deque>().and_then(|deque| deque.items.try_borrow_mut().ok()) {
+const LENDING: Shortcuts = Shortcuts { lend_items: Some(lend_items), ..Shortcuts::NONE };
+
+fn lend_items(value: &Value, borrower: Borrower) {
+    if let Some(mut items) = value.downcast::<Deque>().and_then(|deque| deque.items.try_borrow_mut().ok()) {
         borrower(items.make_contiguous());
     }
 }

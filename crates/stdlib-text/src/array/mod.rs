@@ -72,8 +72,13 @@ impl Array {
 
     #[inline(always)]
     fn get(&self, vm: &Vm, index: usize) -> Option<PyResult> {
-        (index < self.len())
-            .then(|| self.store.read(|bytes| self.element.read(vm, &bytes[index * self.element.size()..])))
+        self.store.read(
+            #[inline(always)]
+            |bytes| {
+                let rest = bytes.get(index.checked_mul(self.element.size())?..).filter(|rest| !rest.is_empty())?;
+                Some(self.element.read(vm, rest))
+            },
+        )
     }
 
     /// The items, taken one at a time so that Python code may run in between.

@@ -14,7 +14,7 @@ pub(super) struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(vm: &Vm, value: &'a Value) -> PyResult<Self> {
         match value.downcast::<Str>() {
             Some(text) => Ok(Self { value, text: Some(text), data: Data::Borrowed(text.as_bytes()) }),

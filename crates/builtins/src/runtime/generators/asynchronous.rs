@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 
+use keelback_core::native::{Shortcuts, receiver};
 use keelback_core::objects::{AsyncGenerator, AsyncYield, Frame, Generator, GeneratorState, Step};
 use keelback_core::prelude::*;
 
-use super::{assigned, check_throw_arguments, finalize, generic_alias, resumable};
+use super::{assigned, check_throw_arguments, finalize, generic_alias, resumable, yielded};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Progress {
@@ -22,7 +23,7 @@ enum Purpose {
 }
 
 /// One call of `asend`, `athrow` or `aclose`.
-#[class("async_generator_asend", methods = [asend])]
+#[class("async_generator_asend", methods = [asend], shortcuts = RESUMING)]
 #[derive(Trace)]
 struct Request {
     generator: Ref<Generator>,
@@ -31,6 +32,13 @@ struct Request {
     #[trace(skip)]
     purpose: Purpose,
     progress: Cell<Progress>,
+}
+
+const RESUMING: Shortcuts = Shortcuts { resume: Some(resume), ..Shortcuts::NONE };
+
+fn resume(vm: &Vm, request: &Value) -> PyResult<Step> {
+    request.waive_finalizer();
+    Request::step(receiver(vm, request)?, vm, Value::NONE)
 }
 
 #[class("async_generator_athrow", payload = Request, methods = [athrow])]
@@ -56,7 +64,12 @@ impl Request {
         }
     }
 
-    fn refuse(&self, raised: Raised) -> PyResult {
+    fn finish(&self, result: Value) -> PyResult<Step> {
+        self.progress.set(Progress::Done);
+        Ok(Step::Return(result))
+    }
+
+    fn refuse(&self, raised: Raised) -> PyResult<Step> {
         self.progress.set(Progress::Done);
         Err(raised)
     }
@@ -80,15 +93,18 @@ impl Request {
     }
 
     /// Resumes the generator. What it passes on from an `await` comes out; anything else ends the request.
-    fn drive(&self, vm: &Vm, resume: impl FnOnce(&Ref<Generator>) -> PyResult<Step>) -> PyResult {
+    fn drive(&self, vm: &Vm, resume: impl FnOnce(&Ref<Generator>) -> PyResult<Step>) -> PyResult<Step> {
         self.progress.set(Progress::UnderWay);
         self.generator.is_awaited.set(true);
         let is_closing = self.purpose == Purpose::Close;
         let raised = match resume(&self.generator) {
             Ok(Step::Yield(value)) => match value.downcast::<AsyncYield>() {
-                None => return Ok(value),
+                None => return Ok(Step::Yield(value)),
                 Some(_) if is_closing => vm.runtime_error("async generator ignored GeneratorExit"),
-                Some(item) => vm.stop_iteration(item.0.clone()),
+                Some(item) => {
+                    self.generator.is_awaited.set(false);
+                    return self.finish(item.0.clone());
+                }
             },
             Ok(Step::Return(_)) => vm.raise_with::<exc::StopAsyncIteration>(&[]),
             Err(raised) => raised,
@@ -98,16 +114,20 @@ impl Request {
             self.generator.is_closed.set(true);
             if is_closing {
                 vm.take_exception();
-                return self.refuse(vm.stop_iteration(Value::NONE));
+                return self.finish(Value::NONE);
             }
         }
         self.refuse(raised)
     }
 
     fn send(&self, vm: &Vm, value: Value) -> PyResult {
+        yielded(vm, self.step(vm, value)?)
+    }
+
+    fn step(&self, vm: &Vm, value: Value) -> PyResult<Step> {
         self.check_unused(vm)?;
         if self.purpose != Purpose::Send && self.generator.state() == GeneratorState::Finished {
-            return self.refuse(vm.stop_iteration(Value::NONE));
+            return self.finish(Value::NONE);
         }
         self.check_alone(vm)?;
         let is_fresh = self.progress.get() == Progress::Fresh;
@@ -129,10 +149,11 @@ impl Request {
     fn throw(&self, vm: &Vm, arguments: &[Value]) -> PyResult {
         self.check_unused(vm)?;
         self.check_alone(vm)?;
-        self.drive(vm, |generator| {
+        let step = self.drive(vm, |generator| {
             check_throw_arguments(vm, "throw", arguments)?;
             super::throw(vm, generator, arguments, true)
-        })
+        });
+        yielded(vm, step?)
     }
 
     fn close(&self, vm: &Vm) -> PyResult<()> {
@@ -239,7 +260,7 @@ impl NextOrDefault {
     }
 
     fn send(&self, vm: &Vm, value: Value) -> PyResult {
-        self.forward(vm, |iterator| super::yielded(vm, vm.send_into(iterator, value)?))
+        self.forward(vm, |iterator| yielded(vm, vm.send_into(iterator, value)?))
     }
 
     fn throw(&self, vm: &Vm, arguments: &[Value]) -> PyResult {

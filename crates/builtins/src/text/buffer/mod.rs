@@ -150,17 +150,18 @@ impl<'a> Data<'a> {
     pub fn of(vm: &Vm, value: &'a Value) -> PyResult<Self> {
         match value.downcast_exact::<Bytes>() {
             Some(bytes) => Ok(Self::Borrowed(bytes.as_slice())),
-            None => Self::of_other(vm, value),
+            // With a result of its own, the call leaves that of the other arm in registers.
+            None => Self::of_other(vm, value).map(|(data,)| data),
         }
     }
 
-    fn of_other(vm: &Vm, value: &Value) -> PyResult<Self> {
+    fn of_other(vm: &Vm, value: &Value) -> PyResult<(Self,)> {
         if let Some(array) = value.downcast_exact::<ByteArray>() {
-            return Ok(array.data());
+            return Ok((array.data(),));
         }
         let view = View::request(vm, value, flags::SIMPLE)?;
         let snapshot = if let Data::Shared(snapshot, _) = view.read(view.span()) { Some(snapshot) } else { None };
-        Ok(Self::Exported(Box::new((snapshot, view))))
+        Ok((Self::Exported(Box::new((snapshot, view))),))
     }
 
     /// The contents of a `bytes` or `bytearray`, whatever a subclass says.
@@ -191,7 +192,7 @@ impl Deref for Data<'_> {
 }
 
 impl<'a> FromArg<'a> for Data<'a> {
-    #[inline]
+    #[inline(always)]
     fn from_arg(vm: &Vm, value: &'a Value, _: Parameter) -> PyResult<Self> {
         Self::of(vm, value)
     }

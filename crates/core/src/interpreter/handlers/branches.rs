@@ -58,26 +58,29 @@ fn op_compare<const OP: u8, const BRANCH: bool, const M: u8>(vm: &Vm, ip: Ip, fp
 /// `==` and `!=`, where the answer lies in identity.
 #[inline(never)]
 fn op_compare_objects<const BRANCH: bool>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
-    let (mode, left) = (ip.mode(), fp.get(ip.a()));
-    let right = ip.right(fp, mode);
-    let is_known = match (left.exact::<Str>(vm), right.exact::<Str>(vm)) {
-        (Some(a), Some(b)) => {
-            left == right || a.is_interned() && b.is_interned() || a.as_bytes().len() != b.as_bytes().len()
-        }
-        _ => vm.compares_by_identity(&left.value()) && vm.compares_by_identity(&right.value()),
-    };
-    if !is_known {
-        return slowly(op_compare_slowly, vm, ip, fp);
+    let (left, right) = (fp.get(ip.a()), ip.right(fp, ip.mode()));
+    match (left.exact::<Str>(vm), right.exact::<Str>(vm)) {
+        (Some(_), Some(_)) if left == right => {}
+        (Some(a), Some(b)) if a.is_interned() && b.is_interned() || a.as_bytes().len() != b.as_bytes().len() => {}
+        (Some(_), Some(_)) => return slowly(op_compare_texts::<BRANCH>, vm, ip, fp),
+        _ if vm.compares_by_identity(&left.value()) && vm.compares_by_identity(&right.value()) => {}
+        _ => return slowly(op_compare_slowly, vm, ip, fp),
     }
-    let holds = (left == right) == (ip.aux() % BRANCHES == CompareOp::Eq as u8);
-    decide::<BRANCH, IF_TRUE>(
-        vm,
-        ip,
-        fp,
-        holds == (mode & IF_TRUE != 0),
-        consumed(right, mode & B_TEMP),
-        consumed(left, mode & A_TEMP),
-    )
+    decide_equality::<BRANCH>(vm, ip, fp, left == right)
+}
+
+/// `==` and `!=` on exact strings.
+#[inline(never)]
+fn op_compare_texts<const BRANCH: bool>(vm: &Vm, ip: Ip, fp: Fp, _: Extra, _: Extra) -> Out {
+    let is_equal = fp.get(ip.a()).payload::<Str>() == ip.right(fp, ip.mode()).payload::<Str>();
+    decide_equality::<BRANCH>(vm, ip, fp, is_equal)
+}
+
+#[inline(always)]
+fn decide_equality<const BRANCH: bool>(vm: &Vm, ip: Ip, fp: Fp, is_equal: bool) -> Out {
+    let (mode, holds) = (ip.mode(), is_equal == (ip.aux() % BRANCHES == CompareOp::Eq as u8));
+    let (left, right) = (consumed(fp.get(ip.a()), mode & A_TEMP), consumed(ip.right(fp, mode), mode & B_TEMP));
+    decide::<BRANCH, IF_TRUE>(vm, ip, fp, holds == (mode & IF_TRUE != 0), right, left)
 }
 
 /// `a in b`.

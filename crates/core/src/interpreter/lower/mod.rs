@@ -272,7 +272,12 @@ impl Lowered {
     }
 
     pub fn handler(&self, offset: u32) -> Option<&ExceptionHandler> {
-        let handler = self.handlers.get(self.handlers.partition_point(|handler| handler.covers.end <= offset))?;
+        let is_before = |handler: &ExceptionHandler| handler.covers.end <= offset;
+        // Each step of a binary search waits for the one before, where those of a short scan are predicted.
+        let handler = match &*self.handlers {
+            few if few.len() <= 16 => few.iter().find(|handler| !is_before(handler)),
+            many => many.get(many.partition_point(is_before)),
+        }?;
         handler.covers.contains(&offset).then_some(handler)
     }
 }

@@ -51,6 +51,9 @@ fn caught_classes<'a>(vm: &Vm, pattern: &'a Value) -> PyResult<impl Iterator<Ite
 }
 
 pub fn match_exception(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
+    if operands[0].is_a::<Exception>() && operands[1].is(vm.shape_of(&operands[0]).class().as_value()) {
+        return Ok(true.into());
+    }
     Ok(caught_classes(vm, &operands[1])?.any(|class| vm.is_of_class(&operands[0], class)).into())
 }
 

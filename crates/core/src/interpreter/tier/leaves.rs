@@ -381,6 +381,11 @@ pub unsafe extern "C" fn advance(_: &Vm, iterator: Word) -> Word {
     })
 }
 
+/// `advance`, for an iterator whose class has that short cut.
+pub unsafe extern "C" fn advance_by(vm: &Vm, advance: &crate::native::Advance, iterator: Word) -> Word {
+    answer(advance(vm, &iterator.value()))
+}
+
 /// The next pair of a dict's items, `enumerate` or `zip`. The second goes to `second`.
 pub unsafe extern "C" fn advance_pair(vm: &Vm, iterator: Word, second: &mut Word) -> Word {
     super::super::handlers::iteration::next_pair(vm, iterator).map_or(Word(0), |pair| {

@@ -9,7 +9,7 @@ use std::cell::{Cell, UnsafeCell};
 use table::{Bucket, Table, Walk};
 
 use super::order::plainly_equal;
-use crate::{Dict, Field, OrRaise, PyResult, Ref, Trace, Value, Visitor, Vm, class};
+use crate::{Dict, Field, List, OrRaise, PyResult, Ref, Trace, Value, Visitor, Vm, class};
 
 #[class("set", subclassable, weakrefs, match_self)]
 /// A mutable collection of distinct hashable items.
@@ -255,14 +255,22 @@ impl Set {
             self.with(|table| table.expect(dict.len())).or_raise(vm)?;
             return dict.entries().try_for_each(|entry| self.add_hashed(vm, &entry.key, entry.hash));
         }
-        let mut items = vm.iterate(iterable)?;
-        while let Some(item) = items.next(vm)? {
-            let hash = vm.hash_set_item(&item)?;
-            if let Place::Free(position) = self.search(vm, &item, hash)? {
-                self.insert(vm, position, hash, item)?;
-            }
+        if let Some(list) = iterable.downcast_exact::<List>() {
+            return list.iter().try_for_each(
+                #[inline(always)]
+                |item| vm.poll().and_then(|()| self.adopt(vm, item)),
+            );
         }
-        Ok(())
+        vm.for_each(iterable, |item| self.adopt(vm, item))
+    }
+
+    #[inline(always)]
+    fn adopt(&self, vm: &Vm, item: Value) -> PyResult<()> {
+        let hash = vm.hash_set_item(&item)?;
+        match self.search(vm, &item, hash)? {
+            Place::Taken(_) => Ok(()),
+            Place::Free(position) => self.insert(vm, position, hash, item),
+        }
     }
 
     pub fn merge(&self, vm: &Vm, other: &Self) -> PyResult<()> {
