@@ -18,12 +18,13 @@ pub fn wait_for_threads(vm: &Vm) {
     }
 }
 
+fn is_closed(vm: &Vm, stream: &Value) -> bool {
+    attempt(vm, vm.get_attr(stream, name!(vm, "closed")).and_then(|closed| vm.is_true(&closed))) == Some(true)
+}
+
 fn flush(vm: &Vm, name: &str) -> PyResult<()> {
-    let Some(stream) = vm.sys_attr(&vm.intern(name)).filter(|stream| !stream.is_none()) else { return Ok(()) };
-    let is_closed = vm.get_attr(&stream, name!(vm, "closed")).and_then(|closed| vm.is_true(&closed));
-    if attempt(vm, is_closed) == Some(true) {
-        return Ok(());
-    }
+    let stream = vm.sys_attr(&vm.intern(name)).filter(|stream| !stream.is_none() && !is_closed(vm, stream));
+    let Some(stream) = stream else { return Ok(()) };
     vm.call_method(&stream, name!(vm, "flush"), &[]).map(drop)
 }
 
@@ -44,8 +45,7 @@ pub fn finalise_modules(vm: &Vm) {
     vm.state::<Started>().is_finalising.set(true);
     vm.run_deferred();
     let streams = original_streams(vm);
-    let is_noticed = |object: &Value| has_noticeable_end(vm, object) && !streams.iter().any(|own| own.is(object));
-    if vm.collector().any_object(vm, is_noticed) {
+    if would_be_noticed(vm, &streams) {
         if vm.collector().is_enabled() {
             vm.collector().collect(vm, OLDEST);
         }
@@ -67,6 +67,22 @@ fn original_streams(vm: &Vm) -> Vec<Value> {
         layers.extend([Some(text), buffer, raw].into_iter().flatten().filter(|layer| !vm.type_of(layer).is_heap()));
     }
     layers
+}
+
+/// Whether the program could tell that its objects are freed, apart from these streams.
+fn would_be_noticed(vm: &Vm, streams: &[Value]) -> bool {
+    // Asking whether a file is closed can make objects, so it waits until the walk over the heap is done.
+    let mut files = Vec::new();
+    let is_noticed = |object: &Value| {
+        if !has_noticeable_end(vm, object) || streams.iter().any(|own| own.is(object)) {
+            return false;
+        }
+        let stream = vm.type_of(object).native().filter(|class| class.module() == "_io");
+        let is_file = stream.is_some_and(|class| !matches!(class.short_name(), "BytesIO" | "StringIO"));
+        files.extend(is_file.then(|| object.clone()));
+        stream.is_none()
+    };
+    vm.collector().any_object(vm, is_noticed) || !files.iter().all(|file| is_closed(vm, file))
 }
 
 fn has_noticeable_end(vm: &Vm, object: &Value) -> bool {
