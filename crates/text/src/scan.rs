@@ -124,6 +124,15 @@ pub fn is_ascii(bytes: &[u8]) -> bool {
     all & HIGH_BITS == 0
 }
 
+/// Whether it is all printable ASCII, with no quote, backslash, ampersand or angle bracket.
+#[inline]
+pub fn is_tame(bytes: &[u8]) -> bool {
+    // Each of these masks makes two characters alike: `&` and `'`, then `<` and `>`.
+    let in_markup = |lanes: Lanes| lanes.masked(!1).equal(b'&') | lanes.masked(!2).equal(b'<');
+    let in_strings = |lanes: Lanes| lanes.below(b' ') | lanes.above(b'~') | lanes.equal(b'"') | lanes.equal(b'\\');
+    scan(bytes, |lanes| in_markup(lanes) | in_strings(lanes)) == bytes.len()
+}
+
 /// A one in each byte that continues a code point.
 #[inline(always)]
 fn continuations(word: u64) -> u64 {

@@ -156,3 +156,18 @@ def escape(text):
 
 print(sum(len(escape(str(n) + "<&'"[: n % 4])) for n in range(5 * ROUNDS)))
 print([escape(text) for text in ("", "&", "é<" * 30 + "&", "x" * 40 + "'")], type(escape(Contrary("a"))))
+labels = ["plain", "a&b", "<", "it's", "", "é"]
+print(sum(len(escape(label) + repr(label)) for label in labels * ROUNDS), [escape(label) for label in labels])
+
+
+def add(left, right):
+    return left + right
+
+
+class Loudly(bytes):
+    def __radd__(self, other):
+        return "reflected"
+
+
+print(sum(len(add(b"ab" * (n % 3), b"c" * (n % 40))) for n in range(5 * ROUNDS)))
+print(add(b"a", bytearray(b"b")), add(bytearray(b"a"), b"b"), add(b"a", Loudly()), type(add(Loudly(b"a"), b"")))

@@ -205,11 +205,10 @@ macro_rules! binary_methods {
                 return this.checked_part(vm, this.text());
             }
             let parts = [this.text(), other];
-            let len = parts[0].len() + parts[1].len();
             if <$type>::IMMUTABLE {
-                return vm.build_bytes(len, #[inline(always)] |room| for part in parts { room.push(part) }).map(Value::from);
+                return vm.concat_bytes(parts).map(Value::from);
             }
-            let mut bytes = Vec::with_room(len).or_raise(vm)?;
+            let mut bytes = Vec::with_room(parts[0].len() + parts[1].len()).or_raise(vm)?;
             parts.into_iter().for_each(|part| bytes.extend_from_slice(part));
             Ok(<$type>::adopt(vm, bytes))
         }

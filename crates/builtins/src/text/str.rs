@@ -101,7 +101,7 @@ pub(super) mod str_slots {
 
     #[slot(repr)]
     fn repr(vm: &Vm, this: &Str) -> PyResult<Ref<Str>> {
-        if repr::needs_no_escape(this.as_wtf8()) {
+        if this.is_tame() || repr::needs_no_escape(this.as_wtf8()) {
             return vm.concat_all([vm.latin1(b'\''), this, vm.latin1(b'\'')]);
         }
         vm.ensure_room(this.as_bytes().len()).map(|()| vm.str_from(repr::quote_str(this.as_wtf8())))

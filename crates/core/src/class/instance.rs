@@ -167,13 +167,17 @@ impl Header {
 
     /// Takes the attributes out, leaving `None` in their places.
     #[inline]
-    fn drain_attributes(&self) -> impl ExactSizeIterator<Item = (Ref<Str>, Value)> {
+    fn drain_values(&self) -> impl ExactSizeIterator<Item = Value> {
         let (shape, inline) = (self.shape(), self.shape().inline_attributes(self));
         let mut overflow = shape.extra(self).map(|extra| extra.overflow.take()).unwrap_or_default().into_iter();
-        (0..shape.len).map(move |index| {
-            let value = inline.get(usize::from(index)).map(Field::take).or_else(|| overflow.next());
-            (shape.name(index), value.unwrap_or_default())
-        })
+        (0..usize::from(shape.len))
+            .map(move |index| inline.get(index).map(Field::take).or_else(|| overflow.next()).unwrap_or_default())
+    }
+
+    #[inline]
+    fn drain_attributes(&self) -> impl ExactSizeIterator<Item = (Ref<Str>, Value)> {
+        let shape = self.shape();
+        (0..shape.len).map(|index| shape.name(index)).zip(self.drain_values())
     }
 
     /// Takes the attributes out, and leaves the object with an empty shape of the same size.
@@ -303,7 +307,11 @@ impl Vm {
     pub fn instance_dict(&self, value: &Value) -> Option<Ref<Dict>> {
         let object = value.header().filter(|object| object.shape().allows_attributes)?;
         object.dict().or_else(|| {
-            let dict = self.dict_of_distinct_names(object.drain_attributes());
+            // A small dict has no index worth copying.
+            let dict = match object.shape().len {
+                ..=8 => self.dict_of_distinct_names(object.drain_attributes()),
+                _ => object.shape().template().fill(self, object.drain_values()),
+            };
             object.adopt_dict(dict.clone());
             Some(dict)
         })

@@ -8,7 +8,7 @@
 //! items come before it, so tuples have no slots and no inline attributes. Adding an attribute moves an object to a
 //! child shape. Anything less regular moves its attributes to a real dict, and it to its class's dict shape.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
@@ -17,6 +17,7 @@ use super::{Class, Event, Flags, Slot};
 use crate::heap::{self, Bin};
 use crate::native::{Core, Layout, NativeType, TypeDef};
 use crate::object::HEADER_SIZE;
+use crate::objects::DictTemplate;
 use crate::value::Word;
 use crate::{PyResult, Ref, Str, Tuple, Value, Vm};
 
@@ -61,6 +62,7 @@ pub(crate) struct Shape {
     /// The first `len` are this shape's. A chain of shapes shares one vector.
     names: Rc<RefCell<Vec<Ref<Str>>>>,
     children: RefCell<Vec<NonNull<Shape>>>,
+    template: OnceCell<Box<DictTemplate>>,
 }
 
 /// Where an instance keeps an attribute.
@@ -112,6 +114,7 @@ impl Shape {
             payload,
             names: Rc::default(),
             children: RefCell::default(),
+            template: OnceCell::new(),
         }
     }
 
@@ -175,6 +178,11 @@ impl Shape {
         self.names.borrow()[usize::from(index)].clone()
     }
 
+    /// For the `__dict__` of an object of this shape.
+    pub fn template(&self) -> &DictTemplate {
+        self.template.get_or_init(|| Box::new(DictTemplate::new((0..self.len).map(|index| self.name(index)))))
+    }
+
     /// The shape after adding an attribute, or `None` when a dict would serve better. `name` is interned.
     pub fn child(&self, name: &Ref<Str>) -> Option<&Self> {
         let len = usize::from(self.len);
@@ -204,6 +212,7 @@ impl Shape {
             class: Cell::new(None),
             names: Rc::default(),
             children: RefCell::default(),
+            template: OnceCell::new(),
             ..*self
         }
     }

@@ -34,8 +34,8 @@ pub struct Frame {
     /// The locals of a frame that has ended. Before that, the values overwritten through `f_locals`, which an
     /// instruction under way may still be borrowing.
     values: RefCell<Vec<Option<Value>>>,
-    /// By local, what the expression under way had read of it before it was overwritten through `f_locals`.
-    operands: RefCell<Vec<Option<Value>>>,
+    /// Boxed, because a larger object would be copied into place by a call.
+    operands: RefCell<Option<Box<Operands>>>,
     back: Field<Option<Ref<Frame>>>,
     pub trace: Field<Option<Value>>,
     pub trace_lines: Cell<bool>,
@@ -52,7 +52,12 @@ fn bound(word: Word) -> Option<Word> {
     (word != Word::UNBOUND).then_some(word)
 }
 
+/// By local, what the expression under way had read of it before it was overwritten through `f_locals`.
+#[derive(Default, Trace)]
+struct Operands(Vec<Option<Value>>);
+
 impl Frame {
+    #[inline(always)]
     fn new(home: Home, code: &Code, function: &Function) -> Self {
         // SAFETY: code and functions exist only in objects.
         let (code, function) = unsafe { (Ref::from_payload(code), Ref::from_payload(function)) };
@@ -76,6 +81,7 @@ impl Frame {
         Self::new(Home::Generator(generator.into()), generator.code(), function)
     }
 
+    #[inline(always)]
     pub(super) fn promised(promise: Promise, function: &Function) -> Self {
         Self::new(Home::Promised(promise), function.current_code(), function)
     }
@@ -206,15 +212,17 @@ impl Frame {
     /// In `a + f()`, the fast form reads `a` after the call. If `f` overwrites it, the sum must get the old value.
     fn save_operand(&self, index: usize, old: Word) {
         if self.ip().is_some_and(|ip| pin_switch_if_borrowed(&self.code, ip, index)) {
-            let mut operands = self.operands.borrow_mut();
+            let mut saved = self.operands.borrow_mut();
+            let Operands(operands) = &mut **saved.get_or_insert_default();
             operands.resize(self.code.executable.locals(), None);
             operands[index] = operands[index].take().or_else(|| Some(bound(old)?.retained().owned()));
         }
     }
 
     /// For when the expression goes on, or is abandoned.
+    #[inline(always)]
     pub(super) fn take_operands(&self) -> Vec<Option<Value>> {
-        self.operands.take()
+        self.operands.take().map(|operands| operands.0).unwrap_or_default()
     }
 
     pub fn generator(&self) -> Option<Ref<Generator>> {

@@ -111,6 +111,18 @@ impl Vm {
         Room::fill_vec(self, len, write).map(|data| self.adopt_bytes(data))
     }
 
+    #[inline(always)]
+    pub fn concat_bytes(&self, [left, right]: [&[u8]; 2]) -> PyResult<Ref<Bytes>> {
+        self.build_bytes(
+            left.len() + right.len(),
+            #[inline(always)]
+            |room| {
+                room.push(left);
+                room.push(right);
+            },
+        )
+    }
+
     /// The first `len` of the `size` bytes that `write` pushes.
     #[inline(always)]
     fn inline_bytes(&self, len: usize, size: usize, write: impl FnOnce(&mut Room)) -> Ref<Bytes> {

@@ -22,7 +22,7 @@ pub use callable::{
     NativeFunction, Property, SlotWrapper, StaticMethod, Super,
 };
 pub use code::{Code, CodeParts};
-pub use dict::{Dict, DictEntry, DictItems, DictIterator, DictPart, DictValues, DictView};
+pub use dict::{Dict, DictEntry, DictItems, DictIterator, DictPart, DictTemplate, DictValues, DictView};
 pub use list::{List, ListIterator};
 pub use number::{Bool, Complex, Float, Int, Integer, RangeIterator};
 pub(crate) use order::plainly_equal;

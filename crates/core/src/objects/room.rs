@@ -78,6 +78,21 @@ impl Room {
         unsafe { copy_bytes(bytes, self.take(bytes.len())) }
     }
 
+    /// Pushes the first `len` bytes of a word. Pieces are of unpredictable lengths, and this takes no branch on that.
+    ///
+    /// # Safety
+    /// Eight bytes can be copied from `word`, of which the first `len` are initialised.
+    #[inline(always)]
+    pub(super) unsafe fn push_from_word(&mut self, word: *const u8, len: usize) {
+        // SAFETY: the caller's promise. What lands beyond the piece is in the room, and is written again later.
+        unsafe {
+            match self.left {
+                8.. => self.take(len).copy_from_nonoverlapping(word, 8),
+                _ => self.push(std::slice::from_raw_parts(word, len)),
+            }
+        }
+    }
+
     #[inline(always)]
     pub(super) fn push_mapped<'a>(&mut self, bytes: impl ExactSizeIterator<Item = &'a u8>, map: impl Fn(u8) -> u8) {
         let len = bytes.len();

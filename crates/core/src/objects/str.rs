@@ -14,7 +14,7 @@ use std::ops::Range;
 pub use builder::TextBuilder;
 use hashbrown::HashTable;
 use keelback_text::Text;
-use keelback_text::scan::{count_code_points, find_surrogate, offset_of_code_point, same_bytes};
+use keelback_text::scan::{count_code_points, find_surrogate, is_tame, offset_of_code_point, same_bytes};
 use siphasher::sip::SipHasher13;
 
 use crate::object::Header;
@@ -30,6 +30,9 @@ const ASCII: usize = 1;
 const INTERNED: usize = 2;
 const SPILLED: usize = 4;
 const FLAGS: usize = 7;
+/// Only inline text has these.
+const JUDGED: usize = 8;
+const TAME: usize = 16;
 const COUNT_SHIFT: u32 = 16;
 const SLOT_SHIFT: u32 = 8;
 
@@ -136,6 +139,25 @@ impl Str {
     #[inline(always)]
     pub fn is_interned(&self) -> bool {
         self.meta.get() & INTERNED != 0
+    }
+
+    /// Whether the text is short, and has nothing that JSON, markup or a `repr` would escape. Names and labels are
+    /// written out again and again, so it remembers.
+    #[inline(always)]
+    pub fn is_tame(&self) -> bool {
+        self.is_known_tame() || self.meta.get() & (ASCII | SPILLED | JUDGED) == ASCII && self.judge()
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_known_tame(&self) -> bool {
+        self.meta.get() & (SPILLED | TAME) == TAME
+    }
+
+    #[inline(never)]
+    fn judge(&self) -> bool {
+        let is_tame = is_tame(self.as_bytes());
+        self.meta.set(self.meta.get() | JUDGED | if is_tame { TAME } else { 0 });
+        is_tame
     }
 
     #[inline(always)]

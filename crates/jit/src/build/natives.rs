@@ -283,9 +283,7 @@ impl Builder<'_, '_> {
                 self.note_effect(region::NONE);
                 Some(Ok(result))
             }
-            ("str", "replace", &[old, new]) if let Some(text) = self.replace_byte(def, receiver, old, new) => {
-                Some(Ok(text))
-            }
+            ("str", "replace", &[old, new]) if let Some(text) = self.escape(def, receiver, old, new) => Some(Ok(text)),
             ("str", ..) if self.is(receiver, Kinds::STR) => self.string_method(def, receiver, arguments, kinds),
             ("int", "bit_length" | "bit_count", []) => self.inert_call(def, receiver, arguments, kinds, Kinds::INT),
             _ => self.draw(owner, def, receiver, arguments, kinds),

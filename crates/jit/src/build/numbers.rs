@@ -62,6 +62,11 @@ impl Builder<'_, '_> {
         if all == Kinds::STR && plain == BinaryOp::Add {
             return self.concatenate(left, right);
         }
+        if plain == BinaryOp::Add
+            && let Some(outcome) = self.concatenate_bytes(left, right)
+        {
+            return outcome;
+        }
         self.overloaded(op)
             .or_else(|| self.reflected(plain, kinds[0]))
             .unwrap_or_else(|| self.operate(Operation::Binary(op), 2, &[], Delivery::Push, Kinds::VALUE))

@@ -1,9 +1,9 @@
-//! Strings: their length and characters where they are ASCII, equality, and formatting.
+//! Strings: their length and characters where they are ASCII, equality, and making new ones.
 
-use keelback_core::Str;
 use keelback_core::interpreter::tier::{Failures, Kinds, Layout, Word};
 use keelback_core::native::NativeDef;
 use keelback_core::objects::set::{FrozenSet, Set};
+use keelback_core::{Bytes, Str};
 
 use super::state::region;
 use super::values::leaf;
@@ -111,13 +111,24 @@ impl Builder<'_, '_> {
         self.compare_to(Condition::NotEqual, bit, 0)
     }
 
-    /// `text.replace(old, new)`, if all three are known to be strings and `old` is a constant of one byte.
-    pub(super) fn replace_byte(&mut self, def: &'static NativeDef, text: V, old: V, new: V) -> Option<V> {
-        let &[byte] = self.known_word(old)?.view::<Str>()?.as_bytes() else { return None };
+    /// `text.replace(old, new)`, if all three are known to be strings and `old` is a constant that escaping replaces.
+    pub(super) fn escape(&mut self, def: &'static NativeDef, text: V, old: V, new: V) -> Option<V> {
+        self.known_word(old)?.view::<Str>().filter(|old| old.as_bytes().len() == 1 && !old.is_tame())?;
         [text, old, new].into_iter().all(|part| self.is(part, Kinds::STR)).then(|| {
-            let constants = [std::ptr::from_ref(def) as i64, byte.into()].map(|number| self.bare(number));
-            let words = [text, old, new].map(|part| self.word(part));
-            self.try_leaf_on_all(leaf!(replace_byte), &constants, &words, Kinds::STR)
+            let (def, words) = (self.bare(std::ptr::from_ref(def) as i64), [text, old, new].map(|it| self.word(it)));
+            self.try_leaf_on_all(leaf!(escape), &[def], &words, Kinds::STR)
+        })
+    }
+
+    /// `left + right`, if both are likely to be exact `bytes`.
+    pub(super) fn concatenate_bytes(&mut self, left: V, right: V) -> Option<Flow> {
+        let exact = [self.oracle.native_shape::<Bytes>()];
+        let is_likely = |value, operand| self.expected_object(value, operand).is_some_and(|shapes| shapes[..] == exact);
+        (is_likely(left, 0) && is_likely(right, 1) && !self.has_failed(Failures::KIND)).then(|| {
+            self.require_shapes(left, &exact).and_then(|()| self.require_shapes(right, &exact))?;
+            let words = [left, right].map(|part| self.word(part));
+            let joined = self.try_owning_leaf(leaf!(concatenate_bytes), &words, Kinds::OTHER_OBJECT);
+            self.produce(2, joined)
         })
     }
 

@@ -1,13 +1,15 @@
 //! From JSON to objects. It works in byte offsets, and speaks to Python in indices.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
-use keelback_core::objects::TextBuilder;
+use keelback_core::CodePoint;
+use keelback_core::objects::{DictTemplate, TextBuilder};
 use keelback_core::prelude::*;
-use keelback_core::{CodePoint, refusably};
 use keelback_text::binary::armor::hex_pair;
-use keelback_text::scan::{leading_word, same_bytes};
+use keelback_text::scan::same_bytes;
 
+use super::recent::{RecentKeys, RecentRecords};
 use super::{find_special, first_argument};
 
 /// Reads one JSON value from a string at an index, as a JSONDecoder is set up to.
@@ -78,26 +80,13 @@ mod scanner {
     }
 }
 
-/// Short keys of earlier documents. Most programs read the same few again and again, and this spares making and
-/// hashing them.
-struct RecentKeys(Box<[Field<Option<Ref<Str>>>]>);
-
-impl Default for RecentKeys {
-    fn default() -> Self {
-        Self(std::iter::repeat_with(Field::default).take(Self::COUNT).collect())
+#[inline(always)]
+fn push<T>(vm: &Vm, stack: &mut Vec<T>, item: T) -> PyResult<()> {
+    if stack.len() == stack.capacity() {
+        stack.make_room(vm, 48)?;
     }
-}
-
-impl RecentKeys {
-    const COUNT: usize = 1024;
-    const LONGEST: usize = 48;
-
-    #[inline(always)]
-    fn place(&self, text: &[u8]) -> &Field<Option<Ref<Str>>> {
-        // Each key waits for this, so it looks only at the ends.
-        let ends = leading_word(text) ^ leading_word(&text[text.len().saturating_sub(8)..]).rotate_left(29);
-        &self.0[(ends.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - Self::COUNT.ilog2())) as usize]
-    }
+    stack.push(item);
+    Ok(())
 }
 
 /// Digits and perhaps a sign, unless there are too many for a word.
@@ -114,14 +103,16 @@ pub struct Reader<'a> {
     offset: usize,
     /// The keys so far, by their spelling, so that many objects share one string and its hash.
     keys: HashMap<&'a [u8], Ref<Str>, foldhash::fast::RandomState>,
-    /// The keys and values of the objects that are open, so that each dict can be made at its final size.
-    members: Vec<(Ref<Str>, Value)>,
+    /// The values of the objects that are open, so that each dict can be made at its final size.
+    values: Vec<Value>,
+    /// Their keys, apart from those that were foreseen.
+    names: Vec<Ref<Str>>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(vm: &'a Vm, document: &'a Ref<Str>, index: usize) -> Self {
         let (bytes, offset) = (document.as_bytes(), document.byte_offset(index));
-        Self { vm, document, bytes, offset, keys: HashMap::default(), members: Vec::new() }
+        Self { vm, document, bytes, offset, keys: HashMap::default(), values: Vec::new(), names: Vec::new() }
     }
 
     pub fn index(&self) -> usize {
@@ -275,29 +266,61 @@ impl<'a> Reader<'a> {
     fn object(&mut self, scanner: &Scanner) -> PyResult {
         let vm = self.vm;
         vm.check_stack(" while decoding a JSON object from a unicode string")?;
-        let start = self.members.len();
+        let (first_value, first_name) = (self.values.len(), self.names.len());
+        // The keys of the last object that began as this one does, and how many of them have come.
+        let (mut record, mut foreseen) = (None::<Rc<DictTemplate>>, 0);
         self.items("}", "object", |this| {
-            let member = (this.key(scanner.strict)?, this.value(scanner)?);
-            if this.members.len() == this.members.capacity() {
-                refusably(|| this.members.try_reserve(16)).or_raise(vm)?;
+            let count = this.values.len() - first_value;
+            let expected = record.as_ref().filter(|_| foreseen == count).and_then(|record| record.name(count));
+            if expected.is_some_and(|name| this.accept_tame(name)) {
+                foreseen += 1;
+            } else {
+                let key = this.key(scanner.strict)?;
+                if count == 0
+                    && let Some(known) = vm.state::<RecentRecords>().beginning_with(&key)
+                {
+                    (record, foreseen) = (Some(known), 1);
+                } else {
+                    push(vm, &mut this.names, key)?;
+                }
             }
-            this.members.push(member);
-            Ok(())
+            let value = this.colon().and_then(|()| this.value(scanner))?;
+            push(vm, &mut this.values, value)
         })?;
-        let members = self.members.drain(start..);
-        if let Some(hook) = scanner.object_pairs_hook.some() {
-            return vm.call(hook, &[members.map(|pair| pair.into_value(vm)).collect::<Vec<_>>().into_value(vm)]);
-        }
-        let dict = vm.new_dict();
-        dict.reserve(vm, members.len())?;
-        dict.fill_with_names(members);
+        let (values, others) = (self.values.drain(first_value..), self.names.drain(first_name..));
+        let is_foreseen = |record: &&DictTemplate| foreseen == values.len() && record.name(foreseen).is_none();
+        let dict = match record.as_deref().filter(is_foreseen) {
+            Some(record) if scanner.object_pairs_hook.is_none() => record.fill(vm, values),
+            _ => {
+                let (count, names) = (values.len(), (0..foreseen).filter_map(|at| record.as_ref()?.name(at).cloned()));
+                let members = names.chain(others).zip(values);
+                if let Some(hook) = scanner.object_pairs_hook.some() {
+                    return vm
+                        .call(hook, &[members.map(|pair| pair.into_value(vm)).collect::<Vec<_>>().into_value(vm)]);
+                }
+                let dict = vm.new_dict();
+                dict.reserve(vm, count)?;
+                dict.fill_with_names(members);
+                vm.state::<RecentRecords>().note(&dict);
+                dict
+            }
+        };
         match scanner.object_hook.some() {
             Some(hook) => vm.call(hook, &[dict.into()]),
             None => Ok(dict.into()),
         }
     }
 
-    /// Reads a key and its colon.
+    /// Passes a string with this text, which needs no escapes, if that is next.
+    #[inline(always)]
+    fn accept_tame(&mut self, text: &Str) -> bool {
+        let size = text.as_bytes().len() + 2;
+        let next = self.bytes[self.offset..].get(..size);
+        let is_next = matches!(next, Some([b'"', inner @ .., b'"']) if same_bytes(inner, text.as_bytes()));
+        self.offset += if is_next { size } else { 0 };
+        is_next
+    }
+
     #[inline(always)]
     fn key(&mut self, strict: bool) -> PyResult<Ref<Str>> {
         if !self.accept("\"") {
@@ -306,24 +329,26 @@ impl<'a> Reader<'a> {
         let (start, rest) = (self.offset, &self.bytes[self.offset..]);
         let plain = find_special(rest, false).filter(|&end| end <= RecentKeys::LONGEST && rest[end] == b'"');
         let recent = plain.map(|end| (&rest[..end], self.vm.state::<RecentKeys>().place(&rest[..end])));
-        let key = match recent.and_then(|(text, place)| place.get().filter(|key| same_bytes(key.as_bytes(), text))) {
-            Some(key) => {
-                self.offset += key.as_bytes().len() + 1;
-                key
+        if let Some(key) = recent.and_then(|(text, place)| place.get().filter(|key| same_bytes(key.as_bytes(), text))) {
+            self.offset += key.as_bytes().len() + 1;
+            return Ok(key);
+        }
+        let key = self.string(strict)?;
+        let key = self.keys.entry(&self.bytes[start..self.offset]).or_insert(key).clone();
+        recent.inspect(|(_, place)| place.set(Some(key.clone())));
+        Ok(key)
+    }
+
+    #[inline(always)]
+    fn colon(&mut self) -> PyResult<()> {
+        if !self.accept(": ") {
+            self.skip_space();
+            if !self.accept(":") {
+                return Err(self.fail_at("Expecting ':' delimiter", self.offset));
             }
-            None => {
-                let key = self.string(strict)?;
-                let key = self.keys.entry(&self.bytes[start..self.offset]).or_insert(key).clone();
-                recent.inspect(|(_, place)| place.set(Some(key.clone())));
-                key
-            }
-        };
-        self.skip_space();
-        if !self.accept(":") {
-            return Err(self.fail_at("Expecting ':' delimiter", self.offset));
         }
         self.skip_space();
-        Ok(key)
+        Ok(())
     }
 
     /// Reads a string, after its opening quote.

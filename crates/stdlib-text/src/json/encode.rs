@@ -5,23 +5,19 @@ use keelback_builtins::numbers::digits;
 use keelback_core::objects::{Integer, NativeFunction, TextBuilder};
 use keelback_core::prelude::*;
 use keelback_text::Text;
-use keelback_text::scan::leading_word;
 
 use super::find_special;
 
 #[inline(always)]
-pub fn write_quoted(vm: &Vm, out: &mut TextBuilder, text: &Wtf8, ascii_only: bool) -> PyResult<()> {
-    // The shortest fit in a word with their quotes.
-    if text.len() <= 6 && find_special(text.as_bytes(), true).is_none() {
-        let (quote, word) = (u64::from(b'"'), leading_word(text.as_bytes()));
-        return out.push_ascii_word(vm, quote | word << 8 | quote << (8 * text.len() + 8), text.len() + 2);
-    }
-    match find_special(text.as_bytes(), ascii_only) {
-        None => out.push_all(vm, ["\"".as_ref(), text, "\"".as_ref()]),
-        Some(_) => write_escaped(vm, out, text, ascii_only),
+pub fn write_quoted(vm: &Vm, out: &mut TextBuilder, text: &Str, ascii_only: bool) -> PyResult<()> {
+    if text.is_tame() {
+        out.push_all(vm, ["\"".as_ref(), text.as_wtf8(), "\"".as_ref()])
+    } else {
+        write_escaped(vm, out, text.as_wtf8(), ascii_only)
     }
 }
 
+#[inline(never)]
 fn write_escaped(vm: &Vm, out: &mut TextBuilder, mut text: &Wtf8, ascii_only: bool) -> PyResult<()> {
     out.push(vm, "\"")?;
     while let Some(offset) = if ascii_only && text.as_bytes().first() > Some(&b'~') {
@@ -216,10 +212,11 @@ impl Writer<'_> {
         self.vm.add_note(raised, format!("when serializing {} {part}", self.vm.qualified_type_name(container)))
     }
 
+    #[inline(always)]
     fn string(&mut self, text: &Ref<Str>) -> PyResult<()> {
         let vm = self.vm;
         if let Some(ascii_only) = self.native_quoting {
-            return write_quoted(vm, &mut self.out, text.as_wtf8(), ascii_only);
+            return write_quoted(vm, &mut self.out, text, ascii_only);
         }
         self.string_by_call(text)
     }

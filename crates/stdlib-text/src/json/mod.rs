@@ -2,6 +2,7 @@
 
 mod decode;
 mod encode;
+mod recent;
 
 use keelback_core::objects::TextBuilder;
 use keelback_core::prelude::*;
@@ -56,6 +57,6 @@ pub mod module {
 
     fn quote(vm: &Vm, string: &Value, ascii_only: bool) -> PyResult<TextBuilder> {
         let mut out = TextBuilder::default();
-        encode::write_quoted(vm, &mut out, first_argument(vm, string)?.as_wtf8(), ascii_only).map(|()| out)
+        encode::write_quoted(vm, &mut out, first_argument(vm, string)?, ascii_only).map(|()| out)
     }
 }

@@ -105,8 +105,12 @@ impl Deref for Snapshot {
 pub struct Store(#[trace(skip)] Rc<Contents>);
 
 impl From<Vec<u8>> for Store {
+    /// It fills a store that is in place, since moving one that has just been written stalls the processor.
+    #[inline(always)]
     fn from(bytes: Vec<u8>) -> Self {
-        Self(Rc::new(Contents { bytes: RefCell::new(Rc::new(bytes)), ..Contents::default() }))
+        let store = Self::default();
+        *store.0.vec() = bytes;
+        store
     }
 }
 

@@ -73,6 +73,7 @@ impl View {
     }
 
     /// Narrows the first axis.
+    #[inline(always)]
     pub(super) fn sliced(mut self, slice: SliceIndices) -> Self {
         let (first, (slice, len)) = (self.axes()[0], slice.adjust(self.axes()[0].len));
         if len > 0 {

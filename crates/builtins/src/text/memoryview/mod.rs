@@ -7,7 +7,7 @@ mod item;
 use std::cell::{Cell, RefCell};
 use std::slice::from_ref;
 
-use keelback_core::objects::Slice;
+use keelback_core::objects::{Slice, SliceIndices};
 use keelback_core::prelude::*;
 
 use super::binary::{HexSeparator, hex_text};
@@ -37,7 +37,7 @@ impl MemoryView {
     }
 
     /// A view of its own, which outlives a release of this object.
-    #[inline]
+    #[inline(always)]
     pub fn view(&self, vm: &Vm) -> PyResult<View> {
         if self.restricted.get() && !self.is_released() {
             return Err(vm.value_error("cannot create new views on a restricted memoryview"));
@@ -45,7 +45,7 @@ impl MemoryView {
         self.current(vm)
     }
 
-    #[inline]
+    #[inline(always)]
     fn current(&self, vm: &Vm) -> PyResult<View> {
         self.inspect(vm, View::clone)
     }
@@ -305,7 +305,7 @@ mod view_methods {
 /// What a subscript selects.
 enum Selection {
     Item(usize),
-    Slice(View),
+    Slice(SliceIndices),
 }
 
 #[inline(always)]
@@ -315,7 +315,7 @@ fn select(vm: &Vm, view: &View, key: &Value) -> PyResult<Selection> {
     match (keys, key.downcast::<Slice>()) {
         (Some([]), _) if dimensions == 0 => Ok(Selection::Item(view.offset)),
         _ if dimensions == 0 => Err(vm.type_error("invalid indexing of 0-dim memory")),
-        (_, Some(slice)) => Ok(Selection::Slice(view.clone().sliced(slice.unpack(vm)?))),
+        (_, Some(slice)) => slice.unpack(vm).map(Selection::Slice),
         (None, _) if is_index(key) && dimensions == 1 => view.locate(vm, from_ref(key)).map(Selection::Item),
         (None, _) if is_index(key) => Err(not_implemented(vm, "multi-dimensional sub-views are not implemented")),
         (Some(keys), _) if keys.iter().all(is_index) => match keys.len() {
@@ -356,7 +356,7 @@ mod view_items {
         }
         match select(vm, &view, key)? {
             Selection::Item(offset) => this.check(vm).and_then(|()| view.item(vm, offset)),
-            Selection::Slice(view) => Ok(derive(vm, view)),
+            Selection::Slice(slice) => Ok(derive(vm, view.sliced(slice))),
         }
     }
 
@@ -369,9 +369,9 @@ mod view_items {
                 let (scalar, bits) = (view.scalar(vm)?, view.pack(vm, value)?);
                 this.check(vm).map(|()| view.write(|memory| scalar.write_bits(&mut memory[offset..], bits)))
             }
-            Selection::Slice(target) if target.axes().len() == 1 => {
+            Selection::Slice(slice) if view.axes().len() == 1 => {
                 let source = View::request(vm, value, flags::FULL_RO)?;
-                this.check(vm).and_then(|()| target.assign(vm, &source))
+                this.check(vm).and_then(|()| view.sliced(slice).assign(vm, &source))
             }
             Selection::Slice(_) => {
                 Err(not_implemented(vm, "memoryview slice assignments are currently restricted to ndim = 1"))

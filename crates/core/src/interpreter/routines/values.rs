@@ -3,11 +3,9 @@
 use super::super::handlers::items::{assign_plainly, plain_bounds, slice_plainly};
 use super::*;
 
-use crate::native::Core;
-
 pub fn build_slice(vm: &Vm, _: &mut Context, operands: &[Value]) -> PyResult {
     let (start, stop, step) = (operands[0].clone(), operands[1].clone(), operands.get(2).cloned().unwrap_or_default());
-    Ok(vm.alloc_with_shape(vm.core_shape(Core::Slice), Slice { start, stop, step }).into())
+    Ok(vm.alloc(Slice { start, stop, step }).into())
 }
 
 pub fn get_slice(vm: &Vm, cx: &mut Context, operands: &[Value]) -> PyResult {

@@ -7,6 +7,8 @@
 
 use std::mem::ManuallyDrop;
 
+use keelback_text::scan::find_byte;
+
 use super::super::access::{self, Kind};
 use super::super::handlers::items;
 pub use super::exceptions::{abandon_frame, begin_handling, catch, may_end_frame};
@@ -53,6 +55,16 @@ pub unsafe extern "C" fn concatenate(vm: &Vm, left: Word, right: Word, may_grow:
         return left.to_value().into_word();
     }
     answer(vm.quietly(|| vm.concat(left, right)).map(Value::from))
+}
+
+/// Joins two exact `bytes`.
+pub unsafe extern "C" fn concatenate_bytes(vm: &Vm, left: Word, right: Word) -> Word {
+    let parts = [left, right].map(|part| part.payload::<Bytes>().as_slice());
+    match parts {
+        [_, []] => left.retained_object(),
+        [[], _] => right.retained_object(),
+        _ => answer(vm.quietly(|| vm.concat_bytes(parts)).map(Value::from)),
+    }
 }
 
 /// Makes room in a list for one more item.
@@ -248,19 +260,21 @@ pub unsafe extern "C" fn call(vm: &Vm, def: &crate::native::NativeDef, first: *c
     answer(vm.quietly(|| (def.call)(vm, &values[0], crate::Args::new(&values[1..]))))
 }
 
-/// `call`, for `str.replace` on exact strings, where what is to be replaced is this one byte. Escaping seldom finds it.
-pub unsafe extern "C" fn replace_byte(
-    vm: &Vm,
-    def: &crate::native::NativeDef,
-    byte: u8,
-    first: *const Value,
-    count: usize,
-) -> Word {
-    // SAFETY: the caller has stored that many.
+/// `call`, for `str.replace` on exact strings, where what is to be replaced is one byte that is not tame.
+pub unsafe extern "C" fn escape(vm: &Vm, def: &crate::native::NativeDef, first: *const Value, count: usize) -> Word {
+    #[inline(never)]
+    unsafe extern "C" fn search(vm: &Vm, def: &crate::native::NativeDef, first: *const Value, count: usize) -> Word {
+        // SAFETY: the caller has stored that many.
+        unsafe {
+            let [text, old] = [0, 1].map(|index| (*first.add(index)).word().payload::<Str>());
+            let is_absent = text.is_tame() || find_byte(text.as_bytes(), old.as_bytes()[0]).is_none();
+            if is_absent { (*first).word().retained_object() } else { call(vm, def, first, count) }
+        }
+    }
+    // SAFETY: as above.
     unsafe {
         let text = (*first).word();
-        let is_absent = keelback_text::scan::find_byte(text.payload::<Str>().as_bytes(), byte).is_none();
-        if is_absent { text.retained_object() } else { call(vm, def, first, count) }
+        if text.payload::<Str>().is_known_tame() { text.retained_object() } else { search(vm, def, first, count) }
     }
 }
 

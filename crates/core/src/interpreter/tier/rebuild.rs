@@ -10,7 +10,7 @@ use super::super::handlers::{attributes, branches, calls, items, iteration, oper
 use super::super::op::{Ip, Reg};
 use super::super::stack::Fp;
 use super::{Activation, FrameOutline, LEFT, Link, Recipe, Source, State, Then, Unit, Word};
-use crate::native::{Core, SlotFn};
+use crate::native::SlotFn;
 use crate::object::HEADER_SIZE;
 use crate::objects::{ClosureCell, Enumerate, ListIterator, Lockstep, RangeIterator, Slice, TupleIterator, Zip};
 use crate::{Args, Class, Ref, Slot, Value, Vm};
@@ -56,10 +56,7 @@ impl Vm {
                     self.alloc(Zip { sources: Lockstep { iterators: all().collect(), is_strict: false.into() } }).into()
                 }
                 Recipe::Method => self.bind_method(field(0), field(1)),
-                Recipe::Slice => {
-                    let slice = Slice { start: field(0), stop: field(1), step: field(2) };
-                    self.alloc_with_shape(self.core_shape(Core::Slice), slice).into()
-                }
+                Recipe::Slice => self.alloc(Slice { start: field(0), stop: field(1), step: field(2) }).into(),
                 Recipe::Cell => {
                     self.alloc(ClosureCell { contents: (fields[0] != Word::UNBOUND).then(|| field(0)).into() }).into()
                 }

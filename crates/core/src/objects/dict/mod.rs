@@ -3,12 +3,14 @@
 //! Comparing keys can run Python code that changes this very dict, so no borrow of the table is held across it.
 
 mod table;
+mod template;
 mod view;
 
 use std::cell::{Cell, UnsafeCell};
 use std::ptr::NonNull;
 
 use table::Table;
+pub use template::DictTemplate;
 pub use view::{DictItems, DictIterator, DictPart, DictValues, DictView};
 
 use super::order::plainly_equal;

@@ -113,6 +113,18 @@ impl Table {
         }
     }
 
+    /// For a new table: gives it the keys of one that has lost none, with other values.
+    #[inline(always)]
+    pub fn imitate(&mut self, model: &Self, mut values: impl Iterator<Item = Value>) {
+        // There was no buffer to free.
+        std::mem::forget(std::mem::replace(&mut self.entries, room_for(model.len())));
+        (self.live, self.room) = (model.live, model.live + model.room);
+        for entry in &model.entries {
+            self.append(entry.hash, entry.key.clone(), values.next().unwrap_or_default());
+        }
+        self.index = model.index.clone();
+    }
+
     /// Whether this is a small table that can take one more entry, and has no key that could have this hash.
     #[inline(always)]
     pub fn has_room_for_new(&self, hash: i64) -> bool {

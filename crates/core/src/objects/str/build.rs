@@ -54,6 +54,18 @@ fn fits_inline(len: usize, code_points: usize) -> bool {
     len <= if code_points == len { LONGEST_INLINE } else { LONGEST_UNINDEXED }
 }
 
+impl Str {
+    #[inline(always)]
+    fn write_to(&self, room: &mut Room) {
+        if self.spill_pointer().is_none() && (1..=8).contains(&self.len.get()) {
+            // SAFETY: inline text has whole words of its block.
+            unsafe { room.push_from_word(self.data.get(), self.len.get()) }
+        } else {
+            room.push(self.as_bytes());
+        }
+    }
+}
+
 impl Vm {
     #[inline]
     pub fn str(&self, text: &(impl AsRef<Wtf8> + ?Sized)) -> Ref<Str> {
@@ -245,23 +257,29 @@ impl Vm {
 
     /// The items with `separator` between them, unless one is not a string.
     pub fn join(&self, separator: &Str, items: &[Value]) -> Option<PyResult<Ref<Str>>> {
-        let gaps = items.len().saturating_sub(1);
+        let (gaps, has_separator) = (items.len().saturating_sub(1), !separator.is_empty());
         let (mut len, mut code_points) =
             (separator.as_bytes().len().saturating_mul(gaps), separator.len().saturating_mul(gaps));
         for item in items {
             let item = item.downcast::<Str>()?;
             (len, code_points) = (len.saturating_add(item.as_bytes().len()), code_points.saturating_add(item.len()));
         }
-        let write = |room: &mut Room| {
-            for (index, item) in items.iter().filter_map(Value::downcast::<Str>).enumerate() {
-                if index > 0 {
-                    room.push(separator.as_bytes());
-                }
-                room.push(item.as_bytes());
-            }
-        };
         // SAFETY: those are the sums over what is written. No room can be had for a sum that saturated.
-        Some(unsafe { self.build_str(len, code_points, write) })
+        Some(unsafe {
+            self.build_str(
+                len,
+                code_points,
+                #[inline(always)]
+                |room| {
+                    for (index, item) in items.iter().filter_map(Value::downcast::<Str>).enumerate() {
+                        if index > 0 && has_separator {
+                            separator.write_to(room);
+                        }
+                        item.write_to(room);
+                    }
+                },
+            )
+        })
     }
 
     /// An ASCII template with `text` in place of a range of it.

@@ -58,13 +58,6 @@ impl TextBuilder {
         self.push(vm, unsafe { Wtf8::from_bytes_unchecked(&bytes) })
     }
 
-    /// Pushes the low seven bits of the first `len` bytes of a word, the lowest first.
-    #[inline(always)]
-    pub fn push_ascii_word(&mut self, vm: &Vm, word: u64, len: usize) -> PyResult<()> {
-        let end = self.0.len() + len;
-        self.push_ascii(vm, word.to_le_bytes()).map(|()| self.0.truncate(end))
-    }
-
     #[inline(never)]
     fn grow(&mut self, vm: &Vm, more: usize) -> PyResult<()> {
         if self.0.capacity() == 0 && more <= Self::LEAST_CAPACITY {
