@@ -41,7 +41,10 @@ fn is_unhashable(members: impl Iterator<Item = &'static Member> + Clone) -> bool
 impl Vm {
     #[inline(always)]
     pub fn class<T: NativeType>(&self) -> &Ref<Class> {
-        T::CORE.map_or_else(|| self.class_of_def(T::def()), |core| self.core_shape(core).class())
+        match T::CORE {
+            Some(core) => self.core_shape(core).class(),
+            None => self.class_of_def(T::def()),
+        }
     }
 
     #[inline(always)]

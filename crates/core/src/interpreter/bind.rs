@@ -58,8 +58,11 @@ fn keyword_default(function: &Function, code: &Code, index: usize) -> Option<Wor
         let defaults = function.keyword_defaults.peek().as_ref()?;
         // They are mostly those of the last parameters, in order.
         let position = (index + defaults.len()).wrapping_sub((code.arg_count + code.keyword_only_count) as usize);
-        let place = defaults.place_if_key_is(position, parameter.word());
-        Some(place.or_else(|| defaults.locate_str(parameter.downcast()?))?.as_ref().word())
+        let place = match defaults.place_if_key_is(position, parameter.word()) {
+            Some(place) => place,
+            None => defaults.locate_str(parameter.downcast()?)?,
+        };
+        Some(place.as_ref().word())
     }
 }
 

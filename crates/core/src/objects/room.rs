@@ -30,7 +30,10 @@ pub(super) unsafe fn copy_bytes(bytes: &[u8], to: *mut u8) {
                 to.add(bytes.len() - 4).cast::<[u8; 4]>().write(*last);
             }
             [] => {}
-            _ => [0, bytes.len() / 2, bytes.len() - 1].into_iter().for_each(|at| to.add(at).write(bytes[at])),
+            [first, ..] => {
+                let (middle, last) = (bytes.len() / 2, bytes.len() - 1);
+                (*to, *to.add(middle), *to.add(last)) = (first, bytes[middle], bytes[last]);
+            }
         }
     }
 }

@@ -236,28 +236,42 @@ impl Emitter<'_> {
         next
     }
 
-    fn call_as(
+    fn signature(
         &mut self,
         convention: CallConv,
-        callee: clif::Value,
         arguments: &[clif::Value],
         result: Option<clif::Type>,
-    ) -> clif::Inst {
+    ) -> clif::SigRef {
         let parameters: smallvec::SmallVec<[_; 6]> =
             arguments.iter().map(|&it| self.cursor.func.dfg.value_type(it)).collect();
         let wanted = toolchain::signature(convention, &parameters, result);
         let known = self.signatures.iter().find(|(signature, _)| *signature == wanted).map(|&(_, reference)| reference);
-        let signature = known.unwrap_or_else(|| {
+        known.unwrap_or_else(|| {
             let reference = self.cursor.func.import_signature(wanted.clone());
             self.signatures.push((wanted, reference));
             reference
-        });
-        self.cursor.ins().call_indirect(signature, callee, arguments)
+        })
+    }
+
+    fn call_as(
+        &mut self,
+        convention: CallConv,
+        address: usize,
+        arguments: &[clif::Value],
+        result: Option<clif::Type>,
+    ) -> clif::Inst {
+        let signature = self.signature(convention, arguments, result);
+        if cfg!(target_arch = "x86_64") {
+            let callee = toolchain::import(self.cursor.func, address, signature);
+            self.cursor.ins().call(callee, arguments)
+        } else {
+            let callee = self.number(address);
+            self.cursor.ins().call_indirect(signature, callee, arguments)
+        }
     }
 
     fn call(&mut self, address: usize, arguments: &[clif::Value], result: clif::Type) -> clif::Value {
-        let callee = self.number(address);
-        let call = self.call_as(self.toolchain.convention(), callee, arguments, Some(result));
+        let call = self.call_as(self.toolchain.convention(), address, arguments, Some(result));
         self.cursor.func.dfg.first_result(call)
     }
 }

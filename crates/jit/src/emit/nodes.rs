@@ -307,15 +307,12 @@ impl Emitter<'_> {
         let aside = self.cursor.func.dfg.make_block();
         let next = self.branch_aside(condition, false, aside);
         self.start(aside, true);
-        let (arguments, helper) = (
-            [
-                self.number(self.plan.layout.vm),
-                self.activation(0),
-                self.number(self.site_address(site)),
-                argument(self),
-            ],
-            self.number(helper),
-        );
+        let arguments = [
+            self.number(self.plan.layout.vm),
+            self.activation(0),
+            self.number(self.site_address(site)),
+            argument(self),
+        ];
         self.call_as(CallConv::PreserveAll, helper, &arguments, None);
         let has_left = self.has_left();
         self.cursor.ins().brif(has_left, self.leave, &[], next, &[]);
@@ -382,7 +379,8 @@ impl Emitter<'_> {
         self.count_frames(inlined + 1);
         let (target, callee) = (self.number(target), self.activation(header));
         let target = self.cursor.ins().load(types::I64, MEMORY, target, 0);
-        let call = self.call_as(self.toolchain.convention(), target, &[callee], Some(types::I64));
+        let signature = self.signature(self.toolchain.convention(), &[callee], Some(types::I64));
+        let call = self.cursor.ins().call_indirect(signature, target, &[callee]);
         let result = self.cursor.func.dfg.first_result(call);
         self.store_in_activation(result, Layout::RESULT);
         result

@@ -1,16 +1,17 @@
 //! Cranelift's set-up for this machine, and the two helpers that all units share.
 
-use cranelift_codegen::Context;
+use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{self as clif, AbiParam, InstBuilder, types};
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
+use cranelift_codegen::{Context, FinalizedMachReloc, FinalizedRelocTarget};
 use keelback_core::interpreter::tier;
 
 use super::Plan;
 use crate::ir::Graph;
-use crate::memory::Executable;
+use crate::memory::{Call, Executable, Neighbourhood};
 
 pub struct Toolchain {
     isa: OwnedTargetIsa,
@@ -18,6 +19,8 @@ pub struct Toolchain {
     release: usize,
     pub(super) poll: usize,
     helpers: Vec<Executable>,
+    /// Under stress there is none, so that calls which are out of reach get tested.
+    neighbourhood: Option<Neighbourhood>,
 }
 
 pub(super) fn signature(
@@ -28,6 +31,21 @@ pub(super) fn signature(
     let (params, returns) =
         (parameters.iter().copied().map(AbiParam::new).collect(), result.into_iter().map(AbiParam::new).collect());
     clif::Signature { params, returns, call_conv: convention }
+}
+
+/// A function for direct calls. Its name is its address.
+pub(super) fn import(function: &mut clif::Function, address: usize, signature: clif::SigRef) -> clif::FuncRef {
+    let name = clif::UserExternalName::new((address as u64 >> u32::BITS) as u32, address as u32);
+    let name = clif::ExternalName::User(function.declare_imported_user_function(name));
+    function.import_function(clif::ExtFuncData { name, signature, colocated: true, patchable: false })
+}
+
+fn as_call(function: &clif::Function, reloc: &FinalizedMachReloc) -> Option<Call> {
+    let FinalizedRelocTarget::ExternalName(clif::ExternalName::User(name)) = reloc.target else { return None };
+    let name = &function.params.user_named_funcs()[name];
+    let target = (u64::from(name.namespace) << u32::BITS | u64::from(name.index)) as usize;
+    (reloc.kind == Reloc::X86CallPCRel4)
+        .then(|| Call { end: (i64::from(reloc.offset) - reloc.addend) as usize, target })
 }
 
 /// `release`, for code with no floats. It saves only the registers that hold words, which takes a third as long.
@@ -59,11 +77,11 @@ impl Toolchain {
     }
 
     fn assemble(&self, mut context: Context) -> Result<Executable, String> {
-        let compiled =
-            context.compile(&*self.isa, &mut ControlPlane::default()).map_err(|error| format!("{:?}", error.inner));
-        let is_placeable = |code: &&cranelift_codegen::CompiledCode| code.buffer.relocs().is_empty();
-        let code = Some(compiled?).filter(is_placeable).ok_or("this processor needs library calls")?;
-        Executable::holding(code.code_buffer()).map_err(|error| error.to_string())
+        context.compile(&*self.isa, &mut ControlPlane::default()).map_err(|error| format!("{:?}", error.inner))?;
+        let code = context.compiled_code().expect("it has just been compiled");
+        let calls = code.buffer.relocs().iter().map(|reloc| as_call(&context.func, reloc));
+        let calls: Vec<_> = calls.collect::<Option<_>>().ok_or("this processor needs library calls")?;
+        Executable::holding(code.code_buffer(), &calls, self.neighbourhood.as_ref()).map_err(|error| error.to_string())
     }
 
     fn preserving(&mut self, helper: usize) -> Result<usize, String> {
@@ -100,7 +118,8 @@ impl Toolchain {
         }
         let isa =
             cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())?;
-        let mut toolchain = Self { isa, release: 0, poll: 0, helpers: Vec::new() };
+        let neighbourhood = (!verifies).then(Neighbourhood::new);
+        let mut toolchain = Self { isa, release: 0, poll: 0, helpers: Vec::new(), neighbourhood };
         toolchain.release = toolchain.preserving(tier::release as *const () as usize)?;
         toolchain.poll = toolchain.preserving(tier::poll as *const () as usize)?;
         Ok(toolchain)

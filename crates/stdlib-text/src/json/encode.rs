@@ -181,14 +181,12 @@ impl Writer<'_> {
     fn value(&mut self, value: &Value) -> PyResult<()> {
         match value.downcast::<Str>() {
             Some(text) => self.string(text),
-            None => self.other_value(value),
+            None if Self::write_scalar(self.vm, self.encoder, &mut self.out, value)? => Ok(()),
+            None => self.container(value),
         }
     }
 
-    fn other_value(&mut self, value: &Value) -> PyResult<()> {
-        if Self::write_scalar(self.vm, self.encoder, &mut self.out, value)? {
-            return Ok(());
-        }
+    fn container(&mut self, value: &Value) -> PyResult<()> {
         self.vm.check_stack(" while encoding a JSON object")?;
         let watches = !self.encoder.markers.is_none();
         if watches && self.open.contains(&value.id()) {
@@ -323,6 +321,7 @@ impl Writer<'_> {
     }
 
     /// Tells whether it wrote the member, which it does unless its key is skipped.
+    #[inline(always)]
     fn member(&mut self, dict: &Ref<Dict>, count: usize, key: &Value, value: &Value) -> PyResult<bool> {
         self.vm.poll()?;
         let spelled;

@@ -21,17 +21,25 @@ pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
 
 /// It tries eight places at once, by the needle's first and last bytes.
 fn find_in_short(haystack: &[u8], needle: &[u8]) -> Option<usize> {
-    let (ends, [first, last]) = (haystack.get(needle.len() - 1..)?, [needle[0], needle[needle.len() - 1]]);
-    let try_from = |base: usize, starts: &[u8], their_ends: &[u8]| {
-        let marks = Lanes::of(starts).equal(first) & Lanes::of(their_ends).equal(last);
-        let is_match = |&at: &usize| at < ends.len() && same_bytes(&haystack[at..at + needle.len()], needle);
-        marked(marks).map(|lane| base + lane).find(is_match)
-    };
-    let mut words = haystack.as_chunks::<8>().0.iter().zip(ends.as_chunks::<8>().0).enumerate();
+    #[inline(always)]
+    fn try_eight(haystack: &[u8], needle: &[u8], base: usize, starts: &[u8], ends: &[u8]) -> Option<usize> {
+        let marks = Lanes::of(starts).equal(needle[0]) & Lanes::of(ends).equal(needle[needle.len() - 1]);
+        for at in marked(marks).map(|lane| base + lane) {
+            if same_bytes(haystack.get(at..at + needle.len())?, needle) {
+                return Some(at);
+            }
+        }
+        None
+    }
+    let ends = haystack.get(needle.len() - 1..)?;
+    for (index, (starts, ends)) in haystack.as_chunks::<8>().0.iter().zip(ends.as_chunks::<8>().0).enumerate() {
+        if let Some(found) = try_eight(haystack, needle, 8 * index, starts, ends) {
+            return Some(found);
+        }
+    }
     // The last eight places overlap those before them.
     let rest = ends.len().saturating_sub(8);
-    let found = words.find_map(|(index, (starts, their_ends))| try_from(8 * index, starts, their_ends));
-    found.or_else(|| try_from(rest, &haystack[rest..], &ends[rest..]))
+    try_eight(haystack, needle, rest, &haystack[rest..], &ends[rest..])
 }
 
 #[inline]

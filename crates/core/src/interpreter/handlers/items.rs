@@ -361,8 +361,8 @@ pub fn slice_plainly(vm: &Vm, container: &Value, bounds: SliceIndices) -> Option
     if count == text.len() {
         return Some(container.clone());
     }
-    vm.has_room(text.as_bytes().len().min(4 * count))
-        .then(|| vm.substring(text, start as usize..start as usize + count).into())
+    vm.has_room(text.as_bytes().len().min(4 * count)).then_some(())?;
+    Some(vm.substring(text, start as usize..start as usize + count).into())
 }
 
 #[inline(never)]
