@@ -40,27 +40,26 @@ pub(super) fn push_basic<T: Copy>(out: &mut Wtf8Buf, items: &[T], unit_of: impl 
     count
 }
 
-/// Room for the code points at the start of some WTF-8.
-pub(super) struct Block([u16; READ_AT_ONCE]);
+/// The code points at the start of some WTF-8.
+pub(super) struct Block {
+    units: [u16; READ_AT_ONCE],
+    count: usize,
+    /// How many bytes they take.
+    pub size: usize,
+}
 
 impl Block {
+    /// Stops short of a surrogate, and of anything beyond U+FFFF.
     #[inline(always)]
-    pub fn new() -> Self {
-        Self([0; READ_AT_ONCE])
-    }
-
-    /// Gives them with how many bytes they take. It stops short of a surrogate, and of anything beyond U+FFFF.
-    #[inline(always)]
-    pub fn read(&mut self, text: &[u8]) -> (&[u16], usize) {
-        let (units, bits) = (&mut self.0, |byte: u8| u16::from(byte & 0x3f));
+    pub fn read(text: &[u8]) -> Self {
+        let bits = |byte: u8| u16::from(byte & 0x3f);
+        let mut units = [0; READ_AT_ONCE];
         let (mut count, size) = std::cfg_select! {
-            target_arch = "x86_64" => super::vectors::read_basic(text, units),
+            target_arch = "x86_64" => super::vectors::read_basic(text, &mut units),
             _ => (0, 0),
         };
-        // What did not fit is left for the vectors of the next block.
-        let end = if count > READ_AT_ONCE / 2 { count } else { READ_AT_ONCE };
         let mut rest = &text[size..];
-        for place in &mut units[count..end] {
+        for place in &mut units[count..] {
             (*place, rest) = match *rest {
                 [byte @ ..0x80, ref after @ ..] => (byte.into(), after),
                 [lead @ ..0xe0, last, ref after @ ..] => (bits(lead) << 6 | bits(last), after),
@@ -72,6 +71,11 @@ impl Block {
             };
             count += 1;
         }
-        (&units[..count], text.len() - rest.len())
+        Self { units, count, size: text.len() - rest.len() }
+    }
+
+    #[inline(always)]
+    pub fn units(&self) -> &[u16] {
+        &self.units[..self.count]
     }
 }

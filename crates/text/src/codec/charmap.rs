@@ -53,13 +53,9 @@ impl<E> Encoder<E> for Narrow {
         while !rest.is_empty() {
             let (ascii, after) = rest.split_at(run_without(rest, |byte| !byte.is_ascii()));
             out.extend_from_slice(ascii);
-            if after.is_empty() {
-                break;
-            }
-            let mut block = Block::new();
-            let (units, size) = block.read(after);
-            out.extend(units.iter().map(|&unit| unit as u8));
-            rest = &after[size..];
+            let Some(block) = (!after.is_empty()).then(|| Block::read(after)) else { break };
+            out.extend(block.units().iter().map(|&unit| unit as u8));
+            rest = &after[block.size..];
         }
         if end < text.len() { fault_run(name, text, end, reason, |unit| unit >= limit) } else { Ok(()) }
     }

@@ -220,13 +220,13 @@ impl Wide {
             extend_with(out, text.raw(), |byte| bytes_of(byte.into()));
             return Ok(());
         }
-        let (mut at, mut block) = (0, Block::new());
+        let mut at = 0;
         while at < text.len() {
             if text.len() - at >= SHORT {
-                let (units, size) = block.read(&text.raw()[at..]);
-                extend_with(out, units, |unit| bytes_of(unit.into()));
-                at += size;
-                if size >= SHORT {
+                let block = Block::read(&text.raw()[at..]);
+                extend_with(out, block.units(), |unit| bytes_of(unit.into()));
+                at += block.size;
+                if block.size >= SHORT {
                     continue;
                 }
             }

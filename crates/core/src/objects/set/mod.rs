@@ -9,7 +9,7 @@ use std::cell::{Cell, UnsafeCell};
 use table::{Bucket, Table, Walk};
 
 use super::order::plainly_equal;
-use crate::{Dict, Field, OrRaise, PyResult, Ref, Trace, Value, Visitor, Vm, class};
+use crate::{Dict, Field, List, OrRaise, PyResult, Ref, Trace, Value, Visitor, Vm, class};
 
 #[class("set", subclassable, weakrefs, match_self)]
 /// A mutable collection of distinct hashable items.
@@ -70,11 +70,6 @@ impl Set {
                 match table.buckets.get(first) {
                     Some(Bucket { item: Some(known), hash: theirs }) if known.is(item) && *theirs == hash => {
                         return Some(Place::Taken(first));
-                    }
-                    _ if item.word().is_object()
-                        && let Some(free) = table.free_neighbour(hash) =>
-                    {
-                        return Some(Place::Free(free));
                     }
                     Some(Bucket { item: None, hash: 0 }) => return Some(Place::Free(first)),
                     _ => {}
@@ -259,6 +254,12 @@ impl Set {
         if let Some(dict) = iterable.downcast_exact::<Dict>() {
             self.with(|table| table.expect(dict.len())).or_raise(vm)?;
             return dict.entries().try_for_each(|entry| self.add_hashed(vm, &entry.key, entry.hash));
+        }
+        if let Some(list) = iterable.downcast_exact::<List>() {
+            return list.iter().try_for_each(
+                #[inline(always)]
+                |item| vm.poll().and_then(|()| self.adopt(vm, item)),
+            );
         }
         vm.for_each(iterable, |item| self.adopt(vm, item))
     }

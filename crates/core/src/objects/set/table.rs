@@ -119,20 +119,6 @@ impl Table {
         Probe { start: hash as usize & self.mask(), offset: 0, perturbation: hash as usize, mask: self.mask() }
     }
 
-    /// The bucket where a search would end, if that is among its first few and none before could have the item.
-    /// Where hashes are random no predictor can tell which it is, so this takes no branch on that.
-    #[inline(always)]
-    pub fn free_neighbour(&self, hash: i64) -> Option<usize> {
-        const FEW: usize = 4;
-        let first = hash as usize & self.mask();
-        let near = self.buckets.get(first..)?.first_chunk::<{ NEIGHBOURS + 1 }>()?;
-        let bits =
-            |test: &dyn Fn(&Bucket) -> bool| (0..FEW).fold(0, |bits, at| bits | u32::from(test(&near[at])) << at);
-        let doubtful = bits(&|bucket| (bucket.hash == hash) | bucket.is_vacated());
-        let offset = (bits(&|bucket| bucket.item.is_none()) | doubtful | 1 << FEW).trailing_zeros();
-        ((doubtful | 1 << FEW) >> offset & 1 == 0).then_some(first + offset as usize)
-    }
-
     /// The next bucket that had an item when the walk came near it.
     #[inline(always)]
     pub fn step(&self, walk: &mut Walk) -> Option<usize> {
@@ -142,11 +128,8 @@ impl Table {
                 0 => (self.map, MAPPED),
                 // Which buckets are taken is unpredictable, so several are tested for each branch.
                 base => {
-                    let buckets = self.buckets.get(base..)?.first_chunk::<MAPPED>()?;
-                    (
-                        (0..MAPPED).fold(0, |bits, index| bits | u64::from(buckets[index].item.is_some()) << index),
-                        base + MAPPED,
-                    )
+                    let buckets = self.buckets.get(base..)?.first_chunk::<16>()?;
+                    ((0..16).fold(0, |bits, index| bits | u64::from(buckets[index].item.is_some()) << index), base + 16)
                 }
             };
         }
