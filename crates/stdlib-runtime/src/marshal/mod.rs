@@ -4,7 +4,7 @@ mod read;
 mod write;
 
 use keelback_builtins::runtime::audit;
-use keelback_builtins::text::buffer::BytesLike;
+use keelback_builtins::text::buffer::Data;
 use keelback_core::prelude::*;
 
 use self::read::{Reader, Stream};
@@ -52,11 +52,12 @@ pub mod module {
 
     /// The value that some bytes begin with.
     #[function("bytes, /, *, allow_code=True")]
-    fn loads(vm: &Vm, bytes: BytesLike, allow_code: bool) -> PyResult {
-        vm.ensure_room(bytes.len())?;
-        let data = vm.bytes(bytes.to_vec());
-        audit(vm, "marshal.loads", &[data.to_value()])?;
-        Reader::new(vm, data.as_slice(), allow_code, None).object()
+    fn loads(vm: &Vm, bytes: Data, allow_code: bool) -> PyResult {
+        if vm.is_audited.get() {
+            vm.ensure_room(bytes.len())?;
+            audit(vm, "marshal.loads", &[vm.bytes(bytes.to_vec()).into()])?;
+        }
+        Reader::new(vm, &bytes[..], allow_code, None).object()
     }
 
     /// Read one value from a binary file, and no more.
