@@ -1,4 +1,4 @@
-//! `zlib`, `_bz2`, `_lzma` and `_zstd`. Each library is a [`codec::Codec`], and one loop drives them all.
+//! `zlib`, `_bz2`, `_lzma` and `_zstd`. Each library is a `Codec`, and one loop drives them all.
 
 mod bz2;
 mod codec;

@@ -1,4 +1,4 @@
-//! `_sqlite3`. All its `unsafe` is in [`engine`].
+//! `_sqlite3`. All its `unsafe` is in `engine`.
 
 mod blob;
 mod columns;
