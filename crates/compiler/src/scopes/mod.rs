@@ -1,6 +1,6 @@
 //! Which names each scope has, and where each of them lives.
 //!
-//! [`collect`] walks the tree and notes what every scope does with each name. [`resolve`] then decides which names
+//! `collect` walks the tree and notes what every scope does with each name. `resolve` then decides which names
 //! are local, global, free or cells. The result is what Python's `symtable` module shows.
 
 mod collect;
