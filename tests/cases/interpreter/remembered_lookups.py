@@ -79,3 +79,23 @@ for options in {"second": 1}, {1: 2}:
         keeps(*(1, 2), **options)
     except TypeError as error:
         print(error)
+
+
+# Names that reach a base after it was made, by every route, are found from far below it.
+import gc
+
+
+class Text(str):
+    pass
+
+
+chain = [type("Base", (), {Text("spelled"): 1})]
+for depth in range(20):
+    chain.append(type(f"Level{depth}", (chain[-1],), {}))
+real = gc.get_referents(vars(chain[3]))[0]
+names = [f"late{index}" for index in range(40)]
+print(any(hasattr(chain[-1], name) for name in names), chain[-1].spelled)
+for index, name in enumerate(names):
+    [lambda: setattr(chain[0], name, 1), lambda: real.update({name: 1}), lambda: real.setdefault(Text(name), 1)][index % 3]()
+chain[3].refreshed = True
+print(sum(getattr(chain[-1](), name) + getattr(super(chain[-1], chain[-1]), name) for name in names))

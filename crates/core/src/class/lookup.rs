@@ -35,6 +35,36 @@ impl Entry {
     }
 }
 
+/// A bit for the hash of each name that a class's dict has held, so that a search need not visit most dicts of an MRO.
+pub(super) struct NameFilter([Cell<u64>; 4]);
+
+impl NameFilter {
+    /// For a dict that is not watched.
+    pub fn open() -> Self {
+        Self([const { Cell::new(u64::MAX) }; _])
+    }
+
+    pub fn set_all(&self, is_set: bool) {
+        self.0.iter().for_each(|word| word.set(if is_set { u64::MAX } else { 0 }));
+    }
+
+    #[inline(always)]
+    fn place(&self, hash: i64) -> (&Cell<u64>, u64) {
+        (&self.0[hash as usize / 64 % self.0.len()], 1 << (hash & 63))
+    }
+
+    fn add(&self, hash: i64) {
+        let (word, bit) = self.place(hash);
+        word.set(word.get() | bit);
+    }
+
+    #[inline(always)]
+    fn admits(&self, hash: i64) -> bool {
+        let (word, bit) = self.place(hash);
+        word.get() & bit != 0
+    }
+}
+
 pub(crate) struct LookupCache {
     entries: Box<[Entry; ENTRIES]>,
     /// For `super`, each with the serial of the class after which the search starts.
@@ -66,9 +96,17 @@ impl Class {
     pub(super) fn start_watching(&self) {
         self.is_filled.set(true);
         self.dict.set_watcher(Some(self));
+        self.names.set_all(false);
+        self.dict.entries().for_each(|entry| self.names.add(entry.hash));
         if self.is_heap() && self.dict.entries().any(|entry| !entry.key.is_a::<Str>()) {
             self.note_odd_keys();
         }
+    }
+
+    /// The class's dict, unless it is known not to have the name.
+    #[inline(always)]
+    fn dict_for(&self, name: &Ref<Str>) -> Option<&Ref<Dict>> {
+        self.names.admits(name.hash()).then(|| self.dict())
     }
 
     /// The first definition of `name` on the MRO, unbound.
@@ -104,7 +142,7 @@ impl Class {
     }
 
     pub(super) fn lookup_uncached(&self, name: &Ref<Str>) -> Option<Value> {
-        classes(&*self.mro()?).find_map(|class| class.dict().get_str(name))
+        classes(&*self.mro()?).find_map(|class| class.dict_for(name)?.get_str(name))
     }
 
     /// Where `name` is stored. The place is good for as long as the class keeps its version.
@@ -121,7 +159,7 @@ impl Class {
 
     #[inline(never)]
     fn search(&self, name: &Ref<Str>) -> Option<NonNull<Value>> {
-        let place = classes(&*self.mro()?).find_map(|class| class.dict().locate_str(name));
+        let place = classes(&*self.mro()?).find_map(|class| class.dict_for(name)?.locate_str(name));
         self.ensure_version();
         if name.is_interned() {
             self.vm().lookups.entries[self.mixed_with(name) % ENTRIES].fill(self, name, place);
@@ -138,8 +176,10 @@ impl Class {
             return entry.place.get();
         }
         let mro = self.mro()?;
-        let place =
-            classes(&mro).skip_while(|class| !class.is(passed)).skip(1).find_map(|class| class.dict().locate_str(name));
+        let place = classes(&mro)
+            .skip_while(|class| !class.is(passed))
+            .skip(1)
+            .find_map(|class| class.dict_for(name)?.locate_str(name));
         self.ensure_version();
         if name.is_interned() {
             let (serial, entry) = cached();
@@ -183,8 +223,9 @@ impl Class {
     /// Called by the class's dict after each write. `replaced` has the old and new value of a key that was there.
     pub(crate) fn note_write(&self, key: &Value, replaced: Option<(&Value, &Value)>) {
         let vm = self.vm();
-        if !key.is_a::<Str>() {
-            self.note_odd_keys();
+        match key.downcast::<Str>() {
+            Some(name) => self.names.add(name.hash()),
+            None => self.note_odd_keys(),
         }
         let slot = key.downcast().and_then(|name| vm.slot_called(name));
         if slot.is_none() && replaced.is_some_and(|(old, new)| vm.is_plain(old) && vm.is_plain(new)) {

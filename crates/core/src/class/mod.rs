@@ -100,6 +100,7 @@ pub struct Class {
     bases: Field<Ref<Tuple>>,
     mro: Field<Option<Ref<Tuple>>>,
     dict: Ref<Dict>,
+    names: lookup::NameFilter,
     slot_names: Option<Ref<Tuple>>,
     native: Option<&'static TypeDef>,
     payload: &'static TypeDef,
@@ -192,6 +193,7 @@ impl Class {
             bases: bases.into(),
             mro: Field::default(),
             dict,
+            names: lookup::NameFilter::open(),
             slot_names: None,
             native: None,
             payload: base.as_ref().map_or(Object::def(), |base| base.payload),
@@ -418,6 +420,7 @@ impl Trace for Class {
             self.vm().tier.assumptions.forget(self.word());
         }
         self.dict.set_watcher(None);
+        self.names.set_all(true);
         self.mro.break_cycles();
     }
 }
